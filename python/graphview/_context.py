@@ -1,0 +1,27 @@
+"""Where in the program torch is now: which compile, which rank."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+
+def loaded(module: str, name: str) -> Any:
+    """An attribute of a module that is already imported, or None. Importing more of torch would change the program."""
+    return getattr(sys.modules.get(module), name, None)
+
+
+def compile_id() -> str | None:
+    context = loaded("torch._guards", "CompileContext")
+    current = context.current_compile_id() if context else None
+    return None if current is None else str(current)
+
+
+def rank() -> int | None:
+    is_initialized = loaded("torch.distributed", "is_initialized")
+    if is_initialized and is_initialized():
+        return int(loaded("torch.distributed", "get_rank")())
+    # A launcher names the rank before the process group exists, and after it is gone.
+    launched_as = os.environ.get("RANK", "")
+    return int(launched_as) if launched_as.isdecimal() and "WORLD_SIZE" in os.environ else None

@@ -1,0 +1,132 @@
+"""Exceptions as events, each tied to the node that raised it where that is certain."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+import threading
+import traceback
+from typing import Any, Iterator
+
+from . import _sources
+from ._context import loaded
+from ._format import Record
+from ._guard import Guard
+from ._lineage import Place
+from ._recorder import Recorder
+
+
+class _Mark:
+    """Recognises an exception later. It takes no weak reference, and a strong one would keep its tensors alive."""
+
+    def __init__(self, error: BaseException, place: Place | None = None) -> None:
+        self._identity = id(error), type(error), _message(error)
+        self.place = place
+
+    def matches(self, error: BaseException) -> bool:
+        return self._identity == (id(error), type(error), _message(error))
+
+
+class Errors:
+    def __init__(self) -> None:
+        self._reported: _Mark | None = None
+        self._stripped: _Mark | None = None
+
+    def watch_uncaught(self, guard: Guard) -> None:
+        main_hook, thread_hook = sys.excepthook, threading.excepthook
+
+        def on_main_thread(kind: Any, error: BaseException, trace: Any) -> None:
+            guard.run(self.record_uncaught, error)
+            main_hook(kind, error, trace)
+
+        def on_other_thread(failure: Any) -> None:
+            guard.run(self.record_uncaught, failure.exc_value)
+            thread_hook(failure)
+
+        sys.excepthook, threading.excepthook = on_main_thread, on_other_thread
+        # For a program that puts its own hook in place of ours.
+        atexit.register(lambda: guard.run(self.record_uncaught, getattr(sys, "last_value", None)))
+
+    def note_generated_frame(self, recorder: Recorder, *_: Any) -> None:
+        """GraphModule is about to raise the current exception again, without the frames of its generated code."""
+        error = sys.exc_info()[1]
+        if error is not None:
+            self._stripped = _Mark(error, _place_in_traceback(recorder, error))
+
+    def record_compile_error(self, recorder: Recorder, _: None, error: BaseException, *__: Any) -> None:
+        is_graph_break = isinstance(error, loaded("torch._dynamo.exc", "Unsupported") or ())
+        if not is_graph_break:
+            self._record(recorder, error)
+
+    def record_uncaught(self, recorder: Recorder, error: BaseException | None) -> None:
+        reported = self._reported
+        if isinstance(error, Exception) and not (reported and any(map(reported.matches, _wrapped_by_torch(error)))):
+            self._record(recorder, error)
+
+    def _record(self, recorder: Recorder, error: BaseException) -> None:
+        self._reported = _Mark(error)
+        place = next(filter(None, (self._place(recorder, cause) for cause in _wrapped_by_torch(error))), None)
+        stacks = [
+            recorder.record_at(place).get("stack", []) if place else [],
+            _frames(getattr(error, "real_stack", None) or []),  # the code that Dynamo was tracing
+            _frames(traceback.extract_tb(error.__traceback__)),
+        ]
+        frames = [frame for stack in stacks for frame in reversed(stack) if _sources.is_users(frame["file"])]
+        recorder.sources(frame["file"] for frame in frames)
+        recorder.event(
+            "error",
+            compile_id=place.compile_id if place else _text(getattr(error, "compile_id", None)),
+            reason=_reason(error),
+            file=frames[0]["file"] if frames else None,
+            line=frames[0]["line"] if frames else None,
+            graph=place.graph if place else None,
+            node=place.name if place else None,
+            detail="".join(traceback.format_exception(type(error), error, error.__traceback__)),
+        )
+
+    def _place(self, recorder: Recorder, error: BaseException) -> Place | None:
+        if self._stripped and self._stripped.matches(error) and self._stripped.place:
+            return self._stripped.place
+        return _place_in_traceback(recorder, error)
+
+
+def _place_in_traceback(recorder: Recorder, error: BaseException) -> Place | None:
+    """The innermost captured node that generated code or an Interpreter was running."""
+    interpreter_file = loaded("torch.fx.interpreter", "__file__")
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        place = recorder.place_of_line(frame.f_code.co_filename, line)
+        if frame.f_code.co_filename == interpreter_file and frame.f_code.co_name == "run":
+            node = frame.f_locals.get("node")
+            place = None if node is None else recorder.places.get(node)
+        if place:
+            return place
+    return None
+
+
+def _wrapped_by_torch(error: BaseException) -> Iterator[BaseException]:
+    """The error, and the one that it only repeats under a type of Dynamo's or Inductor's."""
+    yield error
+    inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+    if isinstance(inner, BaseException) and type(error).__module__.startswith("torch."):
+        yield inner
+
+
+def _frames(summaries: Any) -> list[Record]:
+    return [{"file": summary.filename, "line": summary.lineno} for summary in summaries]
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _message(error: BaseException) -> str:
+    """The first line, since torch appends to a message as it passes."""
+    return str(error).strip().partition("\n")[0]
+
+
+def _reason(error: BaseException) -> str:
+    message = _message(error)
+    inner = getattr(error, "inner_exception", None)
+    if isinstance(inner, BaseException) and message.endswith(":"):  # "backend='inductor' raised:"
+        message = f"{message} {_reason(inner)}"
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

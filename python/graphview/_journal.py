@@ -1,0 +1,37 @@
+"""The files of a capture: one that each process appends to, and one for faults."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+from ._format import Record, encode
+
+
+class Journal:
+    """Nothing is buffered and no file stays open, so neither a kill nor a fork loses or repeats a line."""
+
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}.jsonl")
+        self._faults_path = os.path.join(os.path.dirname(folder), "status", "faults")
+        self._faults: set[str] = set()
+
+    def append(self, *records: Record) -> None:
+        """Write all of the records or none, since later ones count the graphs before them."""
+        content = memoryview(b"".join(map(encode, records)))
+        with open(self._path, "ab", buffering=0) as file:
+            size_before = file.tell()
+            try:
+                while content:
+                    content = content[file.write(content) :]
+            except BaseException:
+                file.truncate(size_before)
+                raise
+
+    def fault(self, description: str) -> None:
+        line = " ".join(description.split())
+        if line not in self._faults:
+            self._faults.add(line)
+            with contextlib.suppress(OSError), open(self._faults_path, "ab") as file:
+                file.write(line.encode("utf-8", "replace") + b"\n")

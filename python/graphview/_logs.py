@@ -1,0 +1,68 @@
+"""Listening to torch's loggers, whose levels, handlers and output stay as the user set them."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from typing import Any, Callable
+
+from . import _stacks
+from ._guard import Guard
+from ._recorder import Recorder
+
+_EVENT_KINDS = {"graph_breaks": "graph_break", "recompiles": "recompile", "recompiles_verbose": "recompile"}
+_CACHE_HITS = {"fx graph cache hit": "FX graph cache hit", "AOTAutograd cache hit": "AOTAutograd cache hit"}
+
+
+def listen_to_artifact(guard: Guard, logger: logging.Logger) -> None:
+    artifact = logger.name.rpartition(".__")[2]
+    if artifact in _EVENT_KINDS and "handle" not in vars(logger):
+        _enable_for_capture(guard, logger, _EVENT_KINDS[artifact])
+    elif artifact == "output_code" and "debug" not in vars(logger):
+        _overhear(guard, logger, "debug", _record_output_code)
+
+
+def listen_for_cache_hits(guard: Guard, logger: logging.Logger) -> None:
+    for method in ("debug", "info"):
+        _overhear(guard, logger, method, _record_cache_hit)
+
+
+def _enable_for_capture(guard: Guard, logger: logging.Logger, kind: str) -> None:
+    """Torch composes these messages only for a logger that says it is enabled."""
+    is_enabled, handle = logger.isEnabledFor, logger.handle
+
+    def handle_both(record: logging.LogRecord) -> None:
+        guard.run(_record_event, kind, record)
+        if is_enabled(record.levelno):
+            handle(record)
+
+    vars(logger).update(isEnabledFor=lambda level: True, handle=handle_both)
+
+
+def _overhear(guard: Guard, logger: logging.Logger, method: str, action: Callable[..., None]) -> None:
+    original = getattr(logger, method)
+
+    def log_both(msg: object, *args: Any, stacklevel: int = 1, **kwargs: Any) -> None:
+        guard.run(action, msg, args)
+        original(msg, *args, stacklevel=stacklevel + 1, **kwargs)  # the log's prefix names the caller
+
+    setattr(logger, method, log_both)
+
+
+def _record_event(recorder: Recorder, kind: str, record: logging.LogRecord) -> None:
+    detail = record.getMessage()
+    if record.exc_info and record.exc_info[0]:  # older torch gives the reason only here
+        detail = detail.rstrip("\n") + "\n" + "".join(traceback.format_exception(*record.exc_info))
+    recorder.sources(frame["file"] for frame in _stacks.frames(detail))
+    recorder.event(kind, detail=detail)
+
+
+def _record_output_code(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
+    if isinstance(message, str) and message.startswith("Output code:") and args:
+        recorder.document("output_code", str(args[0]))
+
+
+def _record_cache_hit(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
+    for start, reason in _CACHE_HITS.items():
+        if isinstance(message, str) and message.startswith(start):
+            recorder.event("cache_hit", reason=reason, detail=message % args)

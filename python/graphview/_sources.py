@@ -1,0 +1,29 @@
+"""The text of the user's own files."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from typing import Iterable
+
+from ._context import loaded
+from ._format import Record
+
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+def is_users(file: str) -> bool:
+    if file.startswith(("<eval_with_key>", "<frozen ")) or _LIBRARY_FOLDERS.intersection(file.split(os.sep)):
+        return False
+    packages = (os.__file__, loaded("torch", "__file__"), __file__)
+    return not file.startswith(tuple(os.path.dirname(path) + os.sep for path in packages if path))
+
+
+def named_in(nodes: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(frame["file"] for node in nodes for frame in node.get("stack", ())))
+
+
+def read(files: Iterable[str]) -> dict[str, str]:
+    """Linecache holds the text that torch quoted, and notebook cells that are on no disk."""
+    texts = {file: "".join(linecache.getlines(file)) for file in files if is_users(file)}
+    return {file: text for file, text in texts.items() if text}
