@@ -30,11 +30,12 @@ def backend(path: str | os.PathLike[str], *, compiler: str | Callable[..., Any] 
 
 def _resolve(compiler: str | Callable[..., Any], settings: dict[str, Any]) -> Callable[..., Any]:
     """`settings` holds the `mode` or `options` given to `torch.compile`, which Inductor takes by another route."""
-    import torch._dynamo
+    import torch
+    from torch._dynamo.backends.registry import lookup_backend
 
     if compiler == "inductor":
         wrapper: Any = torch._TorchCompileInductorWrapper
         inductor: Callable[..., Any] = wrapper(settings.get("mode"), settings.get("options"), None)
         return inductor
-    found: Any = torch._dynamo.lookup_backend(compiler)
+    found: Any = lookup_backend(compiler)
     return lambda module, example_inputs: found(module, example_inputs, **settings)

@@ -23,7 +23,6 @@ def dump(obj: object, path: str | os.PathLike[str]) -> None:
 
 def graph_records(obj: Any, first_number: int = 1) -> list[Record]:
     """`first_number` is the number that the first of these graphs will have in its file."""
-    import torch
     import torch.fx
 
     if isinstance(obj, torch.fx.Node):
@@ -33,14 +32,13 @@ def graph_records(obj: Any, first_number: int = 1) -> list[Record]:
     if isinstance(obj, torch.fx.GraphModule):
         kind = "dynamo" if hasattr(obj, "compile_subgraph_reason") else "fx"
         return _fx_records(_fx.parts(type(obj).__name__, obj.graph, obj), kind, first_number)
-    if isinstance(obj, _context.loaded("torch.export", "ExportedProgram") or ()):
+    if isinstance(obj, _classes("torch.export", "ExportedProgram")):
         found = _fx.parts("ExportedProgram", obj.graph, obj.graph_module)
         return _fx_records(found, "export", first_number, obj.graph_signature)
-    if isinstance(obj, torch._C.Graph):
+    if isinstance(obj, _classes("torch._C", "Graph")):
         return [_script_record("graph", obj)]
-    if isinstance(obj, (torch.jit.ScriptModule, torch.jit.ScriptFunction, torch._C.ScriptMethod)):
-        script: Any = obj
-        return [_script_record(getattr(script, "original_name", None) or script.name, script.inlined_graph)]
+    if isinstance(obj, _classes("torch.jit", "ScriptModule") + _classes("torch._C", "ScriptFunction", "ScriptMethod")):
+        return [_script_record(getattr(obj, "original_name", None) or obj.name, obj.inlined_graph)]
     lazy = _stages.lazy_graph(obj)
     if lazy:
         name, module = lazy
@@ -49,6 +47,11 @@ def graph_records(obj: Any, first_number: int = 1) -> list[Record]:
         f"graphview cannot read a {type(obj).__name__}: pass a GraphModule, Graph, Node, ExportedProgram, "
         "TorchScript object, or the result of lazy_format_graph_code"
     )
+
+
+def _classes(module: str, *names: str) -> tuple[Any, ...]:
+    """Those that this torch has: old ones lack export, and new ones TorchScript."""
+    return tuple(filter(None, (_context.loaded(module, name) for name in names)))
 
 
 def _fx_records(parts: list[_fx.Part], kind: str, first_number: int, signature: Any = None) -> list[Record]:

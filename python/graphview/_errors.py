@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import sys
 import threading
 import traceback
@@ -15,79 +16,72 @@ from ._guard import Guard
 from ._lineage import Place
 from ._recorder import Recorder
 
-
-class _Mark:
-    """Recognises an exception later. It takes no weak reference, and a strong one would keep its tensors alive."""
-
-    def __init__(self, error: BaseException, place: Place | None = None) -> None:
-        self._identity = id(error), type(error), _message(error)
-        self.place = place
-
-    def matches(self, error: BaseException) -> bool:
-        return self._identity == (id(error), type(error), _message(error))
+# What is known of an exception is kept on it: it takes no weak reference, and a strong one would keep its tensors
+# alive. The notes are plain data with a process id, since an exception may be pickled and raised elsewhere.
+_REPORTED = "_graphview_reported"
+_PLACE = "_graphview_place"
 
 
-class Errors:
-    def __init__(self) -> None:
-        self._reported: _Mark | None = None
-        self._stripped: _Mark | None = None
+def watch_uncaught(guard: Guard) -> None:
+    main_hook, thread_hook = sys.excepthook, threading.excepthook
 
-    def watch_uncaught(self, guard: Guard) -> None:
-        main_hook, thread_hook = sys.excepthook, threading.excepthook
+    def on_main_thread(kind: Any, error: BaseException, trace: Any) -> None:
+        guard.run(_record_uncaught, error)
+        main_hook(kind, error, trace)
 
-        def on_main_thread(kind: Any, error: BaseException, trace: Any) -> None:
-            guard.run(self.record_uncaught, error)
-            main_hook(kind, error, trace)
+    def on_other_thread(failure: Any) -> None:
+        guard.run(_record_uncaught, failure.exc_value)
+        thread_hook(failure)
 
-        def on_other_thread(failure: Any) -> None:
-            guard.run(self.record_uncaught, failure.exc_value)
-            thread_hook(failure)
+    sys.excepthook, threading.excepthook = on_main_thread, on_other_thread
+    # For a program that puts its own hook in place of ours.
+    atexit.register(lambda: guard.run(_record_uncaught, getattr(sys, "last_value", None)))
 
-        sys.excepthook, threading.excepthook = on_main_thread, on_other_thread
-        # For a program that puts its own hook in place of ours.
-        atexit.register(lambda: guard.run(self.record_uncaught, getattr(sys, "last_value", None)))
 
-    def note_generated_frame(self, recorder: Recorder, *_: Any) -> None:
-        """GraphModule is about to raise the current exception again, without the frames of its generated code."""
-        error = sys.exc_info()[1]
-        if error is not None:
-            self._stripped = _Mark(error, _place_in_traceback(recorder, error))
+def note_generated_frame(recorder: Recorder, *_: Any) -> None:
+    """GraphModule is about to raise the current exception again, without the frames of its generated code."""
+    error = sys.exc_info()[1]
+    place = None if error is None else _place_in_traceback(recorder, error)
+    if place:
+        vars(error)[_PLACE] = (os.getpid(), *place)
 
-    def record_compile_error(self, recorder: Recorder, _: None, error: BaseException, *__: Any) -> None:
-        is_graph_break = isinstance(error, loaded("torch._dynamo.exc", "Unsupported") or ())
-        if not is_graph_break:
-            self._record(recorder, error)
 
-    def record_uncaught(self, recorder: Recorder, error: BaseException | None) -> None:
-        reported = self._reported
-        if isinstance(error, Exception) and not (reported and any(map(reported.matches, _wrapped_by_torch(error)))):
-            self._record(recorder, error)
+def record_compile_error(recorder: Recorder, _: None, error: BaseException, *__: Any) -> None:
+    is_graph_break = isinstance(error, loaded("torch._dynamo.exc", "Unsupported") or ())
+    if not is_graph_break:
+        _record(recorder, error)
 
-    def _record(self, recorder: Recorder, error: BaseException) -> None:
-        self._reported = _Mark(error)
-        place = next(filter(None, (self._place(recorder, cause) for cause in _wrapped_by_torch(error))), None)
-        stacks = [
-            recorder.record_at(place).get("stack", []) if place else [],
-            _frames(getattr(error, "real_stack", None) or []),  # the code that Dynamo was tracing
-            _frames(traceback.extract_tb(error.__traceback__)),
-        ]
-        frames = [frame for stack in stacks for frame in reversed(stack) if _sources.is_users(frame["file"])]
-        recorder.sources(frame["file"] for frame in frames)
-        recorder.event(
-            "error",
-            compile_id=place.compile_id if place else _text(getattr(error, "compile_id", None)),
-            reason=_reason(error),
-            file=frames[0]["file"] if frames else None,
-            line=frames[0]["line"] if frames else None,
-            graph=place.graph if place else None,
-            node=place.name if place else None,
-            detail="".join(traceback.format_exception(type(error), error, error.__traceback__)),
-        )
 
-    def _place(self, recorder: Recorder, error: BaseException) -> Place | None:
-        if self._stripped and self._stripped.matches(error) and self._stripped.place:
-            return self._stripped.place
-        return _place_in_traceback(recorder, error)
+def _record_uncaught(recorder: Recorder, error: BaseException | None) -> None:
+    if isinstance(error, Exception) and not any(_REPORTED in vars(cause) for cause in _wrapped_by_torch(error)):
+        _record(recorder, error)
+
+
+def _record(recorder: Recorder, error: BaseException) -> None:
+    vars(error)[_REPORTED] = True
+    place = next(filter(None, (_place(recorder, cause) for cause in _wrapped_by_torch(error))), None)
+    stacks = [
+        recorder.record_at(place).get("stack", []) if place else [],
+        _frames(getattr(error, "real_stack", None) or []),  # the code that Dynamo was tracing
+        _frames(traceback.extract_tb(error.__traceback__)),
+    ]
+    frames = [frame for stack in stacks for frame in reversed(stack) if _sources.is_users(frame["file"])]
+    recorder.sources(frame["file"] for frame in frames)
+    recorder.event(
+        "error",
+        compile_id=place.compile_id if place else _text(getattr(error, "compile_id", None)),
+        reason=_reason(error),
+        file=frames[0]["file"] if frames else None,
+        line=frames[0]["line"] if frames else None,
+        graph=place.graph if place else None,
+        node=place.name if place else None,
+        detail="".join(traceback.format_exception(type(error), error, error.__traceback__)),
+    )
+
+
+def _place(recorder: Recorder, error: BaseException) -> Place | None:
+    process, *place = vars(error).get(_PLACE, [None])
+    return Place(*place) if process == os.getpid() else _place_in_traceback(recorder, error)
 
 
 def _place_in_traceback(recorder: Recorder, error: BaseException) -> Place | None:
@@ -119,13 +113,8 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _message(error: BaseException) -> str:
-    """The first line, since torch appends to a message as it passes."""
-    return str(error).strip().partition("\n")[0]
-
-
 def _reason(error: BaseException) -> str:
-    message = _message(error)
+    message = str(error).strip().partition("\n")[0]
     inner = getattr(error, "inner_exception", None)
     if isinstance(inner, BaseException) and message.endswith(":"):  # "backend='inductor' raised:"
         message = f"{message} {_reason(inner)}"

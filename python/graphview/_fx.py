@@ -87,5 +87,5 @@ def _node_record(node: Any, module: Any) -> Record:
 def _target_text(node: Any) -> str:
     try:
         return str(node._pretty_print_target(node.target))
-    except Exception:  # torch cannot name every callable
+    except Exception:  # noqa: BLE001 - torch cannot name every callable
         return str(getattr(node.target, "__name__", type(node.target).__name__))

@@ -8,15 +8,16 @@ import os
 import sys
 from typing import Any, Callable
 
-from . import _logs, _stages
-from ._errors import Errors
+from . import _errors, _logs, _stages
 from ._guard import Guard
 from ._recorder import Recorder
 
 
 def install(folder: str) -> dict[str, Callable[[Any], None]]:
     """Start capturing into `folder`. Returns, by module name, what to call once that module has been imported."""
-    hooks = _Hooks(Guard(folder))
+    guard = Guard(folder)
+    _errors.watch_uncaught(guard)
+    hooks = _Hooks(guard)
     patches = {
         "torch._logging._internal": hooks.patch_logging,
         "torch.fx.graph_module": hooks.patch_graph_module,
@@ -30,7 +31,7 @@ def install(folder: str) -> dict[str, Callable[[Any], None]]:
         "torch._inductor.debug": hooks.patch_provenance,
     }
     guarded: dict[str, Callable[[Any], None]] = {
-        name: functools.partial(hooks.guard.run, patch) for name, patch in patches.items()
+        name: functools.partial(guard.run, patch) for name, patch in patches.items()
     }
     for name in guarded.keys() & sys.modules.keys():
         guarded[name](sys.modules[name])
@@ -39,27 +40,25 @@ def install(folder: str) -> dict[str, Callable[[Any], None]]:
 
 class _Hooks:
     def __init__(self, guard: Guard) -> None:
-        self.guard = guard
-        self._errors = Errors()
-        self._errors.watch_uncaught(guard)
+        self._guard = guard
 
     def patch_logging(self, _: Recorder, module: Any) -> None:
         def listen(_: Recorder, logger: Any, *__: Any) -> None:
-            _logs.listen_to_artifact(self.guard, logger)
+            _logs.listen_to_artifact(self._guard, logger)
 
         # Torch makes a LazyString for the graph of each stage, whether or not anything will print it.
-        self.guard.after(module.LazyString, "__init__", _record_lazy_graph)
-        self.guard.after(module, "getArtifactLogger", listen)
+        self._guard.after(module.LazyString, "__init__", _record_lazy_graph)
+        self._guard.after(module, "getArtifactLogger", listen)
 
     def patch_graph_module(self, _: Recorder, module: Any) -> None:
-        self.guard.after(module.GraphModule, "recompile", _record_generated_code)
-        self.guard.after(module._WrappedCall, "_generate_error_message", self._errors.note_generated_frame)
+        self._guard.after(module.GraphModule, "recompile", _record_generated_code)
+        self._guard.after(module._WrappedCall, "_generate_error_message", _errors.note_generated_frame)
 
     def patch_export(self, _: Recorder, module: Any) -> None:
-        self.guard.after(module.ExportedProgram, "__init__", _record_exported_program)
+        self._guard.after(module.ExportedProgram, "__init__", _record_exported_program)
 
     def patch_compile_errors(self, _: Recorder, module: Any) -> None:
-        self.guard.after(module, "exception_handler", self._errors.record_compile_error)
+        self._guard.after(module, "exception_handler", _errors.record_compile_error)
 
     def patch_recompiles(self, _: Recorder, module: Any) -> None:
         # This decides only whether the message is composed; its logger still decides whether it is shown.
@@ -74,11 +73,11 @@ class _Hooks:
 
     def patch_cache(self, _: Recorder, module: Any) -> None:
         if hasattr(module, "log"):
-            _logs.listen_for_cache_hits(self.guard, module.log)
+            _logs.listen_for_cache_hits(self._guard, module.log)
 
     def patch_provenance(self, _: Recorder, module: Any) -> None:
         if hasattr(module, "dump_inductor_provenance_info"):
-            self.guard.after(module, "dump_inductor_provenance_info", _record_provenance)
+            self._guard.after(module, "dump_inductor_provenance_info", _record_provenance)
 
 
 def _record_lazy_graph(recorder: Recorder, _: None, lazy: Any, *__: Any) -> None:

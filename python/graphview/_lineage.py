@@ -24,10 +24,23 @@ class Stage:
         self.name = part.name
         self.is_subgraph = part.parent is not None
         self.graph_ids = {id(part.graph)}
+        self.fingerprint = hash(tuple(map(_identity, records)))
         self.nodes = {record["name"]: record for record in records}
         self.placeholders = [record for record in records if record["op"] == "placeholder"]
         self.lifted = _parameters.held_by(part.module) if kind in _TRACED_BY_AOT else []
         self.forward_of: dict[str, str] = {}  # in a joint graph: from a backward node to the node it differentiates
+
+    def forget_details(self) -> None:
+        """Once the graph is written, keep only what linking reads."""
+        for record in self.nodes.values():
+            for field in ("args", "kwargs", "inputs", "strides"):
+                record.pop(field, None)
+
+
+def _identity(record: Record) -> tuple[Any, ...]:
+    frames = [(frame["file"], frame["line"]) for frame in record.get("stack", ())]
+    call = (record["name"], record["target"], *record["args"], *record["kwargs"].items())
+    return (*call, record.get("dtype"), *record.get("shape", ()), *frames)
 
 
 class Origin(NamedTuple):

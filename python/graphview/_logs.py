@@ -50,7 +50,8 @@ def _overhear(guard: Guard, logger: logging.Logger, method: str, action: Callabl
 
 
 def _record_event(recorder: Recorder, kind: str, record: logging.LogRecord) -> None:
-    detail = record.getMessage()
+    lines: object = record.msg  # torch 2.1 logs a recompile as a tuple of lines
+    detail = "\n".join(lines) if isinstance(lines, tuple) else record.getMessage()
     if record.exc_info and record.exc_info[0]:  # older torch gives the reason only here
         detail = detail.rstrip("\n") + "\n" + "".join(traceback.format_exception(*record.exc_info))
     recorder.sources(frame["file"] for frame in _stacks.frames(detail))

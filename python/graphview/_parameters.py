@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any
 
-from ._context import loaded
 from ._format import Record
 from ._stacks import plain_path
 
@@ -58,17 +59,17 @@ def _original_path(module: Any, target: str) -> str:
     """Dynamo flattens `layers.0.norm` to `L__self___layers_0_norm`; other tracers keep the path."""
     if not hasattr(module, "compile_subgraph_reason"):
         return "" if target.startswith(("_tensor_constant", "_param_constant", "_frozen_param")) else target
-    head, _, rest = target.partition(".")
-    source = _source_text(_dynamo_sources(module).get(head))
-    return ".".join(filter(None, (plain_path(source), rest))) if source else ""
+    return plain_path(_source_text(_dynamo_sources(module).get(target)))
 
 
 def _dynamo_sources(module: Any) -> dict[str, Any]:
-    # Dynamo prints a graph before it hands this table to the module.
     sources = getattr(module, "_param_name_to_source", None)
-    if sources is None:
-        translator = getattr(loaded("torch._dynamo.symbolic_convert", "tls"), "current_tx", None)
-        sources = translator.output.param_name_to_source if translator else None
+    # Dynamo prints a graph before it hands this table to the module.
+    frame: FrameType | None = sys._getframe()
+    while sources is None and frame is not None:
+        if frame.f_code.co_name == "compile_and_call_fx_graph":
+            sources = frame.f_locals["self"].param_name_to_source
+        frame = frame.f_back
     return sources or {}
 
 

@@ -16,7 +16,6 @@ _REMEMBERED_COMPILES = 128
 _REMEMBERED_STAGES = 256  # of one compile; graphs outside any compile count as one
 # Kernels name the nodes of a post-grad graph, and an exported program is what its user came for.
 _KEPT_THOUGH_UNCHANGED = ("post_grad", "export")
-_IDENTIFYING_FIELDS = ("name", "target", "args", "kwargs", "dtype", "shape", "stack")
 
 
 class Recorder:
@@ -73,6 +72,8 @@ class Recorder:
         self.sources(_sources.named_in(node for graph in graphs for node in graph["nodes"]))
         self.journal.append(*graphs)
         self._graph_count += len(graphs)
+        for stage in stages:
+            stage.forget_details()
 
     def sources(self, files: Iterable[str]) -> None:
         new = [file for file in files if file not in self._files]
@@ -121,11 +122,4 @@ def _repeats(stages: list[Stage], previous: list[Stage]) -> bool:
         return False
     if stages[0].kind in _KEPT_THOUGH_UNCHANGED and stages[0].kind != previous[0].kind:
         return False
-    return all(_same_nodes(one, other) for one, other in zip(stages, previous))
-
-
-def _same_nodes(one: Stage, other: Stage) -> bool:
-    pairs = zip(one.nodes.values(), other.nodes.values())
-    return len(one.nodes) == len(other.nodes) and all(
-        a.get(field) == b.get(field) for a, b in pairs for field in _IDENTIFYING_FIELDS
-    )
+    return all(one.fingerprint == other.fingerprint for one, other in zip(stages, previous))

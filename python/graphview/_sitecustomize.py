@@ -67,7 +67,7 @@ class _TorchFinder:
 
             _load(PathFinder.find_spec(_PACKAGE, [_HERE]))  # the program may have changed sys.path by now
             self._patches = import_module(f"{_PACKAGE}._hooks").install(self._folder)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the program must run regardless
             _note(self._folder, "faults", f"starting the capture: {error!r}\n")
 
 

@@ -10,10 +10,11 @@ from ._context import loaded
 from ._format import Record
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_NOT_FILES_OF_THE_USER = ("<eval_with_key>", "<frozen ", "torch/")  # some passes name themselves by a relative path
 
 
 def is_users(file: str) -> bool:
-    if file.startswith(("<eval_with_key>", "<frozen ")) or _LIBRARY_FOLDERS.intersection(file.split(os.sep)):
+    if file.startswith(_NOT_FILES_OF_THE_USER) or _LIBRARY_FOLDERS.intersection(file.split(os.sep)):
         return False
     packages = (os.__file__, loaded("torch", "__file__"), __file__)
     return not file.startswith(tuple(os.path.dirname(path) + os.sep for path in packages if path))

@@ -44,7 +44,7 @@ def _torch_expression(value: Any) -> str:
         return f"tensor({_type_text(value)!r})"
     try:
         return str(value)
-    except Exception:
+    except Exception:  # noqa: BLE001 - an argument may be any object of the user's
         return f"<{type(value).__name__}>"
 
 
