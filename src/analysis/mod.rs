@@ -1,0 +1,4 @@
+//! Pure functions on the model.
+
+pub mod lines;
+pub mod neighbours;

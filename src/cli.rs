@@ -1,0 +1,78 @@
+//! The command line. These definitions also give the help, the man page and the completions.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{self, Options, Outcome, Session};
+
+/// A terminal debugger for PyTorch graph dumps
+///
+/// Opens TORCH_LOGS output, TORCH_TRACE logs, torch_compile_debug folders, .pt2 archives, printed FX and
+/// TorchScript graphs, and JSON dumps. It shows each node beside its source line and its nn.Module, and
+/// follows the input as it changes. When standard output is no terminal, it prints what `list` prints.
+#[derive(Parser)]
+#[command(
+    name = "graphview",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  graphview --demo
+  graphview train.log
+  graphview run -- python train.py
+  TORCH_LOGS=graph_code,aot_graphs,graph_breaks,recompiles python train.py 2>&1 | graphview
+
+Exit status: 0 done; 1 nothing found or, for diff, a difference; 2 trouble."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    view: commands::list::Args,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(commands::list::Args),
+    Show(commands::show::Args),
+    Context(commands::context::Args),
+    Source(commands::source::Args),
+    Convert(commands::convert::Args),
+    Completions(commands::completions::Args),
+    Man(commands::man::Args),
+}
+
+fn dispatch(cli: Cli) -> Result<Outcome> {
+    let session = &mut Session::new(cli.options)?;
+    let outcome = match cli.command {
+        None if io::stdout().is_terminal() => commands::list::run(&cli.view, session),
+        None => commands::list::run(&cli.view, session),
+        Some(Command::List(args)) => commands::list::run(&args, session),
+        Some(Command::Show(args)) => commands::show::run(&args, session),
+        Some(Command::Context(args)) => commands::context::run(&args, session),
+        Some(Command::Source(args)) => commands::source::run(&args, session),
+        Some(Command::Convert(args)) => commands::convert::run(&args, session),
+        Some(Command::Completions(args)) => commands::completions::run(&args, Cli::command(), session),
+        Some(Command::Man(_)) => commands::man::run(Cli::command(), session),
+    };
+    session.finish(outcome)
+}
+
+pub fn main() -> ExitCode {
+    crate::os::allow_many_open_files();
+    let is_closed_pipe = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    };
+    ExitCode::from(match dispatch(Cli::parse()) {
+        Ok(outcome) => outcome.status(),
+        Err(error) if is_closed_pipe(&error) => 0,
+        Err(error) => {
+            commands::tell(&format!("{error:#}"));
+            Outcome::Trouble.status()
+        }
+    })
+}

@@ -1,0 +1,43 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Outcome, Session, pick};
+use crate::analysis::neighbours;
+use crate::present::dump_format::DumpWriter;
+use crate::present::format_node;
+
+/// Print the nodes that end with NODE, as torch's get_node_context does
+#[derive(clap::Args)]
+#[command(allow_missing_positional = true, after_help = "Example:\n  graphview context train.log wide -n 4 -A 2")]
+pub struct Args {
+    /// A file, a folder or - [default: piped standard input]
+    input: Option<PathBuf>,
+    /// A node's name
+    node: String,
+    /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have NODE]
+    #[arg(short, long, value_name = "G")]
+    graph: Option<String>,
+    /// How many nodes, with NODE [default: 2]
+    #[arg(short = 'n', long = "nodes", value_name = "N")]
+    count: Option<usize>,
+    /// Add N later nodes
+    #[arg(short = 'A', long, value_name = "N", default_value_t = 0)]
+    after: usize,
+    /// Follow the data: take the nearest inputs, and with -A the nearest users
+    #[arg(long)]
+    deps: bool,
+}
+
+pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    let store = session.open_graphs(args.input.as_slice())?;
+    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), &args.node)?;
+    let window = if args.deps { neighbours::data_window } else { neighbours::window };
+    let nodes = window(&graph, node, args.count.unwrap_or(session.config.context()), args.after);
+    if session.options.json {
+        DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &nodes)?;
+    } else {
+        session.out.lines(nodes.iter().map(|&node| format_node::line(&graph, node)))?;
+    }
+    Ok(Outcome::Done)
+}

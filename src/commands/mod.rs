@@ -1,0 +1,16 @@
+//! One file a subcommand, and what they share.
+
+pub mod completions;
+pub mod context;
+pub mod convert;
+pub mod list;
+pub mod man;
+mod output;
+mod pick;
+mod progress;
+mod session;
+pub mod show;
+pub mod source;
+
+pub use output::tell;
+pub use session::{Options, Outcome, Session};

@@ -1,0 +1,134 @@
+//! Where results go: standard output, in colour and through a pager when that is a terminal.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::process::{Child, Stdio};
+
+use crossterm::style::ContentStyle;
+use ratatui::backend::IntoCrossterm;
+use serde::Serialize;
+
+use crate::os;
+use crate::present::dump_format::write_json;
+use crate::style::{Styled, Theme};
+use crate::text::safe;
+
+/// Says something that is no result, on standard error.
+pub fn tell(message: &str) {
+    let mut lines = message.lines().map(safe);
+    let first = format!("graphview: {}\n", lines.next().unwrap_or_default());
+    let _ = io::stderr().write_all(lines.fold(first, |text, line| text + &line + "\n").as_bytes());
+}
+
+/// Output that is held back until it is known whether it fits the screen.
+struct Held {
+    text: Vec<u8>,
+    rows_left: usize,
+    columns: usize,
+}
+
+pub struct Output {
+    sink: BufWriter<Box<dyn Write>>,
+    held: Option<Held>,
+    pager: Option<Child>,
+    /// Absent without colour.
+    theme: Option<Theme>,
+}
+
+impl Output {
+    pub fn new(theme: Option<Theme>, may_page: bool) -> Self {
+        let screen = (may_page && io::stdout().is_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
+        let held = screen.filter(|&(columns, rows)| columns > 0 && rows > 0).map(|(columns, rows)| Held {
+            text: Vec::new(),
+            rows_left: rows.into(),
+            columns: columns.into(),
+        });
+        Self { sink: BufWriter::with_capacity(1 << 16, Box::new(io::stdout())), held, pager: None, theme }
+    }
+
+    pub fn is_coloured(&self) -> bool {
+        self.theme.is_some()
+    }
+
+    pub fn line(&mut self, line: &Styled) -> io::Result<()> {
+        let text = match &self.theme {
+            None => format!("{}\n", line.text().trim_end()),
+            Some(theme) => {
+                let paint = |(role, text)| {
+                    IntoCrossterm::<ContentStyle>::into_crossterm(theme.style(role)).apply(text).to_string()
+                };
+                line.pieces().map(paint).chain(["\n".to_owned()]).collect()
+            }
+        };
+        let wrapped = self.held.as_ref().map_or(0, |held| line.width().saturating_sub(1) / held.columns);
+        self.emit(text.as_bytes(), 1 + wrapped)
+    }
+
+    pub fn lines(&mut self, lines: impl IntoIterator<Item = Styled>) -> io::Result<()> {
+        lines.into_iter().try_for_each(|line| self.line(&line))
+    }
+
+    pub fn blank(&mut self) -> io::Result<()> {
+        self.line(&Styled::default())
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        write_json(self, value)?;
+        self.write_all(b"\n")
+    }
+
+    fn emit(&mut self, bytes: &[u8], rows: usize) -> io::Result<()> {
+        let Some(held) = &mut self.held else { return self.sink.write_all(bytes) };
+        held.text.extend_from_slice(bytes);
+        held.rows_left = held.rows_left.saturating_sub(rows);
+        if held.rows_left == 0 || held.text.len() > 1 << 20 {
+            self.start_pager();
+            return self.release();
+        }
+        Ok(())
+    }
+
+    fn start_pager(&mut self) {
+        let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned());
+        let program = pager.split_whitespace().next().unwrap_or_default();
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        if program.is_empty() || !std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()) {
+            return;
+        }
+        let mut command = os::shell(&pager);
+        command.env("LESS", format!("{} -R", std::env::var("LESS").unwrap_or_else(|_| "-FX".to_owned())));
+        self.pager = command.stdin(Stdio::piped()).spawn().ok();
+        if let Some(pipe) = self.pager.as_mut().and_then(|pager| pager.stdin.take()) {
+            // Ctrl-C is the pager's now: it must not end this program under it.
+            let _ = os::on_signals(|signal| match signal {
+                os::Signal::Terminate(status) => std::process::exit(status.into()),
+                os::Signal::Suspend => os::stop(),
+                os::Signal::Interrupt | os::Signal::Resume => {}
+            });
+            self.sink = BufWriter::new(Box::new(pipe));
+        }
+    }
+
+    fn release(&mut self) -> io::Result<()> {
+        self.held.take().map_or(Ok(()), |held| self.sink.write_all(&held.text))
+    }
+
+    /// Writes what is left, and waits for the pager.
+    pub fn finish(&mut self) -> io::Result<()> {
+        let written = self.release().and_then(|()| self.sink.flush());
+        self.sink = BufWriter::new(Box::new(io::sink()));
+        self.pager.take().map(|mut pager| pager.wait()).transpose()?;
+        written
+    }
+}
+
+/// For text that is safe already, such as JSON.
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let rows = if self.held.is_some() { memchr::memchr_iter(b'\n', bytes).count() } else { 0 };
+        self.emit(bytes, rows).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

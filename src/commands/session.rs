@@ -1,0 +1,189 @@
+//! What every command needs: the options, the inputs, the way to the source, and the exit status.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::ColorChoice;
+
+use super::output::{Output, tell};
+use super::progress::Progress;
+use crate::config::Config;
+use crate::input::Bell;
+use crate::present::empty;
+use crate::source::Locator;
+use crate::store::{self, Input, Store};
+use crate::style::Theme;
+use crate::text::byte_size;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Options {
+    /// Look for source files under DIR first; may be given more than once
+    #[arg(long, global = true, value_name = "DIR")]
+    source_root: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// When to use colour; auto follows the terminal and NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+    /// dark, light, ansi, mono, a theme file or a .tmTheme [default: to suit the terminal]
+    #[arg(long, global = true, value_name = "THEME")]
+    theme: Option<String>,
+    /// Do not send long output through $PAGER
+    #[arg(long, global = true)]
+    no_pager: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    NothingFound,
+    Trouble,
+    /// That of another program, or of a signal.
+    Status(u8),
+}
+
+impl Outcome {
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::NothingFound => 1,
+            Self::Trouble => 2,
+            Self::Status(status) => status,
+        }
+    }
+
+    pub fn found(any: bool) -> Self {
+        if any { Self::Done } else { Self::NothingFound }
+    }
+}
+
+/// An error that ends a command with status 1, where others give 2.
+#[derive(Debug)]
+pub struct NotFound(pub String);
+
+impl std::fmt::Display for NotFound {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for NotFound {}
+
+pub struct Session {
+    pub options: Options,
+    pub config: Config,
+    pub locator: Locator,
+    pub theme: Theme,
+    pub out: Output,
+    /// Some input could not be read whole.
+    troubled: bool,
+}
+
+impl Session {
+    pub fn new(options: Options) -> Result<Self> {
+        let config = Config::load()?;
+        if let Some(root) = options.source_root.iter().find(|root| !root.is_dir()) {
+            bail!("--source-root {}: no such folder", root.display());
+        }
+        let locator = Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect());
+        let mut session =
+            Self { options, config, locator, theme: Theme::default(), out: Output::new(None, false), troubled: false };
+        // Asking the terminal for its background would swallow what the user types ahead.
+        session.theme = session.load_theme(|| "ansi")?;
+        let is_coloured =
+            session.wants_colour() && (io::stdout().is_terminal() || session.options.color == ColorChoice::Always);
+        crossterm::style::force_color_output(true);
+        session.out = Output::new(is_coloured.then(|| session.theme.clone()), !session.options.no_pager);
+        Ok(session)
+    }
+
+    fn wants_colour(&self) -> bool {
+        let forbidden = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        self.options.color == ColorChoice::Always || (self.options.color == ColorChoice::Auto && !forbidden)
+    }
+
+    /// The flag's theme, or the config file's, or the one that `suitable` names.
+    pub fn load_theme(&self, suitable: fn() -> &'static str) -> Result<Theme> {
+        let theme = match (&self.options.theme, &self.config.theme) {
+            (None, Some(setting)) => {
+                let name = setting.get_ref();
+                let wanted = if name.contains(['/', '.']) {
+                    self.config.resolve(Path::new(name)).to_string_lossy().into_owned()
+                } else {
+                    name.clone()
+                };
+                Theme::load(Some(&wanted), suitable)
+                    .map_err(|error| self.config.error_at(setting, &format!("{error:#}")))?
+            }
+            (flag, _) => Theme::load(flag.as_deref(), suitable)?,
+        };
+        if self.wants_colour() { Ok(theme) } else { Theme::load(Some("mono"), suitable) }
+    }
+
+    /// `paths`, or piped standard input if there are none.
+    pub fn paths_or_pipe(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        if paths.is_empty() && io::stdin().is_terminal() {
+            bail!("no input: name a file or a folder, or pipe a log in.\n{}", empty::HOW_TO_MAKE_A_DUMP.join("\n"));
+        }
+        Ok(if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() })
+    }
+
+    /// Scans `paths` to their end, and reports what could not be read.
+    pub fn open(&mut self, paths: &[PathBuf]) -> Result<Store> {
+        let silent: Bell = Arc::new(|| ());
+        let inputs: Result<Vec<Input>> =
+            Self::paths_or_pipe(paths)?.iter().map(|path| Ok(Input::open(path, None, &silent)?.input)).collect();
+        self.read(&inputs?)
+    }
+
+    pub fn read(&mut self, inputs: &[Input]) -> Result<Store> {
+        let progress = Progress::new(|bytes| format!("scanning: {}", byte_size(bytes)));
+        let store = Store::default().with(store::read_all(inputs, |bytes| progress.add(bytes))?);
+        drop(progress);
+        for problem in store.problems() {
+            self.troubled = true;
+            tell(&problem);
+        }
+        if store.is_empty() && !self.troubled {
+            let names: Vec<String> = inputs.iter().map(Input::name).collect();
+            tell(&format!(
+                "{}\n{}",
+                empty::what_was_read(&store, &names.join(", ")),
+                empty::HOW_TO_MAKE_A_DUMP.join("\n")
+            ));
+        }
+        Ok(store)
+    }
+
+    /// Like [`Self::open`], for a command that can do nothing without a graph.
+    pub fn open_graphs(&mut self, paths: &[PathBuf]) -> Result<Store> {
+        let store = self.open(paths)?;
+        if store.graph_count() == 0 {
+            bail!(NotFound(if store.is_empty() {
+                String::new()
+            } else {
+                "the input has events but no graph; `graphview list` shows them".to_owned()
+            }));
+        }
+        Ok(store)
+    }
+
+    /// Ends the output, and gives the status with which the program should exit.
+    pub fn finish(&mut self, outcome: Result<Outcome>) -> Result<Outcome> {
+        let flushed = self.out.finish();
+        let outcome = outcome.or_else(|error| {
+            let NotFound(message) = error.downcast()?;
+            if !message.is_empty() {
+                tell(&message);
+            }
+            anyhow::Ok(Outcome::NothingFound)
+        })?;
+        flushed?;
+        Ok(if self.troubled && !matches!(outcome, Outcome::Status(_)) { Outcome::Trouble } else { outcome })
+    }
+}

@@ -1,0 +1,119 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::session::NotFound;
+use super::{Outcome, Session, pick, tell};
+use crate::analysis::lines::{FileLines, LineIndex};
+use crate::model::{Frame, Graph, NodeId};
+use crate::parse::profile::{self, ProfiledLine};
+use crate::present::places::{self, Places};
+use crate::present::source::{self, Margins};
+use crate::source::{Resolved, SourceFile};
+use crate::style::{Role, Styled};
+
+/// Lines on each side of one that is in no function.
+const SURROUNDING: u32 = 5;
+
+/// Print a node's frames and the function that made it; or, for FILE:LINE, the nodes that the line made
+#[derive(clap::Args)]
+#[command(
+    allow_missing_positional = true,
+    after_help = "Examples:\n  graphview source train.log wide\n  graphview source train.log model.py:14"
+)]
+pub struct Args {
+    /// A file, a folder or - [default: piped standard input]
+    input: Option<PathBuf>,
+    /// A node's name, or FILE:LINE as the dump records it
+    node: String,
+    /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have NODE]
+    #[arg(short, long, value_name = "G")]
+    graph: Option<String>,
+    /// Show the hits and times of a TorchScript profile beside the lines
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+}
+
+pub fn read_profile(path: Option<&Path>) -> Result<Vec<ProfiledLine>> {
+    let Some(path) = path else { return Ok(Vec::new()) };
+    let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
+    profile::parse(&String::from_utf8_lossy(&bytes))
+        .with_context(|| format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", path.display()))
+}
+
+pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    let profile = read_profile(args.profile.as_deref())?;
+    let store = session.open_graphs(args.input.as_slice())?;
+    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), &args.node)?;
+    let index = LineIndex::of(&graph);
+    let Some((frame, lines)) = graph.nodes()[node].frame().and_then(|frame| Some((frame, index.file(&frame.file)?)))
+    else {
+        if session.options.json {
+            session.out.json(
+                &json!({"graph": id + 1, "file": null, "line": null, "path": null, "status": null, "found_line": null}),
+            )?;
+        }
+        bail!(NotFound(format!("the dump records no source for `{}`", graph.nodes()[node].name)));
+    };
+    let resolved = store.resolve(&session.locator, store.file_of(id), &frame.file, lines);
+    if session.options.json {
+        let found = resolved.find(frame.line);
+        let path = resolved.on_disk.as_ref().and_then(|file| std::path::absolute(file.path.as_ref()?).ok());
+        session.out.json(&json!({
+            "graph": id + 1, "file": frame.file, "line": frame.line, "path": path.as_deref().map(Path::to_string_lossy),
+            "status": found.status.name(), "found_line": found.line, "stack": &*graph.nodes()[node].stack,
+        }))?;
+        return Ok(Outcome::Done);
+    }
+    let places = Places::new(&store, &session.locator);
+    for outer in graph.nodes()[node].stack.iter() {
+        session.out.line(&source::frame_line(outer, &places.spell(store.file_of(id), outer)))?;
+    }
+    session.out.blank()?;
+    print_function(&Subject { graph: &graph, node, frame, lines, resolved: &resolved }, &profile, session)?;
+    Ok(Outcome::Done)
+}
+
+struct Subject<'a> {
+    graph: &'a Graph,
+    node: NodeId,
+    frame: &'a Frame,
+    lines: &'a FileLines,
+    resolved: &'a Resolved,
+}
+
+fn print_function(subject: &Subject<'_>, profile: &[ProfiledLine], session: &mut Session) -> Result<()> {
+    let Subject { graph, node, frame, lines, resolved } = *subject;
+    let note = source::drift_note(resolved, frame.line);
+    let Some((file, marked)) = resolved.text_with(frame.line) else {
+        let margins = Margins::new(Some(graph), lines, resolved, None, &[]);
+        let quoted = frame.code.as_deref().map(|code| margins.left(frame.line, true).with(Role::Plain, code));
+        return Ok(session.out.lines(note.into_iter().chain(quoted))?);
+    };
+    let function = file.function_at(marked);
+    session.out.line(&heading(file, frame, marked, function.as_ref().map(|function| &*function.name)))?;
+    session.out.lines(note)?;
+    let margins = Margins::new(Some(graph), lines, resolved, Some(file), profile);
+    if !profile.is_empty() && !margins.has_profile() {
+        tell("no line of the profile is a line of this file");
+    }
+    let around = marked.saturating_sub(SURROUNDING).max(1)..=file.line_count().min(marked + SURROUNDING);
+    let numbers = function.map_or(around, |function| function.lines);
+    let texts = || numbers.clone().filter_map(|number| file.line(number));
+    let mut inks = session.out.is_coloured().then(|| session.theme.syntax.highlight(texts()));
+    for (number, text) in numbers.clone().zip(texts()) {
+        let mut line = margins
+            .left(number, number == marked)
+            .and(&source::code(text, inks.as_mut().and_then(Iterator::next).as_ref()));
+        margins.result(number, node).into_iter().for_each(|result| line.push(Role::Tensor, format!("  → {result}")));
+        session.out.line(&line)?;
+    }
+    Ok(())
+}
+
+fn heading(file: &SourceFile, frame: &Frame, line: u32, function: Option<&str>) -> Styled {
+    let path = file.path.as_deref().map_or_else(|| frame.file.to_string(), places::shortest);
+    Styled::new(Role::Place, format!("{path}:{line}"))
+        .with(Role::Title, function.map(|name| format!(" · {name}")).unwrap_or_default())
+}

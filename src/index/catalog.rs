@@ -1,0 +1,154 @@
+//! What a scan has found in one file, and how to read each finding when it is wanted.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use super::json::JsonGraph;
+use super::span::Span;
+use crate::input::Content;
+use crate::model::{Event, GeneratedCode, Graph, GraphInfo, Origin};
+use crate::parse::format::{Format, GraphReader, Start};
+
+/// Where something starts in its file.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Place {
+    pub offset: u64,
+    /// Absent in an archive.
+    pub line: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct GraphEntry {
+    pub info: GraphInfo,
+    /// Absent where only a parse can tell.
+    pub nodes: Option<usize>,
+    pub place: Place,
+    pub(super) body: GraphBody,
+}
+
+#[derive(Clone)]
+pub(super) enum GraphBody {
+    Text { format: &'static Format, headless: bool, span: Span },
+    Json(Box<JsonGraph>),
+    Parsed(Arc<Graph>),
+}
+
+impl GraphEntry {
+    pub(super) fn parsed(graph: Graph, place: Place) -> Self {
+        Self {
+            info: graph.info.clone(),
+            nodes: Some(graph.nodes().len()),
+            place,
+            body: GraphBody::Parsed(Arc::new(graph)),
+        }
+    }
+
+    pub fn parse(&self, content: &Content) -> io::Result<Graph> {
+        let (info, expected) = (self.info.clone(), self.nodes.unwrap_or(0));
+        match &self.body {
+            GraphBody::Text { format, headless, span } => {
+                let mut reader =
+                    GraphReader::new(format, &Start { headless: *headless, ..Start::default() }, info, expected);
+                span.read(content, |line, number, terminated| reader.line(line, number, terminated))?;
+                Ok(reader.finish())
+            }
+            GraphBody::Json(json) => json.parse(content, info, expected),
+            GraphBody::Parsed(graph) => Ok(Graph::clone(graph)),
+        }
+    }
+
+    /// Whether parsing would give the same graph, in a file that has only been appended to.
+    fn same_as(&self, other: &Self) -> bool {
+        let same_body = match (&self.body, &other.body) {
+            (GraphBody::Text { span: a, .. }, GraphBody::Text { span: b, .. }) => a.same_lines(b),
+            (GraphBody::Json(a), GraphBody::Json(b)) => a == b,
+            _ => false,
+        };
+        same_body && self.info == other.info
+    }
+}
+
+/// Text that is read only when it is shown.
+#[derive(Clone)]
+pub(super) enum Text {
+    Inline(Arc<str>),
+    Lines { span: Span, indented: bool },
+}
+
+impl Text {
+    fn read(&self, content: &Content) -> io::Result<Arc<str>> {
+        match self {
+            Self::Inline(text) => Ok(text.clone()),
+            Self::Lines { span, indented } => span.text(content, *indented).map(Into::into),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct EventEntry {
+    pub event: Event,
+    pub place: Place,
+    pub(super) detail: Option<Text>,
+}
+
+impl EventEntry {
+    /// torch's whole message.
+    pub fn detail(&self, content: &Content) -> io::Result<Option<Arc<str>>> {
+        self.detail.as_ref().map(|text| text.read(content)).transpose()
+    }
+}
+
+/// Generated code, or the provenance that goes with it.
+#[derive(Clone)]
+pub struct DocumentEntry {
+    pub name: Arc<str>,
+    pub origin: Origin,
+    pub place: Place,
+    /// The position in its file of the graph that it was made from, where the dump states it.
+    pub graph: Option<usize>,
+    pub(super) text: Text,
+}
+
+impl DocumentEntry {
+    pub fn text(&self, content: &Content) -> io::Result<Arc<str>> {
+        self.text.read(content)
+    }
+
+    /// Whether it is code to read, and not a table for `trace`.
+    pub fn is_code(&self) -> bool {
+        !self.name.contains("provenance") && !self.name.contains("_nodes")
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub graphs: Vec<Arc<GraphEntry>>,
+    pub events: Vec<Arc<EventEntry>>,
+    pub documents: Vec<Arc<DocumentEntry>>,
+    /// Embedded source, by recorded path.
+    pub sources: Arc<BTreeMap<String, Arc<str>>>,
+    pub generated: Vec<Arc<GeneratedCode>>,
+}
+
+impl Catalog {
+    pub fn is_empty(&self) -> bool {
+        self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty()
+    }
+
+    /// Keeps the old entry if it is the same, so that its parsed graph stays cached.
+    pub(super) fn set_graph(&mut self, slot: usize, entry: GraphEntry) {
+        if !self.graphs.get(slot).is_some_and(|old| old.same_as(&entry)) {
+            set(&mut self.graphs, slot, entry);
+        }
+    }
+}
+
+/// Slots are filled out of order. Each gap belongs to a block that is still open, and fills it before a snapshot.
+pub(super) fn set<T>(list: &mut Vec<Arc<T>>, slot: usize, entry: T) {
+    let entry = Arc::new(entry);
+    match list.get_mut(slot) {
+        Some(old) => *old = entry,
+        None => list.resize(slot + 1, entry),
+    }
+}

@@ -1,0 +1,11 @@
+//! The fast scan that finds where each graph, event and document lies, without parsing it.
+
+mod catalog;
+mod debug_folder;
+mod file;
+mod json;
+mod span;
+mod text;
+
+pub use catalog::{Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
+pub use file::{FileScan, IndexedFile, Label, Step};

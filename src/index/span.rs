@@ -1,0 +1,152 @@
+//! Where the lines of one graph or message lie, among those of other processes.
+
+use std::io;
+
+use smallvec::SmallVec;
+
+use crate::input::Content;
+use crate::input::lines::{self, LineReader, Piece};
+use crate::parse::prefix::Prefix;
+use crate::text::{clean_line, lossy};
+
+/// One line's place in the input.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub offset: u64,
+    /// With the newline.
+    pub len: u32,
+    pub number: u64,
+    /// It ends in a newline, so the input's end did not cut it.
+    pub terminated: bool,
+}
+
+/// Lines that follow each other directly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Run {
+    bytes_before: u32,
+    lines_before: u32,
+    len: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub prefix: Prefix,
+    start: u64,
+    first_line: u64,
+    /// How much of the first line to drop, which may be more than the prefix.
+    lead: u32,
+    runs: SmallVec<[Run; 1]>,
+    /// Lines from here on are strays that nothing has followed yet.
+    end: u64,
+    reach: u64,
+    last_line: u64,
+}
+
+impl Span {
+    /// A span without lines so far, which will start `lead` bytes into the line at `first`.
+    pub fn new(prefix: Prefix, first: Position, lead: usize) -> Self {
+        let (start, first_line) = (first.offset, first.number);
+        Self {
+            prefix,
+            start,
+            first_line,
+            lead: lead as u32,
+            runs: SmallVec::new(),
+            end: start,
+            reach: start,
+            last_line: first_line - 1,
+        }
+    }
+
+    pub fn same_lines(&self, other: &Self) -> bool {
+        (self.start, self.end, &self.prefix) == (other.start, other.end, &other.prefix)
+    }
+
+    pub fn last_line(&self) -> u64 {
+        self.last_line
+    }
+
+    /// Whether the line at `at` is too far on to be added.
+    pub fn is_out_of_reach(&self, at: Position) -> bool {
+        at.offset.saturating_sub(self.reach) > u64::from(u32::MAX / 2)
+    }
+
+    /// Adds a line that only counts if one that is [kept](Self::keep) follows.
+    #[inline]
+    pub fn add(&mut self, at: Position) {
+        match self.runs.last_mut() {
+            Some(run) if at.offset == self.reach && run.len < u32::MAX / 2 => run.len += at.len,
+            _ => {
+                let lines_before = (at.number - self.last_line - 1) as u32;
+                self.runs.push(Run { bytes_before: (at.offset - self.reach) as u32, lines_before, len: at.len });
+            }
+        }
+        self.reach = at.offset + u64::from(at.len);
+        self.last_line = at.number;
+    }
+
+    #[inline]
+    pub fn keep(&mut self, at: Position) {
+        self.add(at);
+        self.end = self.reach;
+    }
+
+    /// Calls `visit` with each line's text after the prefix, its number, and whether a newline ends it.
+    pub fn read(&self, content: &Content, mut visit: impl FnMut(&[u8], u64, bool)) -> io::Result<()> {
+        let mut reader = LineReader::default();
+        let (mut offset, mut number) = (self.start, self.first_line);
+        let mut emit = |raw: &[u8], number: u64, terminated: bool| {
+            let line = clean_line(raw);
+            let text = if number == self.first_line {
+                line.get(self.lead as usize..)
+            } else {
+                self.prefix.strip_anywhere(&line)
+            };
+            visit(text.unwrap_or(&line), number, terminated);
+        };
+        for run in &self.runs {
+            offset += u64::from(run.bytes_before);
+            number += u64::from(run.lines_before);
+            let end = self.end.min(offset + u64::from(run.len));
+            while offset < end {
+                let len = match reader.piece(content, offset, end)? {
+                    Piece::Lines(bytes) => {
+                        for line in lines::split(bytes) {
+                            emit(line, number, true);
+                            number += 1;
+                        }
+                        bytes.len()
+                    }
+                    Piece::Rest(line) if offset + line.len() as u64 == end => {
+                        emit(line, number, false);
+                        line.len()
+                    }
+                    Piece::Rest(_) | Piece::TooLong => {
+                        return Err(io::Error::other("the file has changed since it was scanned"));
+                    }
+                };
+                offset += len as u64;
+            }
+        }
+        Ok(())
+    }
+
+    /// The text of a message. Each line loses the one space or tab that parts it from its prefix.
+    pub fn text(&self, content: &Content, indented: bool) -> io::Result<String> {
+        let mut text = String::new();
+        self.read(content, |line, number, _| {
+            if number != self.first_line || !line.trim_ascii().is_empty() {
+                let separated = number != self.first_line && (indented || !self.prefix.is_empty());
+                text.extend([&*lossy(without_separator(line, separated)), "\n"]);
+            }
+        })?;
+        Ok(text)
+    }
+}
+
+pub fn without_separator(line: &[u8], separated: bool) -> &[u8] {
+    match line {
+        [b' ', b'\t', rest @ ..] | [b' ' | b'\t', rest @ ..] if separated => rest,
+        _ => line,
+    }
+}

@@ -1,0 +1,74 @@
+//! Finds the few lines of a log that may open something, with one vectorised search.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind, Span, packed};
+use memchr::memmem;
+
+use super::{headers, message};
+use crate::parse::{FORMATS, trace_record};
+
+enum Searcher {
+    Vectorised(packed::Searcher),
+    Portable(AhoCorasick),
+}
+
+static SEARCHER: LazyLock<Option<Searcher>> = LazyLock::new(|| {
+    let of_formats = FORMATS.iter().flat_map(|format| format.anchors);
+    let anchors: Vec<&str> =
+        of_formats.chain(headers::ANCHORS).chain(message::ANCHORS).chain(&[trace_record::ANCHOR]).copied().collect();
+    let vectorised = packed::Config::new().heuristic_pattern_limits(false).builder().extend(&anchors).build();
+    let portable =
+        || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::DFA)).build(&anchors);
+    vectorised.map(Searcher::Vectorised).or_else(|| portable().ok().map(Searcher::Portable))
+});
+
+fn find(bytes: &[u8], from: usize) -> Option<usize> {
+    let found = match SEARCHER.as_ref()? {
+        Searcher::Vectorised(searcher) => searcher.find_in(bytes, Span { start: from, end: bytes.len() }),
+        Searcher::Portable(searcher) => searcher.find(aho_corasick::Input::new(bytes).range(from..)),
+    };
+    found.map(|found| found.start())
+}
+
+pub fn any_in(line: &[u8]) -> bool {
+    find(line, 0).is_some()
+}
+
+/// The start of the next line from `at` on that has an anchor, or else the end of `lines`.
+pub fn next_line_of_interest(lines: &[u8], mut at: usize, skipping_payload: &mut bool) -> usize {
+    if *skipping_payload {
+        at += payload_len(&lines[at..]);
+        *skipping_payload = at == lines.len();
+    }
+    match find(lines, at) {
+        Some(found) => memchr::memrchr(b'\n', &lines[at..found]).map_or(at, |newline| at + newline + 1),
+        None => lines.len(),
+    }
+}
+
+/// The length of the tab-indented lines that `lines` starts with.
+fn payload_len(lines: &[u8]) -> usize {
+    const BLOCK: usize = 64;
+    if lines.first() != Some(&b'\t') {
+        return 0;
+    }
+    let ends = |(a, b): (&u8, &u8)| (*a == b'\n') & (*b != b'\t');
+    let mut at = 0;
+    // Without an early exit inside a block, this compiles to vector instructions.
+    while let Some(block) = lines[at..].first_chunk::<{ BLOCK + 1 }>()
+        && !block[..BLOCK].iter().zip(&block[1..]).fold(false, |any, pair| any | ends(pair))
+    {
+        at += BLOCK;
+    }
+    lines[at..].iter().zip(&lines[at + 1..]).position(ends).map_or(lines.len(), |newline| at + newline + 1)
+}
+
+/// Where the JSON starts, if `line` opens a TORCH_TRACE record: `V1225 … file.py:12] {"…`.
+pub fn record_json(line: &[u8]) -> Option<usize> {
+    const LONGEST_PREFIX: usize = 1024;
+    static FINDER: LazyLock<memmem::Finder<'static>> = LazyLock::new(|| memmem::Finder::new(trace_record::ANCHOR));
+    let at = FINDER.find(&line[..line.len().min(LONGEST_PREFIX)])?;
+    let digits = line[..at].iter().rev().take_while(|b| b.is_ascii_digit()).count();
+    (digits > 0 && line[..at - digits].ends_with(b".py:")).then_some(at + "] ".len())
+}

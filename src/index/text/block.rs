@@ -1,0 +1,113 @@
+//! What the scan asks of any open block.
+
+use super::Slots;
+use super::graph::GraphBlock;
+use super::headers::Headers;
+use super::message::MessageBlock;
+use crate::index::Catalog;
+use crate::index::span::{Position, Span};
+use crate::model::Origin;
+use crate::parse::prefix::Prefix;
+
+/// What a block says to a line that has its prefix.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claim {
+    Taken,
+    Last,
+    /// The block gets it only if it is no other block's, and opens none.
+    Maybe,
+    /// The block ended before this line.
+    Over,
+}
+
+#[derive(Clone)]
+pub enum Block {
+    Graph(GraphBlock),
+    Message(MessageBlock),
+}
+
+/// Evaluates `$body` with the block inside, whichever kind it is.
+macro_rules! inner {
+    ($block:expr, $name:ident => $body:expr) => {
+        match $block {
+            Block::Graph($name) => $body,
+            Block::Message($name) => $body,
+        }
+    };
+}
+
+impl Block {
+    #[inline]
+    pub fn span(&self) -> &Span {
+        inner!(self, block => &block.span)
+    }
+
+    pub fn span_mut(&mut self) -> &mut Span {
+        inner!(self, block => &mut block.span)
+    }
+
+    fn origin(&self) -> &Origin {
+        inner!(self, block => block.origin())
+    }
+
+    /// Takes the block's first line, once the blocks that it ends are closed.
+    pub fn begin(&mut self, line: &[u8], at: Position, headers: &mut Headers, slots: &mut Slots) {
+        inner!(self, block => block.begin(line, at, headers, slots));
+    }
+
+    /// `content` is what follows the block's prefix in `line`.
+    #[inline]
+    pub fn offer(&mut self, content: &[u8], line: &[u8], at: Position, slots: &mut Slots) -> Claim {
+        match self {
+            Self::Graph(graph) => graph.offer(content, at, slots),
+            Self::Message(message) => message.offer(content, line, at, slots),
+        }
+    }
+
+    /// A prefix under which `line` would be this block's, though its present one does not fit.
+    pub fn prefix_for(&self, line: &[u8]) -> Option<Prefix> {
+        inner!(self, block => block.prefix_for(line))
+    }
+
+    pub fn take_stray(&mut self, line: &[u8], at: Position, slots: &mut Slots) {
+        match self {
+            Self::Graph(graph) => graph.take_stray(at),
+            Self::Message(message) => message.take(message.span.prefix.strip(line).unwrap_or(line), at, slots),
+        }
+    }
+
+    pub fn end(&mut self) {
+        inner!(self, block => block.ended = true);
+    }
+
+    pub fn has_ended(&self, at: Position) -> bool {
+        let idle = at.number - self.span().last_line();
+        inner!(self, block => block.ended || idle > block.patience()) || self.span().is_out_of_reach(at)
+    }
+
+    /// Whether statements among this block's lines are its own, or quoted, and so start no graph.
+    pub fn may_quote_graphs(&self) -> bool {
+        match self {
+            Self::Graph(graph) => graph.is_graph(),
+            Self::Message(_) => true,
+        }
+    }
+
+    /// Whether this new block ends `other`, whose prefix its first line has. A log message amid a graph does not.
+    pub fn interrupts(&self, other: &Self) -> bool {
+        !matches!((self, other), (Self::Message(message), Self::Graph(_)) if message.is_logged())
+    }
+
+    /// Whether this new block ends `other` because one process prints one thing at a time.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        let (new, old) = (self.origin(), other.origin());
+        let is_certain = !matches!(self, Self::Graph(graph) if graph.is_headless());
+        // Containers share their few lowest pids.
+        let names_process = new.pid.is_some_and(|pid| pid > 100);
+        is_certain && names_process && (new.pid, new.rank) == (old.pid, old.rank)
+    }
+
+    pub fn publish(&self, catalog: &mut Catalog) {
+        inner!(self, block => block.publish(catalog));
+    }
+}

@@ -1,0 +1,155 @@
+//! The bytes of one input, readable at any offset while more may still arrive.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use crate::os;
+
+/// Rung when more of an input has arrived.
+pub type Bell = Arc<dyn Fn() + Send + Sync>;
+
+enum Backing {
+    File(File),
+    Memory(Cow<'static, [u8]>),
+}
+
+#[derive(Default)]
+struct Arrival {
+    /// A thread of this program is still writing.
+    open: bool,
+    failure: Option<String>,
+}
+
+pub struct Content {
+    backing: Backing,
+    arrival: Mutex<Arrival>,
+    grew: Condvar,
+    overwritten: AtomicBool,
+}
+
+impl Content {
+    fn new(backing: Backing, open: bool) -> Arc<Self> {
+        let arrival = Mutex::new(Arrival { open, failure: None });
+        Arc::new(Self { backing, arrival, grew: Condvar::new(), overwritten: AtomicBool::new(false) })
+    }
+
+    pub fn of_file(file: File) -> Arc<Self> {
+        Self::new(Backing::File(file), false)
+    }
+
+    pub fn in_memory(bytes: impl Into<Cow<'static, [u8]>>) -> Arc<Self> {
+        Self::new(Backing::Memory(bytes.into()), false)
+    }
+
+    /// A file that another thread fills, calling [`Self::announce`] and at last [`Self::close`].
+    pub(super) fn arriving(file: File) -> Arc<Self> {
+        Self::new(Backing::File(file), true)
+    }
+
+    fn arrival(&self) -> MutexGuard<'_, Arrival> {
+        self.arrival.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn announce(&self) {
+        let _held = self.arrival();
+        self.grew.notify_all();
+    }
+
+    pub(super) fn fail(&self, cause: String) {
+        self.arrival().failure.get_or_insert(cause);
+    }
+
+    pub(super) fn close(&self) {
+        self.arrival().open = false;
+        self.grew.notify_all();
+    }
+
+    pub fn is_arriving(&self) -> bool {
+        self.arrival().open
+    }
+
+    /// Why not everything arrived.
+    pub fn failure(&self) -> Option<String> {
+        self.arrival().failure.clone()
+    }
+
+    /// Blocks until there are more than `len` bytes, or no more will come.
+    pub fn wait_beyond(&self, len: u64) {
+        drop(self.grew.wait_while(self.arrival(), |arrival| arrival.open && self.len() <= len));
+    }
+
+    /// From now on reads fail, since what an index says of these bytes no longer holds.
+    pub fn mark_overwritten(&self) {
+        self.overwritten.store(true, Ordering::Relaxed);
+    }
+
+    pub fn len(&self) -> u64 {
+        match &self.backing {
+            Backing::File(file) => file.metadata().map_or(0, |metadata| metadata.len()),
+            Backing::Memory(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// Fills `buffer` as far as the content goes, and says how far that was.
+    pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        if self.overwritten.load(Ordering::Relaxed) {
+            return Err(io::Error::other("the file has been overwritten"));
+        }
+        let file = match &self.backing {
+            Backing::File(file) => file,
+            Backing::Memory(bytes) => return bytes.get(offset as usize..).unwrap_or_default().read(buffer),
+        };
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match os::read_at(file, &mut buffer[filled..], offset + filled as u64) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+
+    /// At most `len` bytes.
+    pub fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        let filled = self.read_at(&mut bytes, offset)?;
+        bytes.truncate(filled);
+        Ok(bytes)
+    }
+
+    /// A reader from the start, which waits for bytes that are still arriving.
+    pub fn reader(self: &Arc<Self>) -> Reader {
+        Reader { content: self.clone(), position: 0 }
+    }
+}
+
+pub struct Reader {
+    content: Arc<Content>,
+    position: u64,
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.content.wait_beyond(self.position);
+        let count = self.content.read_at(buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(delta) => self.content.len().checked_add_signed(delta),
+            SeekFrom::Current(delta) => self.position.checked_add_signed(delta),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,123 @@
+//! Turns compressed, UTF-16 or JSON-wrapped input into plain text, in a temporary file.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::{Bell, Content, limits};
+use crate::text::byte_size;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wrapping {
+    Gzip,
+    Zstd,
+    Utf16 {
+        big_endian: bool,
+    },
+    CarriageReturns,
+    /// An `.ipynb` file: the text of its cells' outputs.
+    Notebook,
+    /// One JSON object a message, as Docker and structured loggers write.
+    JsonLog,
+}
+
+/// Decodes on a thread of its own, which stops early once the result is dropped.
+pub fn start(wrapped: &Arc<Content>, wrapping: Wrapping, bell: Bell) -> io::Result<Arc<Content>> {
+    let mut file = tempfile::tempfile()?;
+    let plain = Content::arriving(file.try_clone()?);
+    let (wrapped, result) = (wrapped.clone(), Arc::downgrade(&plain));
+    std::thread::spawn(move || {
+        let mut written = 0;
+        let mut write = |bytes: &[u8]| {
+            let plain = result.upgrade().ok_or(io::ErrorKind::BrokenPipe)?;
+            written += bytes.len() as u64;
+            if written > limits::DECOMPRESSED_BYTES && written / limits::EXPANSION > wrapped.len() {
+                let limit = byte_size(limits::DECOMPRESSED_BYTES);
+                return Err(io::Error::other(format!(
+                    "it grows past {limit} and {} times its size; unpack it first",
+                    limits::EXPANSION
+                )));
+            }
+            file.write_all(bytes)?;
+            plain.announce();
+            bell();
+            Ok(())
+        };
+        let outcome = decode(wrapping, BufReader::with_capacity(1 << 16, wrapped.reader()), &mut write);
+        if let Some(plain) = result.upgrade() {
+            if let Err(error) = outcome {
+                plain.fail(format!("decoding stopped after {}: {error}", byte_size(written)));
+            }
+            plain.close();
+            bell();
+        }
+    });
+    Ok(plain)
+}
+
+type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+
+fn decode(wrapping: Wrapping, input: impl BufRead, write: Sink<'_>) -> io::Result<()> {
+    match wrapping {
+        Wrapping::Gzip => copy(flate2::bufread::MultiGzDecoder::new(input), write),
+        Wrapping::Zstd => copy(zstd::Decoder::with_buffer(input)?, write),
+        Wrapping::Utf16 { big_endian } => utf16(input, big_endian, write),
+        Wrapping::CarriageReturns => {
+            copy(input, &mut |bytes| write(&Vec::from_iter(bytes.iter().map(|&b| if b == b'\r' { b'\n' } else { b }))))
+        }
+        Wrapping::Notebook => notebook(input, write),
+        Wrapping::JsonLog => json_log(input, write),
+    }
+}
+
+fn copy(mut input: impl Read, write: Sink<'_>) -> io::Result<()> {
+    let mut buffer = vec![0; 256 << 10];
+    loop {
+        match input.read(&mut buffer)? {
+            0 => return Ok(()),
+            count => write(&buffer[..count])?,
+        }
+    }
+}
+
+fn utf16(input: impl Read, big_endian: bool, write: Sink<'_>) -> io::Result<()> {
+    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+    let mut pending = Vec::new();
+    copy(input, &mut |bytes| {
+        pending.extend_from_slice(bytes);
+        let mut units: Vec<u16> = pending.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        units.pop_if(|high_surrogate| (0xd800..0xdc00).contains(high_surrogate));
+        pending.drain(..units.len() * 2);
+        write(String::from_utf16_lossy(&units).as_bytes())
+    })
+}
+
+fn notebook(input: impl Read, write: Sink<'_>) -> io::Result<()> {
+    let notebook: Json = serde_json::from_reader(input.take(limits::WHOLE_JSON_BYTES))?;
+    let list = |value: &Json| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]);
+    let mut text = String::new();
+    for cell in list(&notebook["cells"]) {
+        for output in list(&cell["outputs"]) {
+            let pieces = [&output["text"], &output["data"]["text/plain"]].map(list);
+            text.extend(pieces.iter().flatten().filter_map(Json::as_str));
+            text.extend(list(&output["traceback"]).iter().filter_map(Json::as_str).flat_map(|line| [line, "\n"]));
+        }
+        text.push('\n');
+    }
+    write(text.as_bytes())
+}
+
+fn json_log(mut input: impl BufRead, write: Sink<'_>) -> io::Result<()> {
+    let mut line = Vec::new();
+    while input.by_ref().take(limits::LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+        let record: Json = serde_json::from_slice(&line).unwrap_or_default();
+        // Docker keeps the newline, and splits a long line over several records.
+        let docker = record["log"].as_str().filter(|_| record["stream"].is_string()).map(str::to_owned);
+        let message = || ["log", "message", "msg", "MESSAGE"].iter().find_map(|key| record[key].as_str());
+        let text = docker.or_else(|| message().map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text))));
+        write(text.as_ref().map_or(&line, String::as_bytes))?;
+        line.clear();
+    }
+    Ok(())
+}

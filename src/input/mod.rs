@@ -1,0 +1,13 @@
+//! Bytes: files, folders, a spooled pipe, decompression and encodings.
+
+pub mod archive;
+mod content;
+pub mod decode;
+pub mod folder;
+pub mod limits;
+pub mod lines;
+pub mod sniff;
+mod spool;
+
+pub use content::{Bell, Content};
+pub use spool::Spool;

@@ -1,0 +1,23 @@
+//! graphview, a terminal debugger for PyTorch graph dumps.
+//!
+//! The interface is the command line; this library only holds the program. `docs/architecture.md` is the tour.
+
+mod analysis;
+mod cli;
+mod commands;
+mod config;
+mod index;
+mod input;
+mod model;
+mod os;
+mod parse;
+mod present;
+mod source;
+mod store;
+mod style;
+mod text;
+
+/// Runs the program with the process's arguments.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

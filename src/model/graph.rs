@@ -1,0 +1,110 @@
+//! A graph's nodes, and the ways to get from one to another.
+
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::Serialize;
+
+use super::{GraphInfo, ModuleCall, Name, Node, NodeId, Op, Shared, State};
+
+/// A line of a graph that could not be read, kept as text.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unparsed {
+    pub text: String,
+    /// Its line in the input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    /// How many nodes come before it.
+    pub position: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub info: GraphInfo,
+    pub unparsed: Vec<Unparsed>,
+    pub(super) nodes: Vec<Node>,
+    /// Node ids, hashed by the node's name, so that no name is stored twice.
+    pub(super) by_name: HashTable<u32>,
+    /// TorchScript's further results, which are not the names of nodes.
+    pub(super) by_output: FxHashMap<Name, u32>,
+    users: OnceLock<Users>,
+}
+
+/// Node `n`'s users are `ids[starts[n]..starts[n + 1]]`.
+#[derive(Clone, Debug)]
+struct Users {
+    starts: Vec<u32>,
+    ids: Vec<u32>,
+}
+
+pub(super) fn name_hash(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name.as_bytes())
+}
+
+impl Graph {
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The node that defines the value `name`.
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        let found = self.by_name.find(name_hash(name), |&id| self.nodes[id as usize].name == name);
+        found.or_else(|| self.by_output.get(name)).map(|&id| id as NodeId)
+    }
+
+    /// The nodes that read `id`, in order.
+    pub fn users(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + '_ {
+        let users = self.users.get_or_init(|| Users::of(&self.nodes));
+        users.ids[users.starts[id] as usize..users.starts[id + 1] as usize].iter().map(|&id| id as NodeId)
+    }
+
+    /// The names of the values that `node` reads, also those that a cut-off graph has lost.
+    pub fn input_names<'a>(&'a self, node: &'a Node) -> Vec<&'a str> {
+        match &node.details().reads {
+            Some(names) => names.iter().map(Name::as_str).collect(),
+            None => node.inputs().map(|id| self.nodes[id].name.as_str()).collect(),
+        }
+    }
+
+    /// The graph's own `return`.
+    pub fn output(&self) -> Option<NodeId> {
+        let last = self.nodes.len().checked_sub(1)?;
+        (self.nodes[last].op == Some(Op::Output) && self.nodes[last].details().depth == 0).then_some(last)
+    }
+
+    pub fn set_modules(&mut self, id: NodeId, modules: Shared<ModuleCall>) {
+        self.nodes[id].modules = modules;
+    }
+
+    pub fn set_state(&mut self, id: NodeId, state: State) {
+        self.nodes[id].details_mut().state = Some(state);
+    }
+
+    /// For a dump that keeps a node's metadata apart from its code. `change` must keep the name.
+    pub fn annotate(&mut self, name: &str, change: impl FnOnce(&mut Node)) {
+        if let Some(id) = self.find(name) {
+            change(&mut self.nodes[id]);
+        }
+    }
+}
+
+impl Users {
+    fn of(nodes: &[Node]) -> Self {
+        let mut starts = vec![0u32; nodes.len() + 1];
+        nodes.iter().flat_map(Node::inputs).for_each(|input| starts[input + 1] += 1);
+        for at in 1..starts.len() {
+            starts[at] += starts[at - 1];
+        }
+        let mut ids = vec![0; starts[nodes.len()] as usize];
+        let mut next = starts.clone();
+        for (id, node) in nodes.iter().enumerate() {
+            for input in node.inputs() {
+                ids[next[input] as usize] = id as u32;
+                next[input] += 1;
+            }
+        }
+        Self { starts, ids }
+    }
+}

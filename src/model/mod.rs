@@ -1,0 +1,49 @@
+//! What a dump holds, as plain data.
+
+mod builder;
+mod event;
+mod frame;
+mod graph;
+mod info;
+mod module;
+mod node;
+mod value;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use builder::GraphBuilder;
+pub use event::{Event, EventKind, GeneratedCode};
+pub use frame::{Frame, user_frame};
+pub use graph::{Graph, Unparsed};
+pub use info::{GraphInfo, Kind, Origin};
+pub use module::ModuleCall;
+pub use node::{Ancestor, Details, Node, NodeId, Op, State};
+pub use value::{Dim, Value, dtype_abbreviation, dtype_bytes, is_float};
+
+/// Text that is usually short enough to need no allocation.
+pub type Name = compact_str::CompactString;
+
+/// A list that many nodes share. An empty one costs nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shared<T>(Option<Arc<[T]>>);
+
+impl<T> Default for Shared<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl<T> From<Vec<T>> for Shared<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self((!items.is_empty()).then(|| items.into()))
+    }
+}

@@ -1,0 +1,30 @@
+//! One entry of a node's `nn_module_stack`.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct ModuleCall {
+    /// `layers.0.attn`; the root's is empty.
+    pub path: Arc<str>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub class: Option<Arc<str>>,
+    /// How often the module had been called before, where the dump says so.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call: u32,
+    /// graphview worked this out; the dump does not state it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inferred: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl ModuleCall {
+    /// `Linear` for `torch.nn.modules.linear.Linear`.
+    pub fn short_class(&self) -> Option<&str> {
+        self.class.as_deref().and_then(|class| class.rsplit('.').next())
+    }
+}

@@ -1,0 +1,117 @@
+//! What a node's result is: a tensor's dtype, shape and place, or another type.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Dim {
+    Int(i64),
+    /// An expression such as `2*s0`.
+    Symbolic(Name),
+}
+
+impl Dim {
+    pub fn from_text(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Symbolic(text.into()), Self::Int)
+    }
+}
+
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(size) => size.fmt(f),
+            Self::Symbolic(expression) => expression.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Value {
+    /// torch's abbreviation: `bf16`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dtype: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Vec<Dim>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strides: Option<Vec<Dim>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<Name>,
+    /// A type that the fields above do not express: `Sym(s0)`, `int`, `DTensor(…)`.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub type_name: Option<Name>,
+}
+
+impl Value {
+    pub fn of_type(name: &str) -> Self {
+        Self { type_name: Some(name.into()), ..Self::default() }
+    }
+
+    /// Elements times element size, if both are known numbers.
+    pub fn bytes(&self) -> Option<u64> {
+        self.shape.as_ref()?.iter().try_fold(dtype_bytes(self.dtype.as_ref()?)?, |bytes, dim| match dim {
+            Dim::Int(size) => bytes.checked_mul(u64::try_from(*size).ok()?),
+            Dim::Symbolic(_) => None,
+        })
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.shape.iter().flatten().any(|dim| matches!(dim, Dim::Symbolic(_)))
+            || self.type_name.as_ref().is_some_and(|name| name.starts_with("Sym("))
+    }
+}
+
+/// `bf16[2,8,32]`
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.dtype.as_ref().or(self.type_name.as_ref()).map_or("", Name::as_str))?;
+        let Some(shape) = &self.shape else { return Ok(()) };
+        f.write_str("[")?;
+        for (at, dim) in shape.iter().enumerate() {
+            write!(f, "{}{dim}", if at == 0 { "" } else { "," })?;
+        }
+        f.write_str("]")
+    }
+}
+
+/// Abbreviation, Python name, TorchScript name, bytes.
+const DTYPES: [(&str, &str, &str, u64); 21] = [
+    ("f32", "float32", "Float", 4),
+    ("bf16", "bfloat16", "BFloat16", 2),
+    ("f16", "float16", "Half", 2),
+    ("f64", "float64", "Double", 8),
+    ("i64", "int64", "Long", 8),
+    ("i32", "int32", "Int", 4),
+    ("i16", "int16", "Short", 2),
+    ("i8", "int8", "Char", 1),
+    ("u8", "uint8", "Byte", 1),
+    ("b8", "bool", "Bool", 1),
+    ("u16", "uint16", "UInt16", 2),
+    ("u32", "uint32", "UInt32", 4),
+    ("u64", "uint64", "UInt64", 8),
+    ("c32", "complex32", "ComplexHalf", 4),
+    ("c64", "complex64", "ComplexFloat", 8),
+    ("c128", "complex128", "ComplexDouble", 16),
+    ("f8e4m3fn", "float8_e4m3fn", "Float8_e4m3fn", 1),
+    ("f8e5m2", "float8_e5m2", "Float8_e5m2", 1),
+    ("f8e4m3fnuz", "float8_e4m3fnuz", "Float8_e4m3fnuz", 1),
+    ("f8e5m2fnuz", "float8_e5m2fnuz", "Float8_e5m2fnuz", 1),
+    ("f8e8m0fnu", "float8_e8m0fnu", "Float8_e8m0fnu", 1),
+];
+
+/// `f32` for `f32`, `float32`, `torch.float32` and `Float`.
+pub fn dtype_abbreviation(name: &str) -> Option<&'static str> {
+    let name = name.strip_prefix("torch.").unwrap_or(name);
+    DTYPES.iter().find(|(short, long, script, _)| [*short, *long, *script].contains(&name)).map(|dtype| dtype.0)
+}
+
+pub fn dtype_bytes(dtype: &str) -> Option<u64> {
+    DTYPES.iter().find(|(short, ..)| *short == dtype).map(|dtype| dtype.3)
+}
+
+pub fn is_float(dtype: &str) -> bool {
+    dtype.starts_with('f') || dtype == "bf16"
+}

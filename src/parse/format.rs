@@ -1,0 +1,165 @@
+//! What a text format must say so that its graphs can be found and read.
+
+use crate::model::{Graph, GraphBuilder, GraphInfo, Kind, Name};
+
+pub struct Format {
+    /// The kind of its graphs, unless a title says otherwise.
+    pub kind: Kind,
+    /// A line that [`Self::starts`] accepts holds one of these.
+    pub anchors: &'static [&'static str],
+    /// Whether a graph may start on this line, prefix and all.
+    pub starts: fn(&[u8]) -> Option<Start>,
+    /// What each line is to the graph, from its first on. This runs on every line of a scan: keep it quick.
+    pub follows: fn(&mut Outline, Line<'_>) -> Verdict,
+    pub parser: fn() -> Box<dyn LineParser>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// Where on the line the graph's own text begins.
+    pub at: usize,
+    /// The graph's first lines are lost.
+    pub headless: bool,
+    /// The line says that this is a subgraph of the graph before it, and names it.
+    pub subgraph: Option<Name>,
+}
+
+impl Start {
+    pub fn at(at: usize) -> Self {
+        Self { at, ..Self::default() }
+    }
+
+    pub fn headless(at: usize) -> Self {
+        Self { at, headless: true, subgraph: None }
+    }
+}
+
+/// A line without its prefix.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub indent: usize,
+    /// Trimmed at both ends.
+    pub text: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    pub fn new(content: &'a [u8]) -> Self {
+        let text = content.trim_ascii_start();
+        Self { indent: content.len() - text.len(), text: text.trim_ascii_end() }
+    }
+
+    /// Whether a last line without a newline ends as a whole statement does.
+    pub fn looks_whole(&self) -> bool {
+        let ends_with_column =
+            self.text.rsplitn(3, |&b| b == b':').take(2).all(|n| !n.is_empty() && n.iter().all(u8::is_ascii_digit));
+        matches!(self.text.last(), None | Some(b')' | b']' | b'}')) || self.text.ends_with(b"None") || ends_with_column
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Plainly a line of this graph.
+    Body,
+    /// Part of the graph, but it could be anything: a blank line, a docstring.
+    Filler,
+    /// The graph's last line.
+    Last,
+    /// Not a line of this graph, which may yet go on.
+    Stray,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Opening,
+    Signature,
+    Body,
+    Docstring,
+    Return,
+}
+
+/// What a scan learns of a graph without parsing it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Outline {
+    pub phase: Phase,
+    /// Of the statements.
+    pub indent: Option<usize>,
+    pub nodes: usize,
+    /// Only a parse can tell how many nodes there are.
+    pub uncounted: bool,
+    pub headless: bool,
+    /// Something shows that torch printed this, and that it is not a program or a log that looks alike.
+    pub evident: bool,
+}
+
+impl Outline {
+    pub fn new(start: &Start) -> Self {
+        let phase = if start.headless { Phase::Body } else { Phase::Opening };
+        Self { phase, headless: start.headless, uncounted: start.headless, ..Self::default() }
+    }
+
+    /// One statement alone is not a graph: errors and logs quote those.
+    pub fn is_graph(&self) -> bool {
+        self.evident && (!self.headless || self.nodes >= 2)
+    }
+
+    /// Applies `format` to the next line. One that the input's end may have cut short counts as stray.
+    pub fn follow(&mut self, format: &Format, line: Line<'_>, terminated: bool) -> Verdict {
+        if terminated {
+            return (format.follows)(self, line);
+        }
+        let mut after = *self;
+        let verdict = (format.follows)(&mut after, line);
+        let trusted = verdict == Verdict::Last || line.looks_whole() || line.text.ends_with(b"):");
+        if trusted {
+            *self = after;
+        }
+        self.uncounted |= verdict != Verdict::Last;
+        if trusted { verdict } else { Verdict::Stray }
+    }
+}
+
+pub trait LineParser {
+    /// Reads a line that is not stray, in the phase that held before it. False if it could not.
+    fn line(&mut self, text: &str, phase: Phase, graph: &mut GraphBuilder) -> bool;
+
+    /// The text of a statement that was still open when the graph ended.
+    fn unfinished(&mut self) -> Option<String> {
+        None
+    }
+}
+
+/// Feeds one graph's lines to its format's parser, and keeps what that cannot read.
+pub struct GraphReader {
+    format: &'static Format,
+    outline: Outline,
+    parser: Box<dyn LineParser>,
+    graph: GraphBuilder,
+}
+
+impl GraphReader {
+    pub fn new(format: &'static Format, start: &Start, info: GraphInfo, expected_nodes: usize) -> Self {
+        let graph = GraphBuilder::new(info, expected_nodes);
+        Self { format, outline: Outline::new(start), parser: (format.parser)(), graph }
+    }
+
+    pub fn line(&mut self, content: &[u8], number: u64, terminated: bool) {
+        let line = Line::new(content);
+        if line.text.is_empty() {
+            return;
+        }
+        let phase = self.outline.phase;
+        let verdict = self.outline.follow(self.format, line, terminated);
+        let text = crate::text::lossy(line.text);
+        if verdict == Verdict::Stray || !self.parser.line(&text, phase, &mut self.graph) {
+            self.graph.push_unparsed(&text, Some(number));
+        }
+    }
+
+    pub fn finish(mut self) -> Graph {
+        if let Some(text) = self.parser.unfinished() {
+            self.graph.push_unparsed(&text, None);
+        }
+        self.graph.finish()
+    }
+}

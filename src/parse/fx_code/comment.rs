@@ -1,0 +1,85 @@
+//! What FX prints above a node: the `# File:` comment, and the docstring of `FX_GRAPH_SHOW_META`.
+
+use crate::model::{Frame, ModuleCall, Node, Shared};
+use crate::parse::{module_stack, traceback};
+use crate::text::python::{self, Token};
+
+#[derive(Clone, Default)]
+pub struct Place {
+    stack: Shared<Frame>,
+    backward: bool,
+}
+
+impl Place {
+    /// Nothing for a comment that says nothing of where the next nodes come from.
+    pub fn parse(comment: &str) -> Option<Self> {
+        let file = comment.split_once("File: ");
+        let lead = file.map_or(comment, |(lead, _)| lead);
+        let backward = lead.contains("Backward of forward node");
+        match file {
+            Some((_, rest)) => Some(Self { stack: Vec::from_iter(frame(rest)).into(), backward }),
+            None => lead.contains("No stacktrace found").then(Self::default),
+        }
+    }
+
+    pub fn apply(&self, node: &mut Node) {
+        node.stack = self.stack.clone();
+        node.backward = self.backward;
+    }
+}
+
+/// `model.py:14 in forward, code: …`, where older versions name no function.
+fn frame(text: &str) -> Option<Frame> {
+    let (place, code) = text.split_once(", code:").map_or((text, ""), |(place, code)| (place, code.trim()));
+    let (file, rest) = place.rsplit_once(':')?;
+    let (line, function) = rest.split_once(" in ").map_or((rest, None), |(line, name)| (line, Some(name)));
+    let code = (!code.is_empty()).then(|| code.into());
+    Some(Frame { file: file.into(), line: line.parse().ok()?, function: function.map(Into::into), code })
+}
+
+#[derive(Default)]
+pub struct Meta {
+    stack: Shared<Frame>,
+    modules: Shared<ModuleCall>,
+    seq_nr: Option<i64>,
+}
+
+impl Meta {
+    /// Each entry is `key: ` and a string, which pprint splits over lines.
+    pub fn parse(docstring: &str) -> Self {
+        let mut entries: Vec<(&str, String)> = Vec::new();
+        for line in docstring.lines() {
+            let key = &line[..python::name_len(line.as_bytes())];
+            if !key.is_empty() {
+                entries.push((key, String::new()));
+            }
+            if let Some((_, value)) = entries.last_mut() {
+                value.extend(
+                    python::tokens(line).filter(|t| matches!(t, Token::Str(_))).map(|t| python::unquote(t.text())),
+                );
+            }
+        }
+        let mut meta = Self::default();
+        for (key, value) in entries {
+            match key {
+                "nn_module_stack" | "fwd_nn_module_stack" if meta.modules.is_empty() => {
+                    meta.modules = module_stack::from_text(&value);
+                }
+                "stack_trace" => meta.stack = traceback::frames(&value).into(),
+                "seq_nr" => meta.seq_nr = value.parse().ok(),
+                _ => {}
+            }
+        }
+        meta
+    }
+
+    pub fn apply(self, node: &mut Node) {
+        node.modules = self.modules;
+        if !self.stack.is_empty() {
+            node.stack = self.stack;
+        }
+        if self.seq_nr.is_some() {
+            node.details_mut().seq_nr = self.seq_nr;
+        }
+    }
+}

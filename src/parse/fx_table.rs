@@ -1,0 +1,66 @@
+//! `graph.print_tabular()`. Rows are read by their syntax, since pasting ruins the columns.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::format::{Format, Line, LineParser, Outline, Phase, Start, Verdict};
+use super::target;
+use crate::model::{GraphBuilder, Kind, Name, Node, Op};
+use crate::text::{lossy, python};
+
+pub static FORMAT: Format = Format {
+    kind: Kind::Fx,
+    anchors: &["opcode ", "opcode\t", "call_function ", "call_method ", "call_module "],
+    starts,
+    follows,
+    parser: || Box::new(FxTable),
+};
+
+static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\bopcode\s+name\s+target\s+args\s+kwargs\s*$");
+static ROW: LazyLock<Regex> =
+    crate::text::pattern!(r"(?-u)\bcall_(?:function|method|module)\s+\w+\s+\S.*\s\(.*\)\s+\{.*\}\s*$");
+
+fn starts(line: &[u8]) -> Option<Start> {
+    let header = HEADER.find(line).map(|header| Start::at(header.start()));
+    header.or_else(|| ROW.find(line).map(|row| Start::headless(row.start())))
+}
+
+fn follows(outline: &mut Outline, line: Line<'_>) -> Verdict {
+    if outline.phase == Phase::Opening || line.text.starts_with(b"------") {
+        outline.phase = Phase::Body;
+        return Verdict::Body;
+    }
+    if line.text.is_empty() {
+        return Verdict::Filler;
+    }
+    let Some(node) = row(&lossy(line.text)) else { return Verdict::Stray };
+    outline.evident = true;
+    outline.nodes += 1;
+    if node.op == Some(Op::Output) { Verdict::Last } else { Verdict::Body }
+}
+
+struct FxTable;
+
+impl LineParser for FxTable {
+    fn line(&mut self, text: &str, _: Phase, graph: &mut GraphBuilder) -> bool {
+        if let Some(node) = row(text) {
+            graph.push(node);
+        }
+        true
+    }
+}
+
+fn row(text: &str) -> Option<Node> {
+    let (op, rest) = text.split_once(char::is_whitespace)?;
+    let (name, rest) = rest.trim_start().split_once(char::is_whitespace)?;
+    let mut node = Node::new(name, Some(Op::from_name(op)?));
+    let open = rest.match_indices('(').map(|(at, _)| at).find(|&at| rest[..at].ends_with(char::is_whitespace))?;
+    let close = python::closing(rest.as_bytes(), open)?;
+    let printed = rest[..open].trim();
+    node.target =
+        Some(if node.op == Some(Op::CallFunction) { target::from_printed(printed).into() } else { printed.into() });
+    node.args = python::split(&rest[open + 1..close], b',').map(Name::from).collect();
+    node.kwargs = python::entries(rest[close + 1..].trim())?.map(|(key, value)| (key.into(), value.into())).collect();
+    Some(node)
+}

@@ -1,0 +1,100 @@
+//! Everything in the dump format but the nodes.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use crate::model::{Event, EventKind, Frame, GeneratedCode, Graph, GraphInfo, Kind, Origin, Unparsed};
+use crate::parse::event;
+
+fn items(list: &Json) -> impl Iterator<Item = &Json> {
+    list.as_array().into_iter().flatten()
+}
+
+fn number(value: &Json) -> Option<u32> {
+    value.as_u64().and_then(|number| u32::try_from(number).ok()).or_else(|| value.as_str()?.parse().ok())
+}
+
+/// The position of the graph that a 1-based number names.
+fn position(value: &Json) -> Option<usize> {
+    (number(value)? as usize).checked_sub(1)
+}
+
+fn origin(fields: &Json) -> Origin {
+    let id = fields["compile_id"]
+        .as_str()
+        .map(Into::into)
+        .or_else(|| fields["compile_id"].as_u64().map(|id| id.to_string()));
+    Origin {
+        compile_id: id.as_deref().map(|id| Origin::without_attempt(id).into()),
+        rank: number(&fields["rank"]),
+        pid: number(&fields["pid"]),
+    }
+}
+
+/// `own` is the graph's position in its file.
+pub fn graph_info(fields: &Json, own: usize) -> GraphInfo {
+    let name = fields["name"].as_str().unwrap_or("graph");
+    GraphInfo {
+        name: name.into(),
+        kind: fields["kind"].as_str().and_then(Kind::from_name).unwrap_or_else(|| Kind::from_title(name)),
+        origin: origin(fields),
+        parent_back: position(&fields["parent"]).and_then(|parent| own.checked_sub(parent)).filter(|&back| back > 0),
+        complete: fields["complete"] != false,
+    }
+}
+
+pub fn restore_unparsed(graph: &mut Graph, list: &Json) {
+    let count = graph.nodes().len();
+    graph.unparsed.extend(items(list).filter_map(|item| {
+        let position = item["position"].as_u64().map_or(count, |position| count.min(position as usize));
+        Some(Unparsed {
+            text: item.as_str().or(item["text"].as_str())?.to_owned(),
+            line: item["line"].as_u64(),
+            position,
+        })
+    }));
+    graph.unparsed.sort_by_key(|line| line.position);
+}
+
+/// Each event with its full text.
+pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>)> {
+    items(list).filter_map(|item| {
+        let kind = EventKind::from_name(item["kind"].as_str()?)?;
+        let text = |key: &str| item[key].as_str().map(Arc::<str>::from);
+        let detail = text("detail");
+        let (reason, place) = detail.as_deref().map(|detail| event::describe(kind, detail)).unwrap_or_default();
+        let stated = text("file").zip(number(&item["line"]));
+        let event = Event {
+            kind,
+            origin: origin(item),
+            reason: text("reason").or(reason),
+            place: stated
+                .map(|(file, line)| Frame { file, line, function: text("function"), code: text("code") })
+                .or(place),
+            node: position(&item["graph"]).zip(item["node"].as_str().map(Into::into)),
+        };
+        Some((event, detail))
+    })
+}
+
+/// Each document's name, origin and text, and the position of the graph that it was made from.
+pub fn documents(list: &Json) -> impl Iterator<Item = (&str, Origin, &str, Option<usize>)> {
+    items(list).filter_map(|item| {
+        Some((item["name"].as_str()?, origin(item), item["text"].as_str()?, position(&item["graph"])))
+    })
+}
+
+pub fn generated_code(list: &Json) -> impl Iterator<Item = GeneratedCode> {
+    items(list).filter_map(|item| {
+        let lines = item["lines"]
+            .as_object()?
+            .iter()
+            .filter_map(|(line, node)| Some((line.parse().ok()?, node.as_str()?.into())));
+        Some(GeneratedCode {
+            key: item["key"].as_str()?.into(),
+            graph: position(&item["graph"])?,
+            lines: lines.collect(),
+        })
+    })
+}

@@ -1,0 +1,22 @@
+//! From text to the model, one file a format. Log prefixes are stripped before a parser sees a line.
+
+mod annotation;
+pub mod event;
+pub mod format;
+mod fx_code;
+mod fx_ir;
+mod fx_table;
+mod interner;
+pub mod json;
+mod module_stack;
+pub mod origin;
+pub mod prefix;
+pub mod profile;
+pub mod pt2;
+mod target;
+mod torchscript;
+pub mod trace_record;
+pub mod traceback;
+
+/// Every format in which a graph is printed as lines of text.
+pub static FORMATS: [&format::Format; 4] = [&fx_code::FORMAT, &fx_ir::FORMAT, &fx_table::FORMAT, &torchscript::FORMAT];

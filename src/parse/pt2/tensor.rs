@@ -1,0 +1,85 @@
+//! An archive's tensor metadata and symbolic sizes.
+
+use serde_json::Value as Json;
+
+use super::{list, variant};
+use crate::model::{Dim, Value, dtype_abbreviation};
+use crate::text::python;
+
+const DEEPEST_EXPRESSION: usize = 64;
+
+/// The Python name for a number of the schema's `ScalarType`.
+pub fn scalar_type(number: &Json) -> Option<&'static str> {
+    const FROM_1: [&str; 13] = [
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "float16",
+        "float32",
+        "float64",
+        "complex32",
+        "complex64",
+        "complex128",
+        "bool",
+        "bfloat16",
+    ];
+    const FROM_28: [&str; 8] = [
+        "uint16",
+        "float8_e4m3fn",
+        "float8_e5m2",
+        "float8_e4m3fnuz",
+        "float8_e5m2fnuz",
+        "float8_e8m0fnu",
+        "uint32",
+        "uint64",
+    ];
+    let number = number.as_u64()? as usize;
+    FROM_1.get(number.checked_sub(1)?).or_else(|| FROM_28.get(number.checked_sub(28)?)).copied()
+}
+
+/// What `graph` says of its value `name`.
+pub fn value(graph: &Json, name: &str) -> Option<Value> {
+    let Some(tensor) = graph["tensor_values"].get(name) else {
+        let symbol = ["sym_int_values", "sym_bool_values", "sym_float_values"]
+            .iter()
+            .find_map(|table| graph[table].get(name))?;
+        return Some(Value::of_type(&format!("Sym({})", dim(symbol))));
+    };
+    let dims = |key: &str| Some(list(&tensor[key]).iter().map(dim).collect());
+    let device = tensor["device"]["type"].as_str().map(|kind| match tensor["device"]["index"].as_u64() {
+        Some(index) => format!("{kind}:{index}").into(),
+        None => kind.into(),
+    });
+    let dtype = scalar_type(&tensor["dtype"]).and_then(dtype_abbreviation).map(Into::into);
+    Some(Value { dtype, shape: dims("sizes"), strides: dims("strides"), device, type_name: None })
+}
+
+fn dim(size: &Json) -> Dim {
+    match variant(size).1 {
+        Json::Object(symbolic) => {
+            Dim::from_text(&readable(symbolic.get("expr_str").and_then(Json::as_str).unwrap_or("?"), 0))
+        }
+        plain => Dim::from_text(&plain.to_string()),
+    }
+}
+
+/// `2*s77` for sympy's `Mul(Integer(2), Symbol('s77', positive=True))`.
+fn readable(expression: &str, depth: usize) -> String {
+    let (function, rest) = expression.split_at(python::name_len(expression.as_bytes()));
+    let Some(arguments) = python::inside(rest, b'(').filter(|_| depth < DEEPEST_EXPRESSION) else {
+        return expression.to_owned();
+    };
+    let parts: Vec<String> = python::split(arguments, b',').map(|part| readable(part, depth + 1)).collect();
+    let tight = |part: &String| if python::find(part, b' ').is_some() { format!("({part})") } else { part.clone() };
+    let joined = |operator| parts.iter().map(tight).collect::<Vec<_>>().join(operator);
+    match (function, parts.first()) {
+        ("Symbol" | "Integer", Some(first)) => python::unquote(first).into_owned(),
+        ("Add", _) => parts.join(" + ").replace("+ -", "- "),
+        ("Mul", _) => joined("*"),
+        ("Pow", _) => joined("**"),
+        ("FloorDiv", _) => format!("({})", joined("//")),
+        _ => format!("{function}({})", parts.join(", ")),
+    }
+}

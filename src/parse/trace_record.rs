@@ -1,0 +1,109 @@
+//! The JSON line that opens each record of a TORCH_TRACE log. Its payload is the indented lines below it.
+
+use compact_str::format_compact;
+use memchr::memmem;
+use serde::Deserialize;
+
+use crate::model::{EventKind, Frame, Name, Origin};
+
+/// Stands between torch's log prefix and a record's JSON.
+pub const ANCHOR: &str = "] {\"";
+
+pub struct Record {
+    /// torch's name for the payload: `aot_forward_graph`, `before_pre_grad_graph`.
+    pub name: Name,
+    pub origin: Origin,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// The payload may hold graphs.
+    Graphs,
+    Document,
+    Event(EventKind),
+    Metrics(Metrics),
+}
+
+/// The summary of a compile. For some versions it is the only word of its breaks and errors.
+#[derive(Deserialize)]
+pub struct Metrics {
+    co_name: Option<String>,
+    co_filename: Option<String>,
+    co_firstlineno: Option<u32>,
+    fail_user_frame_filename: Option<String>,
+    fail_user_frame_lineno: Option<u32>,
+    pub fail_type: Option<String>,
+    pub fail_reason: Option<String>,
+    pub restart_reasons: Option<Vec<String>>,
+}
+
+impl Metrics {
+    /// Where the compiled function starts.
+    pub fn function(&self) -> Option<Frame> {
+        let function = self.co_name.as_deref().map(Into::into);
+        Some(Frame { file: self.co_filename.as_deref()?.into(), line: self.co_firstlineno?, function, code: None })
+    }
+
+    pub fn failed_at(&self) -> Option<Frame> {
+        let file = self.fail_user_frame_filename.as_deref()?.into();
+        Some(Frame { file, line: self.fail_user_frame_lineno?, function: None, code: None })
+    }
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    rank: Option<u32>,
+    compiled_autograd_id: Option<u32>,
+    frame_id: Option<u32>,
+    frame_compile_id: Option<u32>,
+    compilation_metrics: Option<Metrics>,
+}
+
+/// The record's name, if `json` starts like a record. Most records need no closer look than this.
+pub fn name(json: &[u8]) -> Option<&[u8]> {
+    fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
+        memchr::memchr(b'"', text).map(|end| text.split_at(end))
+    }
+    let (key, rest) = quoted(json.strip_prefix(b"{\"")?)?;
+    let named = rest.strip_prefix(b"\": {\"name\": \"").filter(|_| matches!(key, b"artifact" | b"graph_dump"));
+    named.map_or(Some(key), |rest| Some(quoted(rest)?.0))
+}
+
+/// What a record of this name holds; nothing if it is of no use.
+fn content(name: &[u8]) -> Option<Content> {
+    Some(match name {
+        b"chromium_event" | b"str" | b"describe_storage" | b"describe_tensor" | b"describe_source" => return None,
+        b"inductor_output_code"
+        | b"inductor_provenance_tracking_node_mappings"
+        | b"inductor_triton_kernel_to_post_grad_nodes" => Content::Document,
+        b"dynamo_graph_break_reason" => Content::Event(EventKind::GraphBreak),
+        b"recompile_reasons" => Content::Event(EventKind::Recompile),
+        b"dynamo_error" => Content::Event(EventKind::Error),
+        b"compilation_metrics" | b"exported_program" | b"optimize_ddp_split_child" => Content::Graphs,
+        _ if name.ends_with(b"_cache_hit") => Content::Event(EventKind::CacheHit),
+        _ if memmem::find(name, b"graph").is_some() && memmem::find(name, b"cache").is_none() => Content::Graphs,
+        _ => return None,
+    })
+}
+
+pub fn is_useful(name: &[u8]) -> bool {
+    content(name).is_some()
+}
+
+pub fn parse(json: &[u8]) -> Option<Record> {
+    let name = name(json)?;
+    let content = content(name)?;
+    let envelope: Envelope = super::json::from_slice(json).ok()?;
+    let frame =
+        envelope.frame_id.zip(envelope.frame_compile_id).map(|(frame, compile)| format_compact!("{frame}/{compile}"));
+    let compile_id = match (envelope.compiled_autograd_id, frame) {
+        (Some(autograd), Some(frame)) => Some(format_compact!("!{autograd}/{frame}")),
+        (Some(autograd), None) => Some(format_compact!("!{autograd}")),
+        (None, frame) => frame,
+    };
+    Some(Record {
+        name: Name::from_utf8_lossy(name),
+        origin: Origin { compile_id, rank: envelope.rank, pid: None },
+        content: envelope.compilation_metrics.map_or(content, Content::Metrics),
+    })
+}

@@ -1,0 +1,22 @@
+//! Python's tracebacks, which is also how torch stores a node's `stack_trace`.
+
+use crate::model::Frame;
+
+/// Each `File "…", line N, in f` of `text`, with the line of code below it.
+pub fn frames(text: &str) -> Vec<Frame> {
+    let mut frames = Vec::new();
+    let mut lines = text.lines().peekable();
+    while let Some(line) = lines.next() {
+        let Some(mut frame) = frame(line) else { continue };
+        let is_code = |next: &&str| next.starts_with(char::is_whitespace) && !next.trim_start().starts_with("File \"");
+        frame.code = lines.next_if(is_code).map(str::trim).filter(|code| !code.is_empty()).map(Into::into);
+        frames.push(frame);
+    }
+    frames
+}
+
+fn frame(line: &str) -> Option<Frame> {
+    let (file, rest) = line.trim().strip_prefix("File \"")?.split_once("\", line ")?;
+    let (number, function) = rest.split_once(", in ").map_or((rest, None), |(number, name)| (number, Some(name)));
+    Some(Frame { file: file.into(), line: number.parse().ok()?, function: function.map(Into::into), code: None })
+}

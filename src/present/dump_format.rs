@@ -1,0 +1,228 @@
+//! Writes graphview's dump format, a node a line. `docs/dump-format.md` describes it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use crate::model::{Frame, Graph, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
+use crate::parse::json::VERSION;
+use crate::store::{Dump, EventId, GraphId};
+use crate::text::is_unsafe;
+
+/// Escapes what JSON allows raw but a terminal would act on.
+struct SafeStrings;
+
+impl serde_json::ser::Formatter for SafeStrings {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        if fragment.bytes().all(|b| b < 0x7f) {
+            return out.write_all(fragment.as_bytes());
+        }
+        fragment
+            .chars()
+            .try_for_each(|c| if is_unsafe(c) { write!(out, "\\u{:04x}", u32::from(c)) } else { write!(out, "{c}") })
+    }
+}
+
+/// The one way in which JSON is written.
+pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, SafeStrings))?)
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+#[derive(Serialize)]
+struct NodeFields<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    op: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<&'a str>,
+    args: &'a [Name],
+    #[serde(serialize_with = "as_map")]
+    kwargs: &'a [(Name, Name)],
+    inputs: Vec<&'a str>,
+    #[serde(flatten)]
+    value: Option<&'a Value>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stack: &'a [Frame],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    nn_module_stack: &'a [ModuleCall],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    backward: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parameter: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buffer: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    state_inferred: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outputs: Option<&'a [Name]>,
+    #[serde(skip_serializing_if = "is_zero")]
+    depth: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seq_nr: Option<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    from: Vec<Json>,
+}
+
+fn as_map<S: serde::Serializer>(pairs: &&[(Name, Name)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+}
+
+/// `fields` with those of `origin`, and without any that is null.
+fn object(mut fields: Json, origin: &Origin) -> Json {
+    (fields["compile_id"], fields["rank"], fields["pid"]) =
+        (json!(origin.compile_id), json!(origin.rank), json!(origin.pid));
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    fields
+}
+
+/// Writes some of a dump's graphs as a dump of their own, in which they are numbered anew.
+pub struct DumpWriter<'a> {
+    pub dump: &'a Dump,
+    /// In order.
+    pub graphs: &'a [GraphId],
+}
+
+impl DumpWriter<'_> {
+    fn number(&self, id: GraphId) -> Option<usize> {
+        self.graphs.binary_search(&id).ok().map(|at| at + 1)
+    }
+
+    pub fn start(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, "{{\"graphview\":{VERSION},\"graphs\":[")
+    }
+
+    /// Writes the graph with the given nodes.
+    pub fn graph(
+        &self,
+        out: &mut dyn Write,
+        id: GraphId,
+        graph: &Graph,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> io::Result<()> {
+        let info = &graph.info;
+        let parent = self.dump.parent(id).and_then(|parent| self.number(parent));
+        let unparsed = Some(&graph.unparsed).filter(|lines| !lines.is_empty());
+        let fields = json!({"name": info.name, "kind": info.kind.name(), "parent": parent, "complete": info.complete, "unparsed": unparsed});
+        let mut head = Vec::new();
+        write_json(&mut head, &object(fields, &info.origin))?;
+        head.pop();
+        out.write_all(if self.number(id) == Some(1) { b"\n" } else { b",\n" })?;
+        out.write_all(&head)?;
+        out.write_all(b",\"nodes\":[")?;
+        for (at, node) in nodes.enumerate() {
+            out.write_all(if at == 0 { b"\n " } else { b",\n " })?;
+            write_json(out, &self.node(id, graph, &graph.nodes()[node]))?;
+        }
+        out.write_all(b"]}")
+    }
+
+    fn node<'a>(&self, id: GraphId, graph: &'a Graph, node: &'a Node) -> NodeFields<'a> {
+        let details = node.details();
+        let state =
+            |is_buffer| details.state.as_ref().filter(|state| state.is_buffer == is_buffer).map(|state| &*state.path);
+        let from = details.from.iter().filter_map(|ancestor| {
+            Some(json!({"graph": self.number(self.dump.graph_of(id, ancestor)?)?, "name": ancestor.name}))
+        });
+        NodeFields {
+            name: &node.name,
+            op: node.op.map(Op::name),
+            target: node.target.as_deref(),
+            args: &node.args,
+            kwargs: &node.kwargs,
+            inputs: graph.input_names(node),
+            value: node.value.as_deref(),
+            stack: &node.stack,
+            nn_module_stack: &node.modules,
+            backward: node.backward,
+            parameter: state(false),
+            buffer: state(true),
+            state_inferred: details.state.as_ref().is_some_and(|state| state.inferred),
+            outputs: details.outputs.as_deref(),
+            depth: details.depth,
+            seq_nr: details.seq_nr,
+            from: from.collect(),
+        }
+    }
+
+    /// Writes a whole dump that holds nothing but `nodes` of one graph.
+    pub fn nodes_alone(
+        out: &mut dyn Write,
+        dump: &Dump,
+        id: GraphId,
+        graph: &Graph,
+        nodes: &[NodeId],
+    ) -> io::Result<()> {
+        let writer = DumpWriter { dump, graphs: &[id] };
+        writer.start(out)?;
+        writer.graph(out, id, graph, nodes.iter().copied())?;
+        out.write_all(b"]}\n")
+    }
+
+    /// Ends the dump with `sources`, and all else that belongs to its graphs' compiles.
+    pub fn end(&self, out: &mut dyn Write, sources: &BTreeMap<String, Arc<str>>) -> Result<()> {
+        let is_whole = self.graphs.len() == self.dump.graph_count();
+        let compiles = || {
+            self.dump
+                .compiles()
+                .iter()
+                .filter(|compile| is_whole || compile.graphs.iter().any(|&id| self.number(id).is_some()))
+        };
+        out.write_all(b"]")?;
+        write_list(out, "events", compiles().flat_map(|compile| &compile.events).map(|&id| self.event(id)))?;
+        let documents = compiles()
+            .flat_map(|compile| compile.documents.iter().map(move |&id| (compile, id)))
+            .filter_map(|(compile, id)| {
+                let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
+                let entry = self.dump.document(id).1;
+                let fields =
+                    |text| object(json!({"name": entry.name, "graph": made_from, "text": text}), &entry.origin);
+                (made_from != Some(None)).then(|| self.dump.document_text(id).map(fields))
+            });
+        write_list(out, "documents", documents)?;
+        let generated = self.dump.generated_code().filter_map(|(id, code)| {
+            Some(Ok(json!({"key": code.key, "graph": self.number(id)?, "lines": code.lines})))
+        });
+        write_list(out, "generated", generated)?;
+        if !sources.is_empty() {
+            out.write_all(b",\n\"sources\":")?;
+            write_json(out, sources)?;
+        }
+        Ok(out.write_all(b"}\n")?)
+    }
+
+    fn event(&self, id: EventId) -> Result<Json> {
+        let event = &self.dump.event(id).1.event;
+        let node = self.dump.event_node(id).and_then(|(graph, name)| Some((self.number(graph)?, name)));
+        let place = event.place.as_ref();
+        let fields = json!({
+            "kind": event.kind.name(), "reason": event.reason,
+            "file": place.map(|frame| &frame.file), "line": place.map(|frame| frame.line),
+            "function": place.map(|frame| &frame.function), "code": place.map(|frame| &frame.code),
+            "graph": node.map(|node| node.0), "node": node.map(|node| node.1),
+            "detail": self.dump.event_detail(id)?,
+        });
+        Ok(object(fields, &event.origin))
+    }
+}
+
+/// Writes nothing for an empty list.
+fn write_list(out: &mut dyn Write, key: &str, items: impl Iterator<Item = Result<Json>>) -> Result<()> {
+    let mut any = false;
+    for item in items {
+        if std::mem::replace(&mut any, true) {
+            out.write_all(b",\n ")?
+        } else {
+            write!(out, ",\n\"{key}\":[\n ")?
+        }
+        write_json(out, &item?)?;
+    }
+    Ok(out.write_all(if any { b"]" } else { b"" })?)
+}

@@ -1,0 +1,41 @@
+//! Graphs and events, a line each.
+
+use crate::model::{Event, EventKind, GraphInfo, Origin};
+use crate::style::{Role, Styled};
+
+/// The name without the UUID that Dynamo appends.
+pub fn short_name(info: &GraphInfo) -> &str {
+    const UUID: usize = "_5476193d_229d_4424_995e_84bfe2520d8e".len();
+    let cut = info.name.len().saturating_sub(UUID);
+    let has_uuid = cut > 0 && info.name.as_bytes()[cut..].iter().all(|b| b.is_ascii_hexdigit() || *b == b'_');
+    if has_uuid { &info.name[..cut] } else { &info.name }
+}
+
+/// `0/1 rank 3`, as far as it is known.
+pub fn origin(origin: &Origin) -> String {
+    let parts = origin.compile_id.iter().map(ToString::to_string).chain(origin.rank.map(|rank| format!("rank {rank}")));
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+/// `dynamo 0/1 rank 3`
+pub fn stage(info: &GraphInfo) -> String {
+    format!("{} {}", info.kind.name(), origin(&info.origin)).trim_end().to_owned()
+}
+
+pub fn event_role(kind: EventKind) -> Role {
+    match kind {
+        EventKind::Error => Role::Error,
+        EventKind::GraphBreak | EventKind::Recompile => Role::Warning,
+        EventKind::CacheHit => Role::Dim,
+    }
+}
+
+/// `graph break at model.py:24: reason`, with the event's place spelled as `place`.
+pub fn event(event: &Event, place: Option<&str>) -> Styled {
+    let mut line = Styled::new(event_role(event.kind), event.kind.label());
+    if let Some(place) = place {
+        line = line.with(Role::Dim, " at ").with(Role::Place, place);
+    }
+    event.reason.iter().for_each(|reason| line.push(Role::Plain, format!(": {reason}")));
+    line
+}

@@ -1,0 +1,10 @@
+//! The model as styled lines and as JSON, for the commands and the viewer alike.
+
+pub mod dump_format;
+pub mod empty;
+pub mod format_node;
+pub mod listing;
+pub mod node;
+pub mod outline;
+pub mod places;
+pub mod source;

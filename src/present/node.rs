@@ -1,0 +1,232 @@
+//! A node as people read it: `wide  f32[2,8,32]  x.float()`.
+
+use crate::model::{Graph, Kind, ModuleCall, Node, NodeId, Op};
+use crate::style::{Role, Styled};
+use crate::text::python::{self, Token};
+use crate::text::{clip_start, counted, width};
+
+/// Where a one-line summary stops spelling out arguments.
+pub const SUMMARY_BYTES: usize = 400;
+/// Stands before whatever graphview has inferred.
+pub const INFERRED: &str = "~";
+
+/// The parameter's path for a parameter, and else the node's name.
+pub fn label(node: &Node) -> &str {
+    node.details().state.as_ref().map_or(node.name.as_str(), |state| &state.path)
+}
+
+fn label_role(node: &Node) -> Role {
+    if node.details().state.is_some() { Role::Parameter } else { Role::Node }
+}
+
+/// `aten.add.Tensor`, `F.gelu`: the target without what every target has.
+pub fn short_target(target: &str) -> String {
+    let shortened = [("torch.ops.", ""), ("torch.nn.functional.", "F."), ("torch._C._nn.", ""), ("builtins.", "")];
+    let short = shortened.iter().find_map(|(long, short)| Some(format!("{short}{}", target.strip_prefix(long)?)));
+    short.as_deref().unwrap_or(target).trim_end_matches(".default").to_owned()
+}
+
+pub fn value(node: &Node) -> String {
+    node.value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Writes a node's expression, and gives up on the rest once that is over `limit` bytes.
+struct Writer<'a> {
+    graph: &'a Graph,
+    line: Styled,
+    limit: usize,
+}
+
+impl Writer<'_> {
+    fn plain(&mut self, text: &str) {
+        self.line.push(Role::Plain, text);
+    }
+
+    fn argument(&mut self, text: &str) {
+        if self.graph.info.kind == Kind::TorchScript && self.graph.find(text).is_some() {
+            return self.plain(&format!("%{text}"));
+        }
+        for token in python::tokens(text) {
+            if self.line.text().len() > self.limit {
+                return;
+            }
+            let named = || self.graph.find(token.text()).map(|id| &self.graph.nodes()[id]);
+            match token {
+                Token::Name(_) if named().is_some_and(|node| node.details().state.is_some()) => {
+                    self.line.push(Role::Parameter, named().map_or("", label));
+                }
+                Token::Str(string) => self.line.push(Role::String, crate::text::clip(string, self.limit)),
+                _ => self.plain(token.text()),
+            }
+        }
+    }
+
+    fn call(&mut self, callee: &str, args: &[crate::model::Name], node: &Node) {
+        self.line.push(Role::Target, callee);
+        self.plain("(");
+        let all = args.iter().map(|arg| (None, arg)).chain(node.kwargs.iter().map(|(key, value)| (Some(key), value)));
+        for (at, (key, value)) in all.enumerate() {
+            if self.line.text().len() > self.limit {
+                return self.plain("…");
+            }
+            self.plain(if at == 0 { "" } else { ", " });
+            key.into_iter().for_each(|key| self.line.push(Role::Dim, format!("{key}=")));
+            self.argument(value);
+        }
+        self.plain(")");
+    }
+
+    fn operator(&mut self, name: &str, node: &Node) -> Option<()> {
+        match (name, &node.args[..]) {
+            ("getitem" | "setitem", [object, index, value @ ..]) => {
+                self.argument(object);
+                self.plain("[");
+                self.argument(index);
+                self.plain(if value.is_empty() { "]" } else { "] = " });
+                value.iter().for_each(|value| self.argument(value));
+            }
+            (_, [left, right]) => {
+                let symbol = python::operator_symbol(name)?;
+                self.argument(left);
+                self.line.push(Role::Target, format!(" {symbol} "));
+                self.argument(right);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// What the node does, as Python. It is cut off some way past `limit` bytes.
+pub fn expression(graph: &Graph, node: &Node, limit: usize) -> Styled {
+    let mut writer = Writer { graph, line: Styled::default(), limit };
+    match (node.op, &node.args[..]) {
+        (Some(Op::Placeholder), _) => {
+            let state = node.details().state.as_ref();
+            let role = state.map_or("input", |state| if state.is_buffer { "buffer" } else { "parameter" });
+            writer.line.push(Role::Dim, if state.is_some_and(|state| state.inferred) { INFERRED } else { "" });
+            writer.line.push(Role::Dim, role);
+            node.args.iter().for_each(|default| writer.line.push(Role::Dim, format!(" = {default}")));
+        }
+        (Some(Op::GetAttr), _) => writer.line.push(Role::Parameter, format!("self.{}", node.target())),
+        (Some(Op::Output), [value]) if graph.info.kind != Kind::TorchScript => {
+            writer.line.push(Role::Keyword, "return ");
+            writer.argument(value);
+        }
+        (Some(Op::Output), values) => {
+            writer.call(if node.details().depth > 0 { "-> " } else { "return " }, values, node)
+        }
+        (Some(Op::CallMethod), [object, rest @ ..]) => {
+            writer.argument(object);
+            writer.call(&format!(".{}", node.target()), rest, node);
+        }
+        (Some(Op::CallModule), args) => writer.call(&format!("self.{}", node.target()), args, node),
+        _ if node.target.is_none() && node.args.is_empty() => writer.line.push(Role::Dim, "?"),
+        (_, args) => {
+            if node.target().strip_prefix("operator.").and_then(|name| writer.operator(name, node)).is_none() {
+                writer.call(&short_target(node.target.as_deref().unwrap_or("?")), args, node);
+            }
+        }
+    }
+    writer.line
+}
+
+/// The widths of a table of nodes.
+#[derive(Clone, Copy, Default)]
+pub struct Columns {
+    pub name: usize,
+    pub value: usize,
+}
+
+impl Columns {
+    /// Wide enough for nearly all calls among `nodes`, within `most`. A longer name pushes its own row along.
+    pub fn fitting<'a>(nodes: impl Iterator<Item = &'a Node>, most: Self) -> Self {
+        const SAMPLE: usize = 2000;
+        let calls: Vec<&Node> = nodes.filter(|node| node.is_call()).take(SAMPLE).collect();
+        let usual = |measure: &dyn Fn(&Node) -> usize| {
+            let mut widths: Vec<usize> = calls.iter().map(|node| measure(node)).collect();
+            widths.sort_unstable();
+            widths.get(widths.len() * 19 / 20).copied().unwrap_or(0)
+        };
+        Self {
+            name: usual(&|node| width(&names(node))).min(most.name),
+            value: usual(&|node| width(&value(node))).min(most.value),
+        }
+    }
+}
+
+/// Indented by its blocks, and with every result of a node that has several.
+fn names(node: &Node) -> String {
+    const DEEPEST_INDENT: usize = 16;
+    let details = node.details();
+    let names = match &details.outputs {
+        Some(outputs) => outputs.join(", "),
+        None if details.depth > 0 && node.op == Some(Op::Output) => String::new(),
+        None => label(node).to_owned(),
+    };
+    "│ ".repeat(details.depth.min(DEEPEST_INDENT)) + &names
+}
+
+/// Name, value and expression. `room` is how wide a name may get, and `limit` is as for [`expression`].
+pub fn row(graph: &Graph, id: NodeId, columns: Columns, room: usize, limit: usize) -> Styled {
+    let node = &graph.nodes()[id];
+    let name = Styled::new(label_role(node), clip_start(&names(node), room.max(columns.name))).padded(columns.name);
+    let gap = if columns.value == 0 && node.value.is_none() { "" } else { "  " };
+    let head =
+        name.with(Role::Plain, gap).with(Role::Tensor, value(node)).padded(columns.name + gap.len() + columns.value);
+    head.with(Role::Plain, "  ").and(&expression(graph, node, limit))
+}
+
+/// `~layers.0.norm  Norm  call 2`, with the path padded to `path_width`.
+pub fn module(module: &ModuleCall, path_width: usize) -> Styled {
+    let mut line = Styled::new(Role::Dim, if module.inferred { INFERRED } else { "" });
+    line = line.with(Role::Module, if module.path.is_empty() { "(root)" } else { &module.path }).padded(path_width);
+    module.short_class().into_iter().for_each(|class| line.push(Role::Dim, format!("  {class}")));
+    if module.call > 0 {
+        line.push(Role::Dim, format!("  call {}", u64::from(module.call) + 1));
+    }
+    line
+}
+
+/// Everything that is known of a node, a fact a line.
+pub fn details(graph: &Graph, id: NodeId) -> Vec<Styled> {
+    const MOST_NAMES: usize = 200;
+    let node = &graph.nodes()[id];
+    let mut lines = Vec::new();
+    let mut fact = |key: &str, value: Styled| {
+        if !value.text().is_empty() {
+            lines.push(Styled::new(Role::Dim, key).padded(9).and(&value));
+        }
+    };
+    let plain = |text: &str| Styled::new(Role::Plain, text);
+    let listed = |names: Vec<&str>| match names.len().checked_sub(MOST_NAMES + 1) {
+        Some(more) => plain(&format!("{}, and {}", names[..MOST_NAMES].join(", "), counted(more + 1, "more node"))),
+        None => plain(&names.join(", ")),
+    };
+    fact("name", Styled::new(Role::Node, &node.name));
+    fact("is", expression(graph, node, 1 << 16));
+    fact("op", plain(node.op.map_or("", Op::name)));
+    fact("target", Styled::new(Role::Target, node.target()));
+    fact("holds", Styled::new(Role::Parameter, node.details().state.as_ref().map_or("", |state| &state.path)));
+    if let Some(value) = &node.value {
+        let size = value.bytes().map(|bytes| format!("  {}", crate::text::byte_size(bytes))).unwrap_or_default();
+        fact("value", Styled::new(Role::Tensor, value.to_string()).with(Role::Dim, size));
+        fact("type", plain(value.type_name.as_deref().filter(|_| value.dtype.is_some()).unwrap_or_default()));
+        fact("strides", plain(&value.strides.iter().flatten().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
+        fact("device", plain(value.device.as_deref().unwrap_or_default()));
+    }
+    fact("inputs", listed(graph.input_names(node)));
+    fact("users", listed(graph.users(id).map(|user| graph.nodes()[user].name.as_str()).collect()));
+    fact("seq_nr", plain(&node.details().seq_nr.map(|number| number.to_string()).unwrap_or_default()));
+    for (at, call) in node.modules.iter().enumerate() {
+        fact(if at == 0 { "module" } else { "" }, module(call, 0));
+    }
+    for (at, frame) in node.stack.iter().enumerate() {
+        let key = if node.backward { "grad of" } else { "source" };
+        fact(
+            if at == 0 { key } else { "" },
+            super::source::frame_line(frame, &format!("{}:{}", frame.file, frame.line)),
+        );
+    }
+    lines
+}

@@ -1,0 +1,154 @@
+//! Where each recorded line is in a file that may have been edited since. When unsure: nowhere.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use similar::{DiffOp, TextDiff};
+
+use super::SourceFile;
+use crate::analysis::lines::FileLines;
+use crate::model::Frame;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Exact,
+    Moved,
+    Changed,
+    /// There is no such file here.
+    Missing,
+    /// The dump quotes no code to check against.
+    Unchecked,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Moved => "moved",
+            Self::Changed => "changed",
+            Self::Missing => "missing",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub status: Status,
+    pub line: Option<u32>,
+}
+
+impl Found {
+    fn new(recorded: u32, line: Option<u32>) -> Self {
+        let status = line.map_or(Status::Changed, |line| if line == recorded { Status::Exact } else { Status::Moved });
+        Self { status, line }
+    }
+}
+
+/// A text that stands on more lines than this, such as `)`, says nothing of where a line went.
+const MOST_CANDIDATES: usize = 200;
+
+/// Pasting turns tabs to spaces, so white space does not count.
+fn squeezed(code: &str) -> String {
+    code.split_whitespace().collect()
+}
+
+/// `then` is the file as it was, if the dump embeds it.
+pub fn check(file: &SourceFile, lines: &FileLines, then: Option<&SourceFile>) -> BTreeMap<u32, Found> {
+    let mut by_text: FxHashMap<String, Vec<u32>> = FxHashMap::default();
+    (1..=file.line_count())
+        .for_each(|at| by_text.entry(squeezed(file.line(at).unwrap_or_default())).or_default().push(at));
+    let quoted = |frame: &Frame| {
+        frame.code.as_deref().and_then(|code| code.lines().next()).or_else(|| then?.line(frame.line)).map(squeezed)
+    };
+    let candidates: BTreeMap<u32, Vec<u32>> = (lines.iter())
+        .filter_map(|(&recorded, made)| {
+            let same_text = by_text.get(&quoted(&made.frame)?).map_or(&[][..], Vec::as_slice);
+            let plausible = |&at: &u32| {
+                at == recorded || (same_text.len() <= MOST_CANDIDATES && is_in_function(file, at, &made.frame))
+            };
+            Some((recorded, same_text.iter().copied().filter(plausible).collect()))
+        })
+        .collect();
+    let certain: BTreeMap<u32, u32> =
+        candidates.iter().filter(|(_, at)| at.len() == 1).map(|(&line, at)| (line, at[0])).collect();
+    let is_unedited = candidates.iter().all(|(recorded, at)| at.contains(recorded));
+    let unchanged = then.map(|then| unchanged_runs(then, file));
+
+    let found = lines.keys().map(|&recorded| {
+        let Some(candidates) = candidates.get(&recorded) else {
+            // A line past the end, or beside lines that moved, cannot be trusted.
+            let is_plausible = is_unedited && file.line(recorded).is_some();
+            return (
+                recorded,
+                if is_plausible {
+                    Found { status: Status::Unchecked, line: Some(recorded) }
+                } else {
+                    Found::new(recorded, None)
+                },
+            );
+        };
+        let line = match &unchanged {
+            Some(runs) => follow(runs, recorded).filter(|at| candidates.contains(at)),
+            None if is_unedited => Some(recorded),
+            None => choose(file, recorded, candidates, &certain),
+        };
+        (recorded, Found::new(recorded, line))
+    });
+    found.collect()
+}
+
+fn is_in_function(file: &SourceFile, line: u32, frame: &Frame) -> bool {
+    let Some(recorded) = frame.function.as_deref().filter(|name| !name.starts_with('<')) else { return true };
+    // After a graph break Dynamo goes on in `torch_dynamo_resume_in_forward_at_24`.
+    let resumed =
+        recorded.split_once("resume_in_").and_then(|(_, rest)| rest.rsplit_once("_at_")).map(|(name, _)| name);
+    file.function_at(line).is_some_and(|function| function.name.rsplit('.').next() == Some(resumed.unwrap_or(recorded)))
+}
+
+/// Picks among lines of the same text by how the nearest unmistakable lines have moved.
+fn choose(file: &SourceFile, recorded: u32, candidates: &[u32], certain: &BTreeMap<u32, u32>) -> Option<u32> {
+    let neighbours = [certain.range(..recorded).next_back(), certain.range(recorded.saturating_add(1)..).next()];
+    let shifted = |(&was, &is): (&u32, &u32)| recorded.checked_add(is)?.checked_sub(was);
+    let mut expected: Vec<u32> =
+        neighbours.into_iter().flatten().filter_map(shifted).filter(|at| candidates.contains(at)).collect();
+    expected.dedup();
+    if let [only] = expected[..] {
+        return Some(only);
+    }
+    // A line that stood in a neighbour's function is still there, or it is gone.
+    let homes: Vec<_> = (neighbours.into_iter().flatten())
+        .filter_map(|pair| {
+            file.function_at(*pair.1).filter(|function| shifted(pair).is_some_and(|at| function.lines.contains(&at)))
+        })
+        .collect();
+    let is_taken = |at: u32| certain.iter().any(|(&was, &is)| is == at && was != recorded);
+    let at_home = |at: &&u32| {
+        (homes.is_empty() || homes.iter().any(|home| home.lines.contains(at))) && (**at == recorded || !is_taken(**at))
+    };
+    match candidates.iter().filter(at_home).collect::<Vec<_>>()[..] {
+        [only] => Some(*only),
+        _ => None,
+    }
+}
+
+/// The runs of lines that both texts have: where each was, where it is, and its length.
+fn unchanged_runs(then: &SourceFile, now: &SourceFile) -> Vec<(u32, u32, u32)> {
+    let lines = |file: &'_ SourceFile| {
+        (1..=file.line_count()).filter_map(|at| file.line(at).map(squeezed)).collect::<Vec<_>>().join("\n") + "\n"
+    };
+    let (then, now) = (lines(then), lines(now));
+    let diff = TextDiff::configure()
+        .algorithm(similar::Algorithm::Patience)
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_lines(&then, &now);
+    let run = |op: &DiffOp| match *op {
+        DiffOp::Equal { old_index, new_index, len } => Some((old_index as u32 + 1, new_index as u32 + 1, len as u32)),
+        _ => None,
+    };
+    diff.ops().iter().filter_map(run).collect()
+}
+
+fn follow(runs: &[(u32, u32, u32)], line: u32) -> Option<u32> {
+    runs.iter().find(|(was, _, len)| (*was..was + len).contains(&line)).map(|(was, is, _)| is + (line - was))
+}

@@ -1,0 +1,190 @@
+//! All inputs at one moment, with their graphs, events and documents numbered as one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::compiles::{self, Compile};
+use crate::analysis::lines::FileLines;
+use crate::index::{DocumentEntry, EventEntry, GraphEntry, IndexedFile};
+use crate::model::{Ancestor, GeneratedCode, GraphInfo, Name};
+use crate::source::{Locator, Resolved};
+
+/// A graph's number less one.
+pub type GraphId = usize;
+pub type EventId = usize;
+pub type DocumentId = usize;
+
+/// For each file, the id of its first item of one kind; and last, how many there are.
+#[derive(Default)]
+struct Numbering(Vec<usize>);
+
+impl Numbering {
+    fn of(files: &[Arc<IndexedFile>], count: impl Fn(&IndexedFile) -> usize) -> Self {
+        let mut starts = vec![0];
+        files.iter().for_each(|file| starts.push(starts[starts.len() - 1] + count(file)));
+        Self(starts)
+    }
+
+    fn count(&self) -> usize {
+        self.0.last().copied().unwrap_or(0)
+    }
+
+    /// The file, and the position in it.
+    fn locate(&self, id: usize) -> (usize, usize) {
+        let file = self.0.partition_point(|&start| start <= id) - 1;
+        (file, id - self.0[file])
+    }
+}
+
+#[derive(Default)]
+pub struct Dump {
+    files: Vec<Arc<IndexedFile>>,
+    graphs: Numbering,
+    events: Numbering,
+    documents: Numbering,
+    compiles: Vec<Compile>,
+    compile_of_graph: Vec<u32>,
+}
+
+impl Dump {
+    pub fn new(files: Vec<Arc<IndexedFile>>) -> Self {
+        let mut dump = Self {
+            graphs: Numbering::of(&files, |file| file.catalog.graphs.len()),
+            events: Numbering::of(&files, |file| file.catalog.events.len()),
+            documents: Numbering::of(&files, |file| file.catalog.documents.len()),
+            files,
+            ..Self::default()
+        };
+        dump.compiles = compiles::group(&dump);
+        dump.compile_of_graph = vec![0; dump.graph_count()];
+        for (index, compile) in dump.compiles.iter().enumerate() {
+            compile.graphs.iter().for_each(|&id| dump.compile_of_graph[id] = index as u32);
+        }
+        dump
+    }
+
+    pub fn files(&self) -> &[Arc<IndexedFile>] {
+        &self.files
+    }
+
+    /// The ids of a file's first graph, event and document.
+    pub(super) fn first_ids(&self, file: usize) -> (GraphId, EventId, DocumentId) {
+        (self.graphs.0[file], self.events.0[file], self.documents.0[file])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.compiles.is_empty()
+    }
+
+    /// In the order in which they first appear. Each event stands once, however often it was logged.
+    pub fn compiles(&self) -> &[Compile] {
+        &self.compiles
+    }
+
+    pub fn graph_count(&self) -> usize {
+        self.graphs.count()
+    }
+
+    pub fn entry(&self, id: GraphId) -> &Arc<GraphEntry> {
+        let (file, position) = self.graphs.locate(id);
+        &self.files[file].catalog.graphs[position]
+    }
+
+    pub fn info(&self, id: GraphId) -> &GraphInfo {
+        &self.entry(id).info
+    }
+
+    pub fn file_of(&self, id: GraphId) -> &Arc<IndexedFile> {
+        &self.files[self.graphs.locate(id).0]
+    }
+
+    /// `train.log:12`
+    pub fn place_of(&self, id: GraphId) -> String {
+        self.file_of(id).describe(self.entry(id).place)
+    }
+
+    pub fn compile_of(&self, id: GraphId) -> &Compile {
+        &self.compiles[self.compile_of_graph[id] as usize]
+    }
+
+    pub fn parent(&self, id: GraphId) -> Option<GraphId> {
+        id.checked_sub(self.info(id).parent_back?)
+    }
+
+    /// The graph that a node of graph `id` names as the place of its `ancestor`.
+    pub fn graph_of(&self, id: GraphId, ancestor: &Ancestor) -> Option<GraphId> {
+        let (file, position) = self.graphs.locate(id);
+        self.graph_in(file, position.checked_add_signed(ancestor.graphs_back.checked_neg()?)?)
+    }
+
+    fn graph_in(&self, file: usize, position: usize) -> Option<GraphId> {
+        (position < self.files[file].catalog.graphs.len()).then(|| self.graphs.0[file] + position)
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        self.compiles.iter().flat_map(|compile| compile.events.iter().copied())
+    }
+
+    pub fn event(&self, id: EventId) -> (&Arc<IndexedFile>, &EventEntry) {
+        let (file, position) = self.events.locate(id);
+        (&self.files[file], &self.files[file].catalog.events[position])
+    }
+
+    /// torch's whole message.
+    pub fn event_detail(&self, id: EventId) -> Result<Option<Arc<str>>> {
+        let (file, entry) = self.event(id);
+        entry.detail(&file.content).with_context(|| file.describe(entry.place))
+    }
+
+    /// The node that crashed, where the dump states it.
+    pub fn event_node(&self, id: EventId) -> Option<(GraphId, &Name)> {
+        let (position, name) = self.event(id).1.event.node.as_ref()?;
+        Some((self.graph_in(self.events.locate(id).0, *position)?, name))
+    }
+
+    pub fn document(&self, id: DocumentId) -> (&Arc<IndexedFile>, &DocumentEntry) {
+        let (file, position) = self.documents.locate(id);
+        (&self.files[file], &self.files[file].catalog.documents[position])
+    }
+
+    pub fn document_text(&self, id: DocumentId) -> Result<Arc<str>> {
+        let (file, entry) = self.document(id);
+        entry.text(&file.content).with_context(|| file.describe(entry.place))
+    }
+
+    /// The graph that a document was made from: the stated one, or else its compile's last before it.
+    pub fn document_graph(&self, id: DocumentId, compile: &Compile) -> Option<GraphId> {
+        let (file, entry) = self.document(id);
+        if let Some(position) = entry.graph {
+            return self.graph_in(self.documents.locate(id).0, position);
+        }
+        let folder =
+            |file: &IndexedFile| file.label.path.as_ref().and_then(|path| path.parent().map(ToOwned::to_owned));
+        let precedes = |graph: &GraphId| match Arc::ptr_eq(self.file_of(*graph), file) {
+            true => self.entry(*graph).place.offset < entry.place.offset,
+            false => folder(self.file_of(*graph)) == folder(file),
+        };
+        compile.graphs.iter().copied().filter(|&graph| self.parent(graph).is_none()).rfind(precedes)
+    }
+
+    /// Each table of generated code, with the graph that it runs.
+    pub fn generated_code(&self) -> impl Iterator<Item = (GraphId, &GeneratedCode)> {
+        self.files.iter().enumerate().flat_map(move |(index, file)| {
+            file.catalog.generated.iter().filter_map(move |code| Some((self.graph_in(index, code.graph)?, &**code)))
+        })
+    }
+
+    /// Finds the recorded file `path`, of which `near` names `lines`, on disk and in the inputs.
+    pub fn resolve(&self, locator: &Locator, near: &IndexedFile, path: &Arc<str>, lines: &FileLines) -> Resolved {
+        let mut files = std::iter::once(near).chain(self.files.iter().map(|file| &**file));
+        let embedded = files.find_map(|file| file.catalog.sources.get(&**path));
+        Resolved::new(locator, path, lines, embedded, near.label.path.as_deref().and_then(Path::parent))
+    }
+
+    /// Each with its file's name.
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        self.files.iter().flat_map(|file| file.problems.iter().map(|problem| format!("{}: {problem}", file.label.name)))
+    }
+}

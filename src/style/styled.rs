@@ -1,0 +1,126 @@
+//! One line of output. All text enters through [`Styled::push`], which makes it safe to print.
+
+use std::ops::Range;
+
+use super::Role;
+use crate::text::{clip, safe, width};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Styled {
+    text: String,
+    /// Each piece's role, and where it ends.
+    ends: Vec<(Role, usize)>,
+}
+
+impl Styled {
+    pub fn new(role: Role, text: impl AsRef<str>) -> Self {
+        Self::default().with(role, text)
+    }
+
+    pub fn push(&mut self, role: Role, text: impl AsRef<str>) {
+        self.text.push_str(&safe(text.as_ref()));
+        match self.ends.last_mut() {
+            Some((last, end)) if *last == role => *end = self.text.len(),
+            _ => self.ends.push((role, self.text.len())),
+        }
+    }
+
+    #[must_use]
+    pub fn with(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.push(role, text);
+        self
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        other.pieces().for_each(|(role, text)| self.push(role, text));
+    }
+
+    #[must_use]
+    pub fn and(mut self, other: &Self) -> Self {
+        self.append(other);
+        self
+    }
+
+    /// Adds spaces up to `columns`.
+    #[must_use]
+    pub fn padded(self, columns: usize) -> Self {
+        let missing = columns.saturating_sub(self.width());
+        self.with(Role::Plain, " ".repeat(missing))
+    }
+
+    /// At most `columns` wide, with `…` where it was cut.
+    #[must_use]
+    pub fn clipped(self, columns: usize) -> Self {
+        match clip(&self.text, columns) {
+            std::borrow::Cow::Borrowed(whole) if whole.len() == self.text.len() => self,
+            cut => {
+                cut.strip_suffix('…').map_or_else(Self::default, |kept| self.slice(0..kept.len()).with(Role::Dim, "…"))
+            }
+        }
+    }
+
+    /// Exactly `columns` wide.
+    #[must_use]
+    pub fn fitted(self, columns: usize) -> Self {
+        self.clipped(columns).padded(columns)
+    }
+
+    /// Without its first `count` characters.
+    #[must_use]
+    pub fn skipping(&self, count: usize) -> Self {
+        self.slice(self.text.char_indices().nth(count).map_or(self.text.len(), |(at, _)| at)..self.text.len())
+    }
+
+    /// Broken into rows of at most `columns`, at a space where there is one.
+    pub fn wrapped(&self, columns: usize) -> Vec<Self> {
+        let (mut rows, mut start) = (Vec::new(), 0);
+        loop {
+            let rest = &self.text[start..];
+            let fitting = match clip(rest, columns.max(4)) {
+                std::borrow::Cow::Borrowed(_) => break,
+                cut => cut.len() - '…'.len_utf8(),
+            };
+            let len =
+                rest[..fitting].rfind(' ').filter(|&space| space > fitting / 2).map_or(fitting, |space| space + 1);
+            rows.push(self.slice(start..start + len));
+            start += len;
+        }
+        rows.push(self.slice(start..self.text.len()));
+        rows
+    }
+
+    /// With `role` on each place where `word` stands, in any case.
+    #[must_use]
+    pub fn marking(self, word: &str, role: Role) -> Self {
+        if word.is_empty() {
+            return self;
+        }
+        let (mut marked, mut done) = (Self::default(), 0);
+        for (at, found) in self.text.to_ascii_lowercase().match_indices(&word.to_ascii_lowercase()) {
+            marked = marked.and(&self.slice(done..at)).with(role, &self.text[at..at + found.len()]);
+            done = at + found.len();
+        }
+        marked.and(&self.slice(done..self.text.len()))
+    }
+
+    fn slice(&self, range: Range<usize>) -> Self {
+        let first = self.ends.partition_point(|(_, end)| *end <= range.start);
+        let last = self.ends.partition_point(|(_, end)| *end < range.end);
+        let ends =
+            self.ends.iter().take(last + 1).skip(first).map(|&(role, end)| (role, end.min(range.end) - range.start));
+        Self { ends: ends.collect(), text: self.text[range].to_owned() }
+    }
+
+    pub fn pieces(&self) -> impl Iterator<Item = (Role, &str)> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(role, end)| (role, &self.text[std::mem::replace(&mut start, end)..end]))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn width(&self) -> usize {
+        width(&self.text)
+    }
+}

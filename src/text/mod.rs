@@ -1,0 +1,15 @@
+//! Plain text: making outside text safe, measuring it, and reading Python's syntax.
+
+mod clean;
+mod layout;
+mod pattern;
+pub mod python;
+mod safe;
+mod words;
+
+pub use clean::{clean_line, lossy, needs_cleaning};
+pub use layout::{clip, clip_start, pad, width};
+pub use pattern::compile;
+pub(crate) use pattern::pattern;
+pub use safe::{is_unsafe, safe};
+pub use words::{byte_size, counted, file_name, grouped, nearest};
