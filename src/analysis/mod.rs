@@ -1,4 +1,5 @@
 //! Pure functions on the model.
 
 pub mod lines;
+pub mod memory;
 pub mod neighbours;

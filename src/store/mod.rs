@@ -4,6 +4,7 @@ mod cache;
 mod compiles;
 mod dump;
 mod open;
+mod saved;
 mod select;
 
 use std::ops::Deref;
@@ -16,6 +17,7 @@ use self::cache::Cache;
 pub use self::compiles::Compile;
 pub use self::dump::{DocumentId, Dump, EventId, GraphId};
 pub use self::open::{Input, Opened, read_all};
+pub use self::saved::Saved;
 use crate::model::Graph;
 
 /// How many nodes [`Store::for_each`] has in work at one time.

@@ -1,0 +1,70 @@
+//! What a forward graph keeps for its backward graph.
+
+mod size;
+
+pub use size::Size;
+
+use crate::model::{Graph, Node, NodeId, Op};
+
+/// Operators whose result, or each of whose results, shares the storage of their first argument.
+#[rustfmt::skip]
+const VIEWS: [&str; 50] = [
+    "_conj", "_neg_view", "_reshape_alias", "_unsafe_view", "adjoint", "alias", "as_strided", "broadcast_in_dim",
+    "broadcast_to", "chunk", "collapse_view", "detach", "diagonal", "dsplit", "expand", "expand_as", "hsplit", "imag",
+    "lift_fresh", "mH", "mT", "moveaxis", "movedim", "narrow", "permute", "real", "reshape", "select", "slice", "split",
+    "split_dim", "split_with_sizes", "squeeze", "swapaxes", "t", "tensor_split", "transpose", "unbind", "unflatten",
+    "unfold", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes", "unsqueeze", "view", "view_as",
+    "view_as_complex", "view_as_real", "view_of", "wait_tensor",
+];
+
+fn is_view(node: &Node) -> bool {
+    VIEWS.contains(&node.operator())
+}
+
+/// The node whose storage `node` shares, if it allocates none.
+fn aliased(graph: &Graph, node: &Node) -> Option<NodeId> {
+    let input = node.inputs().next()?;
+    let shares = match node.operator() {
+        // Of several results, each has a storage of its own unless they are all views.
+        "getitem" => is_view(&graph.nodes()[input]),
+        operator => is_view(node) || (operator.ends_with('_') && !operator.ends_with("__")),
+    };
+    shares.then_some(input)
+}
+
+/// For each node, the node that allocated its storage.
+pub fn storages(graph: &Graph) -> Vec<NodeId> {
+    let mut storages: Vec<NodeId> = Vec::with_capacity(graph.nodes().len());
+    for (id, node) in graph.nodes().iter().enumerate() {
+        storages.push(aliased(graph, node).and_then(|input| storages.get(input).copied()).unwrap_or(id));
+    }
+    storages
+}
+
+/// A storage that stays alive until the backward pass.
+pub struct SavedTensor {
+    /// The node that allocated it.
+    pub node: NodeId,
+    pub size: Size,
+}
+
+/// Each storage once, largest first, without parameters and inputs.
+/// Nothing if either graph has lost the part that says which.
+pub fn saved_tensors(forward: &Graph, backward: &Graph) -> Option<Vec<SavedTensor>> {
+    let returned = &forward.nodes()[forward.output().filter(|_| forward.info.complete)?];
+    let is_placeholder = |node: &Node| node.op == Some(Op::Placeholder);
+    backward.nodes().iter().find(|node| is_placeholder(node))?;
+    let is_passed_on = |&id: &NodeId| {
+        backward.find(&forward.nodes()[id].name).is_some_and(|there| is_placeholder(&backward.nodes()[there]))
+    };
+    let is_tensor = |node: &Node| node.value.as_ref().is_none_or(|value| value.shape.is_some() || !value.is_dynamic());
+    let storages = storages(forward);
+    let mut ids: Vec<NodeId> = returned.inputs().filter(is_passed_on).map(|id| storages[id]).collect();
+    ids.retain(|&id| forward.nodes()[id].is_call() && is_tensor(&forward.nodes()[id]));
+    ids.sort_unstable();
+    ids.dedup();
+    let sized = |node: NodeId| SavedTensor { node, size: Size::of(&forward.nodes()[node]) };
+    let mut tensors: Vec<SavedTensor> = ids.into_iter().map(sized).collect();
+    tensors.sort_by_cached_key(|tensor| std::cmp::Reverse(tensor.size.rank()));
+    Some(tensors)
+}

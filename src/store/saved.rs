@@ -1,0 +1,60 @@
+//! Finds a compile's forward and backward graphs, to say what the one keeps for the other.
+
+use anyhow::Result;
+use rustc_hash::FxHashSet;
+
+use super::{Dump, GraphId, Store};
+use crate::analysis::memory::{self, SavedTensor};
+use crate::model::{Kind, NodeId};
+
+/// What one forward graph keeps for backward.
+pub struct Saved {
+    pub forward: GraphId,
+    /// Largest first.
+    pub tensors: Vec<SavedTensor>,
+    nodes: FxHashSet<NodeId>,
+}
+
+impl Saved {
+    /// Whether this node of the forward graph allocated a storage that is kept.
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.nodes.contains(&node)
+    }
+}
+
+impl Dump {
+    /// The graphs of `id`'s compile that are of this kind and no subgraphs.
+    pub(super) fn stages(&self, id: GraphId, kind: Kind) -> impl DoubleEndedIterator<Item = GraphId> {
+        let graphs = self.compile_of(id).graphs.iter().copied();
+        graphs.filter(move |&other| self.info(other).kind == kind && self.parent(other).is_none())
+    }
+
+    /// A backend that splits Dynamo's graph makes several pairs in one compile, each in a row.
+    fn forward_and_backward(&self, id: GraphId) -> Option<(GraphId, GraphId)> {
+        let forwards = || self.stages(id, Kind::Forward);
+        let forward = match self.info(id).kind {
+            _ if self.parent(id).is_some() => return None,
+            Kind::Export | Kind::TorchScript => return None,
+            Kind::Dynamo | Kind::PreGrad if self.stages(id, Kind::Backward).count() > 1 => return None,
+            Kind::Dynamo | Kind::PreGrad | Kind::Joint => forwards().find(|&forward| forward > id)?,
+            _ => forwards().rfind(|&forward| forward <= id)?,
+        };
+        let backward = self.stages(id, Kind::Backward).find(|&backward| backward > forward)?;
+        let is_next = |other: GraphId| forward < other && other < backward;
+        let starts_anew = self.stages(id, Kind::Joint).any(is_next) || self.stages(id, Kind::Dynamo).any(is_next);
+        (!starts_anew).then_some((forward, backward))
+    }
+}
+
+impl Store {
+    /// What the compile of graph `id` keeps for backward, if the dump has both of the graphs that say so.
+    pub fn saved(&self, id: GraphId) -> Result<Option<Saved>> {
+        let Some((forward, backward)) = self.forward_and_backward(id) else { return Ok(None) };
+        let tensors = memory::saved_tensors(&*self.graph(forward)?, &self.parse(backward)?);
+        Ok(tensors.map(|tensors| Saved {
+            forward,
+            nodes: tensors.iter().map(|tensor| tensor.node).collect(),
+            tensors,
+        }))
+    }
+}
