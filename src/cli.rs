@@ -42,6 +42,7 @@ enum Command {
     Context(commands::context::Args),
     Source(commands::source::Args),
     Convert(commands::convert::Args),
+    Run(commands::run::Args),
     Completions(commands::completions::Args),
     Man(commands::man::Args),
 }
@@ -56,6 +57,7 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
         Some(Command::Context(args)) => commands::context::run(&args, session),
         Some(Command::Source(args)) => commands::source::run(&args, session),
         Some(Command::Convert(args)) => commands::convert::run(&args, session),
+        Some(Command::Run(args)) => commands::run::run(&args, session),
         Some(Command::Completions(args)) => commands::completions::run(&args, Cli::command(), session),
         Some(Command::Man(_)) => commands::man::run(Cli::command(), session),
     };

@@ -3,6 +3,7 @@
 //! The interface is the command line; this library only holds the program. `docs/architecture.md` is the tour.
 
 mod analysis;
+mod capture;
 mod cli;
 mod commands;
 mod config;

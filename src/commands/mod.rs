@@ -8,6 +8,7 @@ pub mod man;
 mod output;
 mod pick;
 mod progress;
+pub mod run;
 mod session;
 pub mod show;
 pub mod source;

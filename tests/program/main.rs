@@ -1,4 +1,5 @@
 //! Tests that drive the real program, one module a subject.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod run;
 mod support;

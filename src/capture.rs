@@ -1,0 +1,149 @@
+//! Stages the Python hooks under which `run` starts a program, and reads what they leave behind.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../python/graphview/", $name)))),*] };
+}
+
+/// The Python package: each file's name and text.
+const PACKAGE: &[(&str, &str)] = &embedded![
+    "__init__.py",
+    "_backend.py",
+    "_context.py",
+    "_dump.py",
+    "_errors.py",
+    "_format.py",
+    "_fx.py",
+    "_generated.py",
+    "_guard.py",
+    "_hooks.py",
+    "_journal.py",
+    "_lineage.py",
+    "_logs.py",
+    "_parameters.py",
+    "_recorder.py",
+    "_sitecustomize.py",
+    "_sources.py",
+    "_stacks.py",
+    "_stages.py",
+    "_torchscript.py",
+    "_values.py",
+    "_view.py",
+];
+
+/// A hit in either cache skips the stages after Dynamo.
+const CACHE_SWITCHES: [&str; 2] = ["TORCHINDUCTOR_AUTOGRAD_CACHE", "TORCHINDUCTOR_FX_GRAPH_CACHE"];
+
+pub const CACHES_ARE_OFF: &str =
+    "torch's AOTAutograd and FX graph caches are off, so that every stage runs; --keep-caches leaves them on";
+
+/// A temporary folder, removed on drop, that holds the hooks and what they capture.
+pub struct Capture {
+    root: TempDir,
+    /// `PYTHONPATH` with the hooks first.
+    search_path: OsString,
+    keep_caches: bool,
+}
+
+impl Capture {
+    pub fn prepare(keep_caches: bool) -> Result<Self> {
+        let stage = || -> Result<Self> {
+            let root = tempfile::Builder::new().prefix("graphview-").tempdir()?;
+            let boot = root.path().join("boot");
+            write_hooks(&boot)?;
+            // An empty entry would put the working folder on Python's path.
+            let inherited = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
+            let search_path =
+                std::env::join_paths([boot].into_iter().chain(inherited.iter().flat_map(std::env::split_paths)))?;
+            let capture = Self { root, search_path, keep_caches };
+            fs::create_dir(capture.folder())?;
+            fs::create_dir(capture.status_folder())?;
+            Ok(capture)
+        };
+        stage().context("cannot prepare the capture in a temporary folder; TMPDIR says where")
+    }
+
+    /// The program `argv`, with the environment that makes each of its Python processes capture.
+    pub fn command(&self, argv: &[OsString]) -> Command {
+        let mut command = Command::new(program(argv));
+        command.args(argv.iter().skip(1));
+        command.env("PYTHONPATH", &self.search_path).env("GRAPHVIEW_CAPTURE_DIR", self.folder());
+        if !self.keep_caches {
+            command.envs(CACHE_SWITCHES.map(|name| (name, "0")));
+        }
+        command
+    }
+
+    /// Where each process appends to a file of its own, in the dump format.
+    pub fn folder(&self) -> PathBuf {
+        self.root.path().join("capture")
+    }
+
+    fn status_folder(&self) -> PathBuf {
+        self.root.path().join("status")
+    }
+
+    /// Gives up the removal, and returns [`Self::folder`].
+    pub fn keep(mut self) -> PathBuf {
+        self.root.disable_cleanup(true);
+        self.folder()
+    }
+
+    /// What went wrong inside the hooks, each once though several processes met it.
+    pub fn faults(&self) -> Vec<String> {
+        let noted = fs::read(self.status_folder().join("faults")).unwrap_or_default();
+        let mut faults: Vec<String> = String::from_utf8_lossy(&noted).lines().map(str::to_owned).collect();
+        faults.sort();
+        faults.dedup();
+        faults
+    }
+
+    /// Why the program `argv` has left no graph, from how far the hooks got.
+    pub fn why_nothing(&self, argv: &[OsString]) -> String {
+        let reached = |marker: &str| self.status_folder().join(marker).exists();
+        if let Some(fault) = self.faults().first() {
+            format!("the hooks failed, so this torch may need a newer graphview ({fault})")
+        } else if reached("torch") {
+            "the program imported torch, but ran nothing through torch.compile or torch.export".to_owned()
+        } else if let Some(option) = isolating_option(argv) {
+            format!("Python's option -{option} keeps the hooks from loading")
+        } else if reached("python") {
+            "the program never imported torch".to_owned()
+        } else {
+            format!(
+                "`{}` started no Python, or only with -I, -E or -S, or with a PYTHONPATH of its own",
+                program(argv).display()
+            )
+        }
+    }
+}
+
+pub fn program(argv: &[OsString]) -> &OsStr {
+    argv.first().map(OsString::as_os_str).unwrap_or_default()
+}
+
+/// The package goes by another name, so that it does not hide an installed `graphview`.
+fn write_hooks(boot: &Path) -> std::io::Result<()> {
+    let package = boot.join("_graphview_capture");
+    fs::create_dir_all(&package)?;
+    PACKAGE.iter().try_for_each(|&(name, text)| match name {
+        "_sitecustomize.py" => fs::write(boot.join("sitecustomize.py"), text),
+        _ => fs::write(package.join(name), text),
+    })
+}
+
+/// The `I`, `E` or `S` among the options that directly follow `python`.
+fn isolating_option(argv: &[OsString]) -> Option<char> {
+    let is_python = Path::new(program(argv)).file_name()?.to_str()?.starts_with("python");
+    let options = argv.iter().skip(1).map_while(|argument| argument.to_str()?.strip_prefix('-'));
+    let takes_value = |letter: &char| "cmWX-".contains(*letter);
+    let mut letters = options.flat_map(str::chars).take_while(|letter| !takes_value(letter));
+    letters.find(|letter| is_python && "IES".contains(*letter))
+}

@@ -1,0 +1,128 @@
+//! `run`, on shell programs that do what the Python hooks would.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal};
+use serde_json::json;
+
+use crate::support::{Ran, command, each, finish, pipe, run};
+
+const COMPILES: &str = r#"cp crashes/eager.jsonl "$GRAPHVIEW_CAPTURE_DIR/1.jsonl""#;
+
+fn run_shell(options: &[&str], script: &str) -> Ran {
+    run(&[&["run"], options, &["--", "sh", "-c", script]].concat())
+}
+
+fn saved_kinds(path: &Path) -> Vec<serde_json::Value> {
+    each(&run(&["list", "--json", path.to_str().unwrap()]).json()["graphs"], "kind")
+}
+
+#[test]
+fn the_program_keeps_its_streams_and_gives_the_status() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = folder.path().join("run.json");
+    let script = format!("{COMPILES}; cat; echo $GRAPHVIEW_CAPTURE_DIR; exit 7");
+    let ran = pipe("typed\n", &["run", "-o", saved.to_str().unwrap(), "--", "sh", "-c", &script]);
+    assert_eq!(ran.status, 7);
+    assert!(ran.stderr.contains("saved 1 graph and 1 event"), "{}", ran.stderr);
+    let capture_folder = ran.stdout.strip_prefix("typed\n").unwrap().trim();
+    assert!(!Path::new(capture_folder).parent().unwrap().exists());
+    assert_eq!(saved_kinds(&saved), [json!("dynamo")]);
+    assert!(fs::read_to_string(saved).unwrap().contains("\"sources\""));
+}
+
+#[test]
+fn without_a_file_or_a_terminal_it_lists_the_graphs() {
+    let ran = run_shell(&["--json"], &format!("echo epoch 1; {COMPILES}"));
+    assert_eq!((ran.status, each(&ran.json()["graphs"], "kind")), (0, vec![json!("dynamo")]));
+    assert!(ran.stderr.contains("epoch 1"));
+    assert_eq!(run_shell(&[], &format!("{COMPILES}; exit 3")).status, 3);
+    assert_eq!(run_shell(&[], "true").status, 1);
+}
+
+#[test]
+fn caches_are_off_unless_kept() {
+    let script = "echo [$TORCHINDUCTOR_AUTOGRAD_CACHE$TORCHINDUCTOR_FX_GRAPH_CACHE]";
+    let (off, kept) = (run_shell(&[], script).stderr, run_shell(&["--keep-caches"], script).stderr);
+    assert!(off.contains("[00]") && off.contains("caches are off"), "{off}");
+    assert!(kept.contains("[]") && !kept.contains("caches are off"), "{kept}");
+}
+
+#[test]
+fn the_whole_package_stands_first_on_the_search_path() {
+    let script = r#"cd "${PYTHONPATH%%:*}"; echo "${PYTHONPATH#*:}"; ls *.py; ls _graphview_capture"#;
+    let mut program = command(&["run", "-o", "/dev/null", "sh", "-c", script]);
+    let printed = finish(program.env("PYTHONPATH", "mine:yours"), "").stdout;
+    let staged = printed.strip_prefix("mine:yours\n").unwrap().replace("sitecustomize", "_sitecustomize");
+    let package = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("python/graphview")).unwrap();
+    let names = package.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let wanted: BTreeSet<String> = names.filter(|name| name.ends_with(".py")).collect();
+    assert_eq!(staged.lines().map(str::to_owned).collect::<BTreeSet<_>>(), wanted);
+}
+
+#[test]
+fn it_says_why_nothing_was_captured() {
+    for (markers, cause) in [
+        ("true", "`sh` started no Python"),
+        ("touch python", "never imported torch"),
+        ("touch python torch", "ran nothing through torch.compile"),
+        ("touch python torch; echo no LazyString > faults", "the hooks failed"),
+    ] {
+        let ran = run_shell(&[], &format!(r#"cd "$GRAPHVIEW_CAPTURE_DIR/../status"; {markers}"#));
+        assert!(ran.stderr.contains(cause), "{}", ran.stderr);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let python = folder.path().join("python3");
+    std::os::unix::fs::symlink("/usr/bin/true", &python).unwrap();
+    let told = |option| run(&["run", "--", python.to_str().unwrap(), option, "train.py", "-S"]).stderr;
+    assert!(told("-uI").contains("Python's option -I"));
+    assert!(!told("-u").contains("Python's option"));
+}
+
+#[test]
+fn trouble_shows_before_the_program_starts() {
+    for path in ["no/such/folder.json", "crashes", "-"] {
+        let ran = run_shell(&["-o", path], "echo started");
+        assert_eq!((ran.status, &*ran.stdout), (2, ""));
+        assert!(ran.stderr.contains("cannot write"), "{}", ran.stderr);
+    }
+    let ran = run(&["run", "--", "no-such-program"]);
+    assert!(ran.status == 2 && ran.stderr.contains("cannot run `no-such-program`"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_capture_that_cannot_be_saved_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let results = folder.path().join("results");
+    fs::create_dir(&results).unwrap();
+    let (saved, script) = (results.join("run.json"), format!("{COMPILES}; rmdir {}", results.display()));
+    let mut program = command(&["run", "-o", saved.to_str().unwrap(), "--", "sh", "-c", &script]);
+    let ran = finish(program.env("TMPDIR", folder.path()), "");
+    assert_eq!(ran.status, 2);
+    let kept = ran.stderr.split_once("is kept in ").unwrap().1.trim();
+    assert_eq!(saved_kinds(Path::new(kept)), [json!("dynamo")]);
+}
+
+#[test]
+fn a_signal_ends_the_program_but_not_the_saving() {
+    type Send = fn(Pid, Signal) -> rustix::io::Result<()>;
+    let to_the_job: Send = rustix::process::kill_process_group;
+    for (send, signal, status) in [(to_the_job, Signal::INT, 130), (rustix::process::kill_process, Signal::TERM, 143)] {
+        let folder = tempfile::tempdir().unwrap();
+        let (saved, script) = (folder.path().join("run.json"), format!("{COMPILES}; echo compiled >&2; exec cat"));
+        let mut program = command(&["run", "-o", saved.to_str().unwrap(), "--", "sh", "-c", &script]);
+        let mut job = program.process_group(0).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let _open_input = job.stdin.take();
+        // The program's line, and the one about the caches.
+        let mut told = BufReader::new(job.stderr.take().unwrap()).lines();
+        told.nth(1).unwrap().unwrap();
+        send(Pid::from_child(&job), signal).unwrap();
+        assert_eq!(job.wait().unwrap().code(), Some(status));
+        assert_eq!(saved_kinds(&saved), [json!("dynamo")]);
+    }
+}
