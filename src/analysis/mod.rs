@@ -3,3 +3,4 @@
 pub mod lines;
 pub mod memory;
 pub mod neighbours;
+pub mod query;

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::operands::input_and;
 use super::{Outcome, Session, pick};
 use crate::analysis::neighbours;
 use crate::present::dump_format::DumpWriter;
@@ -9,12 +10,15 @@ use crate::present::format_node;
 
 /// Print the nodes that end with NODE, as torch's get_node_context does
 #[derive(clap::Args)]
-#[command(allow_missing_positional = true, after_help = "Example:\n  graphview context train.log wide -n 4 -A 2")]
+#[command(
+    override_usage = "graphview context [OPTIONS] [INPUT] <NODE>",
+    after_help = "Example:\n  graphview context train.log wide -n 4 -A 2"
+)]
 pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
     /// A node's name
-    node: String,
+    node: Option<String>,
     /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have NODE]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
@@ -30,8 +34,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
-    let store = session.open_graphs(args.input.as_slice())?;
-    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), &args.node)?;
+    let (input, wanted) = input_and("NODE", &args.input, &args.node)?;
+    let store = session.open_graphs(input)?;
+    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), wanted)?;
     let window = if args.deps { neighbours::data_window } else { neighbours::window };
     let nodes = window(&graph, node, args.count.unwrap_or(session.config.context()), args.after);
     if session.options.json {

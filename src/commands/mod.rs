@@ -3,8 +3,10 @@
 pub mod completions;
 pub mod context;
 pub mod convert;
+pub mod find;
 pub mod list;
 pub mod man;
+mod operands;
 mod output;
 mod pick;
 mod progress;

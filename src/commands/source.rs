@@ -3,9 +3,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
+use super::find::{self, Search};
+use super::operands::input_and;
 use super::session::NotFound;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::lines::{FileLines, LineIndex};
+use crate::analysis::query::Query;
 use crate::model::{Frame, Graph, NodeId};
 use crate::parse::profile::{self, ProfiledLine};
 use crate::present::places::{self, Places};
@@ -19,14 +22,14 @@ const SURROUNDING: u32 = 5;
 /// Print a node's frames and the function that made it; or, for FILE:LINE, the nodes that the line made
 #[derive(clap::Args)]
 #[command(
-    allow_missing_positional = true,
+    override_usage = "graphview source [OPTIONS] [INPUT] <NODE>",
     after_help = "Examples:\n  graphview source train.log wide\n  graphview source train.log model.py:14"
 )]
 pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
     /// A node's name, or FILE:LINE as the dump records it
-    node: String,
+    node: Option<String>,
     /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have NODE]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
@@ -44,8 +47,13 @@ pub fn read_profile(path: Option<&Path>) -> Result<Vec<ProfiledLine>> {
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let profile = read_profile(args.profile.as_deref())?;
-    let store = session.open_graphs(args.input.as_slice())?;
-    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), &args.node)?;
+    let (input, wanted) = input_and("NODE", &args.input, &args.node)?;
+    let store = session.open_graphs(input)?;
+    if is_place(wanted) {
+        let (graphs, query) = (pick::graphs(&store, args.graph.as_deref())?, Query::of_place(wanted)?);
+        return find::print(&Search { store: &store, graphs: &graphs, query: &query, by: None }, session);
+    }
+    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), wanted)?;
     let index = LineIndex::of(&graph);
     let Some((frame, lines)) = graph.nodes()[node].frame().and_then(|frame| Some((frame, index.file(&frame.file)?)))
     else {
@@ -73,6 +81,13 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     session.out.blank()?;
     print_function(&Subject { graph: &graph, node, frame, lines, resolved: &resolved }, &profile, session)?;
     Ok(Outcome::Done)
+}
+
+/// `model.py:14`, as opposed to a node called `input:0`.
+fn is_place(text: &str) -> bool {
+    text.rsplit_once(':').is_some_and(|(file, line)| {
+        file.contains(['.', '/', '\\', '<']) && line.starts_with(|c: char| c.is_ascii_digit())
+    })
 }
 
 struct Subject<'a> {

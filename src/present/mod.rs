@@ -4,6 +4,7 @@ pub mod dump_format;
 pub mod empty;
 pub mod format_node;
 pub mod listing;
+pub mod matches;
 pub mod node;
 pub mod outline;
 pub mod places;

@@ -5,6 +5,7 @@ mod compiles;
 mod dump;
 mod open;
 mod saved;
+mod search;
 mod select;
 
 use std::ops::Deref;
@@ -18,6 +19,7 @@ pub use self::compiles::Compile;
 pub use self::dump::{DocumentId, Dump, EventId, GraphId};
 pub use self::open::{Input, Opened, read_all};
 pub use self::saved::Saved;
+pub use self::search::Gap;
 use crate::model::Graph;
 
 /// How many nodes [`Store::for_each`] has in work at one time.

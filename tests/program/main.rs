@@ -1,5 +1,6 @@
 //! Tests that drive the real program, one module a subject.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod find;
 mod run;
 mod support;
