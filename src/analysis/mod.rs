@@ -1,6 +1,8 @@
 //! Pure functions on the model.
 
+pub mod infer;
 pub mod lines;
 pub mod memory;
+pub mod modules;
 pub mod neighbours;
 pub mod query;

@@ -7,6 +7,7 @@ mod open;
 mod saved;
 mod search;
 mod select;
+mod stages;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -54,7 +55,7 @@ impl Store {
 
     /// The graph with all that can be inferred of it.
     pub fn graph(&self, id: GraphId) -> Result<Arc<Graph>> {
-        self.cache.get(self.entry(id), || self.parse(id))
+        self.cache.get(self.entry(id), || self.parse_and_infer(id))
     }
 
     /// Runs `work` for each graph on all cores, and hands the results to `take` in order.

@@ -23,12 +23,6 @@ impl Saved {
 }
 
 impl Dump {
-    /// The graphs of `id`'s compile that are of this kind and no subgraphs.
-    pub(super) fn stages(&self, id: GraphId, kind: Kind) -> impl DoubleEndedIterator<Item = GraphId> {
-        let graphs = self.compile_of(id).graphs.iter().copied();
-        graphs.filter(move |&other| self.info(other).kind == kind && self.parent(other).is_none())
-    }
-
     /// A backend that splits Dynamo's graph makes several pairs in one compile, each in a row.
     fn forward_and_backward(&self, id: GraphId) -> Option<(GraphId, GraphId)> {
         let forwards = || self.stages(id, Kind::Forward);
@@ -51,10 +45,6 @@ impl Store {
     pub fn saved(&self, id: GraphId) -> Result<Option<Saved>> {
         let Some((forward, backward)) = self.forward_and_backward(id) else { return Ok(None) };
         let tensors = memory::saved_tensors(&*self.graph(forward)?, &self.parse(backward)?);
-        Ok(tensors.map(|tensors| Saved {
-            forward,
-            nodes: tensors.iter().map(|tensor| tensor.node).collect(),
-            tensors,
-        }))
+        Ok(tensors.map(|tensors| Saved { forward, nodes: tensors.iter().map(|tensor| tensor.node).collect(), tensors }))
     }
 }

@@ -1,0 +1,40 @@
+//! Follows gradients back along Dynamo's nodes. Autograd visits them in reverse, and a gradient has its node's line.
+
+use super::steps::{Stack, StepId, Steps};
+use crate::analysis::infer::code::place;
+use crate::analysis::memory::storages;
+use crate::model::{Graph, Op};
+
+/// For each node, whether it depends on the gradients that the graph is given.
+pub fn gradients(graph: &Graph) -> Vec<bool> {
+    let mut gradients: Vec<bool> = Vec::with_capacity(graph.nodes().len());
+    for node in graph.nodes() {
+        let is_given = node.op == Some(Op::Placeholder) && node.name.starts_with("tangents");
+        gradients.push(is_given || node.inputs().any(|input| gradients.get(input) == Some(&true)));
+    }
+    gradients
+}
+
+pub fn align<'a>(graph: &Graph, gradients: &[bool], steps: &Steps<'a>, found: &mut [Option<Stack<'a>>]) {
+    if !gradients.contains(&true) {
+        return;
+    }
+    let (nodes, storages) = (graph.nodes(), storages(graph));
+    let last_before = |candidates: &[StepId], end: StepId| {
+        candidates[..candidates.partition_point(|&step| step < end)].last().copied()
+    };
+    let mut run = steps.all.len()..steps.all.len();
+    for (id, node) in nodes.iter().enumerate().filter(|&(id, node)| gradients[id] && node.is_call()) {
+        let is_same_line = !run.is_empty() && place(steps.all[run.start].node) == place(node);
+        let end = if is_same_line { run.end } else { run.start };
+        let readers = node.inputs().find_map(|input| steps.readers(&nodes[storages[input]], node));
+        let reader = readers.and_then(|readers| last_before(readers, end).or(readers.first().copied()));
+        let Some(step) = reader.or_else(|| last_before(steps.at(place(node)), end)) else { continue };
+        if node.stack.is_empty() && reader.is_none() {
+            continue;
+        }
+        run = steps.all[step].run.clone();
+        // Without a parameter, nothing says which of the line's nodes this is the gradient of.
+        found[id] = Some(reader.map_or(steps.all[step].around_run, |step| &steps.all[step].node.modules));
+    }
+}

@@ -1,0 +1,141 @@
+//! Carries parameters and modules from Dynamo's graph to the later stages of its compile.
+
+mod backward;
+mod forward;
+mod steps;
+
+use std::sync::Arc;
+
+use self::steps::{Stack, Steps, common};
+use super::code::{is_statement, place};
+use super::has_modules;
+use crate::model::{Graph, Kind, ModuleCall, Node, NodeId, Op, Shared, State};
+
+/// The graphs of a compile that a later one was made from, each with all that is inferred of it.
+#[derive(Default)]
+pub struct Earlier {
+    pub dynamo: Option<Arc<Graph>>,
+    /// Dynamo's subgraphs, such as checkpointed regions.
+    pub regions: Vec<Arc<Graph>>,
+    /// A graph whose nodes keep their names in the later one: the forward graph for the backward graph, and
+    /// either for what Inductor makes of it.
+    pub namesake: Option<Arc<Graph>>,
+    /// The backend has cut Dynamo's graph into pieces, and the later graph is one of them.
+    pub is_split: bool,
+}
+
+/// Whether the graph lacks something that earlier stages could give, which is worth knowing before reading them.
+pub fn can_carry_to(graph: &Graph) -> bool {
+    let nodes = graph.nodes();
+    let lacks_states = || !has_states(graph) && nodes.iter().any(|node| input_position(node).is_some());
+    let lacks_modules = || !has_modules(graph) && nodes.iter().any(|node| !node.stack.is_empty());
+    graph.info.kind > Kind::PreGrad && graph.info.kind != Kind::TorchScript && (lacks_states() || lacks_modules())
+}
+
+fn has_states(graph: &Graph) -> bool {
+    graph.nodes().iter().any(|node| node.details().state.is_some())
+}
+
+pub fn carry(graph: &mut Graph, earlier: &Earlier) {
+    if !has_states(graph) {
+        for (id, state) in states(graph, earlier).unwrap_or_default() {
+            graph.set_state(id, State { inferred: true, ..state.clone() });
+        }
+    }
+    if has_modules(graph) {
+        return;
+    }
+    let stacks = stacks(graph, earlier);
+    let mut last: (Stack<'_>, Shared<ModuleCall>) = (&[], Shared::default());
+    let shared = stacks.into_iter().map(|stack| {
+        if !std::ptr::eq(stack, last.0) {
+            last =
+                (stack, Vec::from_iter(stack.iter().map(|call| ModuleCall { inferred: true, ..call.clone() })).into());
+        }
+        last.1.clone()
+    });
+    for (id, stack) in shared.enumerate() {
+        graph.set_modules(id, stack);
+    }
+}
+
+/// 2 for `primals_3` and `arg2_1`.
+fn input_position(node: &Node) -> Option<usize> {
+    if node.op != Some(Op::Placeholder) {
+        return None;
+    }
+    match node.name.strip_prefix("primals_") {
+        Some(number) => number.parse::<usize>().ok()?.checked_sub(1),
+        None => node.name.strip_prefix("arg")?.strip_suffix("_1")?.parse().ok(),
+    }
+}
+
+/// Whether both are tensors of one dtype and shape, or neither is known to be a tensor.
+fn same_value(a: &Node, b: &Node) -> bool {
+    let [a, b] =
+        [a, b].map(|node| node.value.as_ref().and_then(|value| value.dtype.as_ref().zip(value.shape.as_ref())));
+    a == b
+}
+
+/// AOTAutograd numbers Dynamo's inputs in order, unless it adds, drops or unpacks some. Then their types disagree.
+fn states<'a>(graph: &Graph, earlier: &'a Earlier) -> Option<Vec<(NodeId, &'a State)>> {
+    let numbered = graph.nodes().iter().enumerate().filter_map(|(id, node)| Some((id, node, input_position(node)?)));
+    let namesake = earlier.namesake.as_deref();
+    let source = namesake.or(earlier.dynamo.as_deref().filter(|dynamo| dynamo.info.complete && !earlier.is_split))?;
+    let inputs: Vec<&Node> = source.nodes().iter().filter(|node| node.op == Some(Op::Placeholder)).collect();
+    let mut states = Vec::new();
+    for (id, node, position) in numbered {
+        let input =
+            if namesake.is_some() { &source.nodes()[source.find(&node.name)?] } else { inputs.get(position)? };
+        if !same_value(input, node) {
+            return None;
+        }
+        states.extend(input.details().state.as_ref().map(|state| (id, state)));
+    }
+    Some(states)
+}
+
+fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
+    let nodes = graph.nodes();
+    let mut found: Vec<Option<Stack<'a>>> = vec![None; nodes.len()];
+    let steps = earlier.dynamo.as_deref().map(|dynamo| Steps::of(dynamo, &earlier.regions)).unwrap_or_default();
+    // Inductor reorders nodes, and a piece starts in the middle: neither can be followed step by step.
+    let is_in_order = !earlier.is_split && graph.info.complete && graph.info.kind <= Kind::Backward;
+    if is_in_order && steps.has_modules() {
+        let gradients = backward::gradients(graph);
+        if graph.info.kind != Kind::Backward {
+            let end = nodes
+                .iter()
+                .zip(&gradients)
+                .position(|(node, &is_gradient)| is_gradient && node.is_call() || node.backward);
+            forward::align(graph, end.unwrap_or(nodes.len()), &steps, &mut found);
+        }
+        backward::align(graph, &gradients, &steps, &mut found);
+    }
+    if let Some(namesake) = earlier.namesake.as_deref() {
+        for (node, found) in nodes.iter().zip(&mut found) {
+            let same = namesake.find(&node.name).map(|id| &namesake.nodes()[id]);
+            let is_same =
+                |other: &&Node| same_value(node, other) && (node.stack.is_empty() || place(node) == place(other));
+            *found = same.filter(is_same).map(|other| &*other.modules).or(*found);
+        }
+    }
+    fill_from_neighbours(graph, &mut found);
+    let stack = |(node, found): (&Node, Option<Stack<'a>>)| match is_statement(node) {
+        true => found.unwrap_or_else(|| steps.around_every_run(place(node))),
+        false => &[],
+    };
+    nodes.iter().zip(found).map(stack).collect()
+}
+
+/// A node that was added or moved belongs with the inputs and users that the same line made.
+fn fill_from_neighbours(graph: &Graph, found: &mut [Option<Stack<'_>>]) {
+    let nodes = graph.nodes();
+    for id in (0..nodes.len()).chain((0..nodes.len()).rev()) {
+        if found[id].is_none() && !nodes[id].stack.is_empty() {
+            let beside =
+                nodes[id].inputs().chain(graph.users(id)).filter(|&other| place(&nodes[other]) == place(&nodes[id]));
+            found[id] = beside.filter_map(|other| found[other]).reduce(common);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Dynamo's nodes in the order in which they run, found by their line and by the parameters that they read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::infer::code::{Place, place};
+use crate::model::{Graph, ModuleCall, Node, Op};
+
+pub type Stack<'a> = &'a [ModuleCall];
+/// A position in [`Steps`].
+pub type StepId = usize;
+
+/// The modules that both stacks are in.
+pub fn common<'a>(a: Stack<'a>, b: Stack<'a>) -> Stack<'a> {
+    &a[..a.iter().zip(b).take_while(|(a, b)| a.path == b.path).count()]
+}
+
+/// Whether the node only picks one of several results, and so goes with the node that made them.
+pub fn is_choice(graph: &Graph, node: &Node) -> bool {
+    let has_several = |source: &Node| source.value.as_ref().is_none_or(|value| value.shape.is_none());
+    let source = node.inputs().next().map(|id| &graph.nodes()[id]);
+    node.operator() == "getitem" && source.is_some_and(|source| has_several(source) && place(source) == place(node))
+}
+
+pub struct Step<'a> {
+    pub node: &'a Node,
+    /// How many parameters and buffers it reads.
+    pub states: usize,
+    /// The steps around it that have its line.
+    pub run: Range<StepId>,
+    /// The modules that hold this step and the next ones of its run, up to one that reads a parameter.
+    pub around_next: Stack<'a>,
+    /// The modules that hold its whole run.
+    pub around_run: Stack<'a>,
+}
+
+#[derive(Default)]
+pub struct Steps<'a> {
+    pub all: Vec<Step<'a>>,
+    by_place: FxHashMap<Place<'a>, (Vec<StepId>, Stack<'a>)>,
+    readers: FxHashMap<(&'a str, Place<'a>), Vec<StepId>>,
+}
+
+impl<'a> Steps<'a> {
+    /// Later stages inline `regions`, so their nodes stand where Dynamo's graph first refers to them.
+    pub fn of(dynamo: &'a Graph, regions: &'a [Arc<Graph>]) -> Self {
+        let mut regions: FxHashMap<&str, &Graph> =
+            regions.iter().map(|region| (&*region.info.name, &**region)).collect();
+        let mut steps = Self::default();
+        for node in dynamo.nodes() {
+            match (node.op == Some(Op::GetAttr)).then(|| regions.remove(node.target())).flatten() {
+                Some(region) => region.nodes().iter().for_each(|inner| steps.push(region, inner)),
+                None => steps.push(dynamo, node),
+            }
+        }
+        let mut start = 0;
+        for run in steps.all.chunk_by_mut(|a, b| place(a.node) == place(b.node)) {
+            let range = start..start + run.len();
+            let around_run = run.iter().map(|step| step.around_run).reduce(common).unwrap_or_default();
+            let mut next = run[run.len() - 1].around_next;
+            for step in run.iter_mut().rev() {
+                (step.run, step.around_run, step.around_next) =
+                    (range.clone(), around_run, common(step.around_next, next));
+                next = if step.states > 0 { &step.node.modules } else { step.around_next };
+            }
+            start = range.end;
+        }
+        steps
+    }
+
+    fn push(&mut self, graph: &'a Graph, node: &'a Node) {
+        if !node.is_call() || is_choice(graph, node) {
+            return;
+        }
+        let id = self.all.len();
+        let (here, around) = self.by_place.entry(place(node)).or_insert((Vec::new(), &node.modules));
+        here.push(id);
+        *around = common(around, &node.modules);
+        let mut states = 0;
+        for state in node.inputs().filter_map(|input| graph.nodes()[input].details().state.as_ref()) {
+            self.readers.entry((&state.path, place(node))).or_default().push(id);
+            states += 1;
+        }
+        self.all.push(Step { node, states, run: id..id + 1, around_next: &node.modules, around_run: &node.modules });
+    }
+
+    pub fn has_modules(&self) -> bool {
+        self.all.iter().any(|step| !step.node.modules.is_empty())
+    }
+
+    /// The steps of a line, in order.
+    pub fn at<'b>(&'b self, place: Place<'b>) -> &'b [StepId] {
+        let by_place: &FxHashMap<Place<'b>, (Vec<StepId>, Stack<'b>)> = &self.by_place;
+        by_place.get(&place).map_or(&[], |(steps, _)| steps)
+    }
+
+    /// The modules that hold the line whenever it runs.
+    pub fn around_every_run(&self, place: Place<'_>) -> Stack<'a> {
+        let Some(&first) = self.at(place).first().filter(|_| place.is_some()) else { return &[] };
+        let node = self.all[first].node;
+        self.by_place.get(&super::place(node)).map_or(&[], |(_, around)| around)
+    }
+
+    /// The steps of `node`'s line that read the parameter or buffer `state`, in order.
+    pub fn readers<'b>(&'b self, state: &'b Node, node: &'b Node) -> Option<&'b [StepId]> {
+        let readers: &FxHashMap<(&'b str, Place<'b>), Vec<StepId>> = &self.readers;
+        readers.get(&(&*state.details().state.as_ref()?.path, place(node))).map(Vec::as_slice)
+    }
+}

@@ -1,0 +1,47 @@
+//! Works out what an ordinary log does not state: which inputs are parameters, and each node's module.
+//!
+//! A graph that names its parameters is read alone: [`names`] gives their paths, [`anchors`] places the nodes
+//! that read them, [`calls`] and [`scopes`] find the `self` of each quoted line, [`leaves`] the modules that the
+//! line calls, and [`stacks`] writes the result. Later stages have lost the names, and [`carry`] serves them.
+//! Wherever the evidence runs out the answer is an ancestor, in the end the root.
+
+mod anchors;
+mod calls;
+mod carry;
+mod code;
+mod flat_names;
+mod leaves;
+mod names;
+mod scopes;
+mod stacks;
+
+pub use carry::{Earlier, can_carry_to, carry};
+
+use crate::model::{Graph, Kind, Node, Op};
+
+fn has_modules(graph: &Graph) -> bool {
+    graph.nodes().iter().any(|node| !node.modules.is_empty())
+}
+
+/// Infers what follows from the graph's own names and quoted code.
+pub fn from_names(graph: &mut Graph) {
+    if !matches!(graph.info.kind, Kind::Dynamo | Kind::PreGrad | Kind::Export | Kind::Fx) {
+        return;
+    }
+    let named = names::read(graph);
+    for (id, state) in named.states {
+        graph.set_state(id, state);
+    }
+    let is_state = |node: &Node| node.op != Some(Op::Output) && node.details().state.is_some();
+    if (named.called.is_empty() && !graph.nodes().iter().any(is_state)) || has_modules(graph) {
+        return;
+    }
+    let lines = code::Lines::of(graph);
+    let mut anchors = anchors::Anchors::of(graph, &lines, &named.called);
+    let calls = calls::find(graph, &lines, &anchors);
+    let scopes = scopes::of_nodes(graph, &lines, &anchors, &calls);
+    let modules = leaves::place(graph, &lines, &mut anchors, &scopes);
+    for (id, stack) in stacks::build(graph, &anchors, &modules).into_iter().enumerate() {
+        graph.set_modules(id, stack);
+    }
+}

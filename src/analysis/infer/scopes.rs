@@ -1,0 +1,159 @@
+//! Finds the `self` of each call of a function, from the calls around and inside it.
+
+use std::collections::BTreeMap;
+
+use super::anchors::Anchors;
+use super::calls::Call;
+use super::code::Lines;
+use crate::analysis::modules::{ModuleId, ROOT};
+use crate::model::{Graph, NodeId};
+
+/// How many placed nodes are looked at for one call, which keeps the whole linear.
+const FURTHEST: usize = 200;
+/// Lines of `forward` that are this near, and run one after the other, leave no room for a class between them.
+const NEAR: u32 = 12;
+/// Up to this distance they may still be in one function.
+const FAR: u32 = 30;
+
+/// Where a node's line runs.
+#[derive(Clone, Copy, Default)]
+pub struct Scope {
+    /// The line's `self`, or an ancestor of it.
+    pub module: ModuleId,
+    /// There is reason to think that it is no mere ancestor.
+    pub is_exact: bool,
+    /// Nothing but its neighbours in time says where the line runs.
+    pub is_guessed: bool,
+}
+
+impl Scope {
+    fn exact(module: ModuleId) -> Self {
+        Self { module, is_exact: true, is_guessed: false }
+    }
+}
+
+struct Search<'a> {
+    graph: &'a Graph,
+    lines: &'a Lines<'a>,
+    anchors: &'a Anchors,
+    /// The nodes whose `self` is known, with their call's function.
+    placed: BTreeMap<NodeId, (ModuleId, Option<usize>)>,
+}
+
+pub fn of_nodes(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors, calls: &[Call]) -> Vec<Scope> {
+    let anchored = anchors.of_node.iter().enumerate().filter_map(|(id, anchor)| {
+        anchor.map(|anchor| (id, (anchor.scope.unwrap_or_else(|| anchors.caller(anchor.module)), None)))
+    });
+    let mut search = Search { graph, lines, anchors, placed: anchored.collect() };
+    let mut scopes = vec![Scope::default(); graph.nodes().len()];
+    let mut open: Vec<&Call> = calls.iter().collect();
+    // From the strongest evidence to the weakest; each rule builds on what the ones before it have placed.
+    let rules = [
+        Search::anchored,
+        Search::naming_a_module,
+        Search::around_others,
+        Search::named_by_caller,
+        Search::given_locals,
+        Search::going_on,
+        Search::since_oldest_input,
+    ];
+    for rule in rules {
+        let found: Vec<Option<Scope>> = open.iter().map(|call| rule(&search, call)).collect();
+        for (call, scope) in open.iter().zip(&found).filter_map(|(call, scope)| Some((call, (*scope)?))) {
+            for &id in &call.nodes {
+                search.placed.insert(id, (scope.module, Some(call.function)));
+                scopes[id] = scope;
+            }
+        }
+        open = open.into_iter().zip(found).filter(|(_, scope)| scope.is_none()).map(|(call, _)| call).collect();
+    }
+    for call in open {
+        let module = search.between(call);
+        call.nodes.iter().for_each(|&id| scopes[id] = Scope { module, is_exact: false, is_guessed: true });
+    }
+    scopes
+}
+
+impl Search<'_> {
+    fn anchored(&self, call: &Call) -> Option<Scope> {
+        call.scope.map(Scope::exact)
+    }
+
+    /// `x + self.attn(x)`, just after the nodes of some `attn`.
+    fn naming_a_module(&self, call: &Call) -> Option<Scope> {
+        call.nodes.iter().find_map(|&id| {
+            let line = Some(self.lines.at(id)).filter(|line| !line.uses.is_empty())?;
+            let (_, &(before, _)) = self.placed.range(..id).next_back()?;
+            let (attribute, used) = self.anchors.attribute_above(before, line)?;
+            (used.is_called || used.is_indexed).then(|| Scope::exact(self.anchors.paths.parent(attribute)))
+        })
+    }
+
+    /// A method runs in the module that holds whatever ran during it.
+    fn around_others(&self, call: &Call) -> Option<Scope> {
+        self.holder_of(call.first(), call.last()).map(Scope::exact)
+    }
+
+    /// A helper function runs in the module of the line that calls it, if that line has made a node too.
+    fn named_by_caller(&self, call: &Call) -> Option<Scope> {
+        let line = self.lines.at(call.first());
+        let function = line.function.filter(|_| !line.is_in_forward())?;
+        let beside = [call.first().checked_sub(1), Some(call.last() + 1)].into_iter().flatten();
+        let mut callers = beside.filter_map(|id| Some((id, self.placed.get(&id)?.0)));
+        callers.find(|&(id, _)| self.lines.at(id).mentions(function)).map(|(_, module)| Scope::exact(module))
+    }
+
+    /// A helper function that takes three values from the method before it, as attention does, was called by that.
+    fn given_locals(&self, call: &Call) -> Option<Scope> {
+        let (&before, method) = self.placed.range(..call.first()).next_back()?;
+        let inputs = self.graph.nodes()[call.first()].inputs();
+        let locals = inputs.filter(|input| self.placed.get(input) == Some(method)).count();
+        let has_returned = self.lines.at(before).code.starts_with("return ");
+        (locals >= 3 && !has_returned && !self.lines.at(call.first()).is_in_forward()).then(|| Scope::exact(method.0))
+    }
+
+    /// The rest of the function that ran last, after a few lines that made no node, or that called a helper.
+    fn going_on(&self, call: &Call) -> Option<Scope> {
+        let line = self.lines.at(call.first());
+        let mut earlier = self.placed.range(..call.first()).rev().take(FURTHEST).peekable();
+        let (&last, &(module, _)) = *earlier.peek()?;
+        let (&before, _) =
+            earlier.take_while(|(_, placed)| placed.0 == module).find(|(id, _)| self.lines.at(**id).is_in_forward())?;
+        let distance = self.lines.at(before).distance_to(line).filter(|&distance| distance > 0)?;
+        (distance <= if before == last { NEAR } else { FAR }).then(|| Scope::exact(module))
+    }
+
+    /// A `forward` began, at the latest, just after its oldest input was made: a residual addition spans its block.
+    fn since_oldest_input(&self, call: &Call) -> Option<Scope> {
+        let line = Some(self.lines.at(call.first())).filter(|line| line.is_in_forward())?;
+        let inputs = call.nodes.iter().flat_map(|&id| self.graph.nodes()[id].inputs());
+        let oldest = inputs.filter(|&input| self.graph.nodes()[input].details().state.is_none()).min()?;
+        let module = self.holder_of(oldest + 1, call.last())?;
+        let (&before, _) = self.placed.range(..call.first()).next_back()?;
+        let may_go_on = self.lines.at(before).distance_to(line).is_some_and(|distance| distance <= FAR);
+        self.anchors
+            .paths
+            .holds(self.between(call), module)
+            .then_some(Scope { is_exact: !may_go_on, ..Scope::exact(module) })
+    }
+
+    /// The innermost module that can have called all the placed nodes from `first` to `last`.
+    fn holder_of(&self, first: NodeId, last: NodeId) -> Option<ModuleId> {
+        let mut inside = self.placed.range(first..=last.max(first)).filter(|_| first <= last).map(|(&id, placed)| {
+            let is_entry = placed.1.is_some() && self.lines.at(id).is_in_forward();
+            if is_entry { self.anchors.caller(placed.0) } else { placed.0 }
+        });
+        let holder = inside.by_ref().take(FURTHEST).reduce(|a, b| self.anchors.paths.common(a, b))?;
+        inside.next().is_none().then(|| self.anchors.with_code(holder))
+    }
+
+    /// The module that was running both before and after the call.
+    fn between(&self, call: &Call) -> ModuleId {
+        let before = self.placed.range(..call.first()).next_back();
+        let after = self.placed.range(call.last() + 1..).next();
+        let Some(((&earlier, before), (&later, after))) = before.zip(after) else { return ROOT };
+        let common = self.anchors.paths.common(before.0, after.0);
+        let is_called_again = before == after && self.lines.at(later).number < self.lines.at(earlier).number;
+        if is_called_again { self.anchors.caller(common) } else { self.anchors.with_code(common) }
+    }
+}

@@ -1,0 +1,61 @@
+//! From each node's innermost module to its whole stack, with the number of each call.
+
+use super::anchors::Anchors;
+use super::code::is_statement;
+use crate::analysis::modules::{ModuleId, ROOT};
+use crate::model::{Graph, ModuleCall, NodeId, Shared};
+
+/// A stretch of nodes that are all inside one module.
+struct Visit {
+    module: ModuleId,
+    start: NodeId,
+    /// The visit to the module around it.
+    outer: Option<usize>,
+    /// A module can seem to be left in the middle of a call, so only reading a parameter anew shows a new call.
+    is_new_call: bool,
+}
+
+/// All visits in the order of their starts, and each node's innermost one.
+fn visits(graph: &Graph, anchors: &Anchors, modules: &[ModuleId]) -> (Vec<Visit>, Vec<Option<usize>>) {
+    let paths = &anchors.paths;
+    let (mut visits, mut open): (Vec<Visit>, Vec<usize>) = (Vec::new(), Vec::new());
+    let mut of_node = vec![None; modules.len()];
+    let mut last_read: Vec<Option<NodeId>> = vec![None; modules.len()];
+    for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node)) {
+        let module = modules[id];
+        while open.pop_if(|visit| !paths.holds(visits[*visit].module, module)).is_some() {}
+        let around = open.last().map_or(ROOT, |&visit| visits[visit].module);
+        let entered = paths.upward(module).take_while(|&inner| inner != around);
+        let entered: Vec<ModuleId> = entered.filter(|&inner| inner == module || anchors.is_called(inner)).collect();
+        for &module in entered.iter().rev() {
+            let is_new_call =
+                !anchors.is_named(module) || node.op == Some(crate::model::Op::CallModule) && module == modules[id];
+            visits.push(Visit { module, start: id, outer: open.last().copied(), is_new_call });
+            open.push(visits.len() - 1);
+        }
+        of_node[id] = open.last().copied();
+        let states = node.inputs().filter(|&input| graph.nodes()[input].details().state.is_some());
+        for input in states.filter(|_| anchors.of_node[id].is_some() && node.is_call()) {
+            let Some(earlier) = last_read[input].replace(id) else { continue };
+            for &visit in &open {
+                let visit = &mut visits[visit];
+                visit.is_new_call |= visit.start > earlier && paths.holds(visit.module, modules[earlier]);
+            }
+        }
+    }
+    (visits, of_node)
+}
+
+pub fn build(graph: &Graph, anchors: &Anchors, modules: &[ModuleId]) -> Vec<Shared<ModuleCall>> {
+    let (visits, of_node) = visits(graph, anchors, modules);
+    let mut latest_call: Vec<Option<u32>> = vec![None; anchors.paths.count()];
+    let mut stacks: Vec<Shared<ModuleCall>> = Vec::with_capacity(visits.len());
+    for visit in &visits {
+        let call = latest_call[visit.module].map_or(0, |call| call + u32::from(visit.is_new_call));
+        latest_call[visit.module] = Some(call);
+        let mut stack = visit.outer.map(|outer| stacks[outer].to_vec()).unwrap_or_default();
+        stack.push(ModuleCall { path: anchors.paths.path(visit.module).clone(), class: None, call, inferred: true });
+        stacks.push(stack.into());
+    }
+    of_node.into_iter().map(|visit| visit.map(|visit| stacks[visit].clone()).unwrap_or_default()).collect()
+}
