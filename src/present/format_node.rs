@@ -12,8 +12,8 @@ pub fn line(graph: &Graph, id: NodeId) -> Styled {
     }
     // Tensor annotations come from the node's metadata; only a declared type is printed here.
     let declared = node.value.as_ref().filter(|value| value.dtype.is_none()).and_then(|value| value.type_name.as_ref());
-    let declared =
-        declared.filter(|name| !name.starts_with("Sym(")).map_or_else(String::new, |name| format!("{name} "));
+    let is_metadata = |name: &str| name.starts_with("Sym(") || name.starts_with(['(', '[']);
+    let declared = declared.filter(|name| !is_metadata(name)).map_or_else(String::new, |name| format!("{name} "));
     let mut line = Styled::new(Role::Node, format!("%{}", node.name));
     line.push(Role::Dim, format!(" : {declared}[num_users={}] = ", graph.users(id).len()));
     line.push(Role::Plain, format!("{}[target=", node.op.map_or("?", Op::name)));
