@@ -1,6 +1,7 @@
 //! Pure functions on the model.
 
 pub mod infer;
+pub mod lineage;
 pub mod lines;
 pub mod memory;
 pub mod modules;

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{Outcome, Session};
 use crate::model::{EventKind, Frame, Origin};
 use crate::parse::event::CACHE_ADVICE;
-use crate::present::listing;
 use crate::present::places::Places;
+use crate::present::{listing, trace};
 use crate::store::{EventId, GraphId, Store};
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped, width};
@@ -168,14 +168,18 @@ fn print_table(store: &Store, session: &mut Session) -> Result<()> {
             let cells = table.cells(Role::Dim, "code ", &entry.name, "");
             out.line(&table.lead_of("", &entry.origin).and(&cells).with(Role::Place, file.describe(entry.place)))?;
         }
-        for (file, entry) in compile.events.iter().map(|&id| store.event(id)) {
+        for &id in &compile.events {
+            let (file, entry) = store.event(id);
             let (event, lead) = (&entry.event, table.lead_of("", &entry.event.origin));
             let place = event.place.as_ref().map(|frame| places.spell(file, frame));
             out.line(&lead.clone().and(&listing::event(event, place.as_deref())))?;
             let indent = Styled::default().padded(lead.width() + 2);
             let code = event.place.as_ref().and_then(|frame| frame.code.as_deref());
             let note = if event.kind == EventKind::CacheHit { Some(CACHE_ADVICE) } else { code };
-            out.lines(note.map(|note| indent.with(Role::Dim, note)))?;
+            out.lines(note.map(|note| indent.clone().with(Role::Dim, note)))?;
+            if let Some(site) = store.crash_site(id)? {
+                out.line(&indent.and(&trace::crash_note(store, &places, &site)?))?;
+            }
         }
     }
     let summary = count_by_line(store, &places);

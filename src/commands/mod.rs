@@ -14,6 +14,7 @@ pub mod run;
 mod session;
 pub mod show;
 pub mod source;
+pub mod trace;
 
 pub use output::tell;
 pub use session::{Options, Outcome, Session};

@@ -1,6 +1,7 @@
 //! From text to the model, one file a format. Log prefixes are stripped before a parser sees a line.
 
 mod annotation;
+pub mod crash;
 pub mod event;
 pub mod format;
 mod fx_code;
@@ -8,6 +9,7 @@ mod fx_ir;
 mod fx_table;
 mod interner;
 pub mod json;
+pub mod kernels;
 mod module_stack;
 pub mod origin;
 pub mod prefix;

@@ -1,6 +1,7 @@
 //! Python's tracebacks, which is also how torch stores a node's `stack_trace`.
 
 use crate::model::Frame;
+use crate::text::file_name;
 
 /// Each `File "…", line N, in f` of `text`, with the line of code below it.
 pub fn frames(text: &str) -> Vec<Frame> {
@@ -19,4 +20,11 @@ fn frame(line: &str) -> Option<Frame> {
     let (file, rest) = line.trim().strip_prefix("File \"")?.split_once("\", line ")?;
     let (number, function) = rest.split_once(", in ").map_or((rest, None), |(number, name)| (number, Some(name)));
     Some(Frame { file: file.into(), line: number.parse().ok()?, function: function.map(Into::into), code: None })
+}
+
+/// Whether this is in the wrapper that Inductor generates, whose file is named after a hash of it.
+pub fn is_output_code(frame: &Frame) -> bool {
+    const HASH_LEN: usize = 52;
+    let stem = file_name(&frame.file).strip_suffix(".py").unwrap_or_default();
+    stem.len() == HASH_LEN && stem.starts_with('c') && stem.bytes().all(|b| b.is_ascii_alphanumeric())
 }

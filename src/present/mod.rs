@@ -9,3 +9,4 @@ pub mod node;
 pub mod outline;
 pub mod places;
 pub mod source;
+pub mod trace;

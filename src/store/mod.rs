@@ -2,7 +2,11 @@
 
 mod cache;
 mod compiles;
+mod crash;
 mod dump;
+mod kernel_nodes;
+mod kernels;
+mod lineage;
 mod open;
 mod saved;
 mod search;
@@ -17,7 +21,10 @@ use rayon::prelude::*;
 
 use self::cache::Cache;
 pub use self::compiles::Compile;
+pub use self::crash::Site;
 pub use self::dump::{DocumentId, Dump, EventId, GraphId};
+pub use self::kernels::Kernel;
+pub use self::lineage::{Step, Trace};
 pub use self::open::{Input, Opened, read_all};
 pub use self::saved::Saved;
 pub use self::search::Gap;

@@ -1,6 +1,8 @@
 //! Tests that drive the real program, one module a subject.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod crashes;
 mod find;
 mod run;
 mod support;
+mod trace;
