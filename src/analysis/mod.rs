@@ -1,5 +1,6 @@
 //! Pure functions on the model.
 
+pub mod diff;
 pub mod infer;
 pub mod lineage;
 pub mod lines;

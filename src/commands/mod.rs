@@ -3,6 +3,7 @@
 pub mod completions;
 pub mod context;
 pub mod convert;
+pub mod diff;
 pub mod find;
 pub mod list;
 pub mod man;

@@ -17,12 +17,18 @@ pub fn graphs(store: &Store, wanted: Option<&str>) -> Result<Vec<GraphId>> {
 }
 
 /// The first graph that `wanted` means, or graph 1. Says so if there were others.
-pub fn one_graph(store: &Store, wanted: Option<&str>) -> Result<(GraphId, Arc<Graph>)> {
+pub fn one_id(store: &Store, wanted: Option<&str>) -> Result<GraphId> {
     let ids = graphs(store, wanted)?;
     if ids.len() > 1 {
         tell_choice(store, ids[0], &format!("the first of {}", counted(ids.len(), "graph")));
     }
-    Ok((ids[0], load(store, ids[0])?))
+    Ok(ids[0])
+}
+
+/// Like [`one_id`], with the graph itself.
+pub fn one_graph(store: &Store, wanted: Option<&str>) -> Result<(GraphId, Arc<Graph>)> {
+    let id = one_id(store, wanted)?;
+    Ok((id, load(store, id)?))
 }
 
 /// The first of the graphs meant that has the node `name`, which may also be a parameter's path.

@@ -41,6 +41,7 @@ pub struct Options {
 pub enum Outcome {
     Done,
     NothingFound,
+    Differs,
     Trouble,
     /// That of another program, or of a signal.
     Status(u8),
@@ -50,7 +51,7 @@ impl Outcome {
     pub fn status(self) -> u8 {
         match self {
             Self::Done => 0,
-            Self::NothingFound => 1,
+            Self::NothingFound | Self::Differs => 1,
             Self::Trouble => 2,
             Self::Status(status) => status,
         }

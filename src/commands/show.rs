@@ -1,38 +1,100 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
-use super::{Outcome, Session, pick};
+use super::session::NotFound;
+use super::{Outcome, Session, pick, tell};
+use crate::analysis::neighbours;
+use crate::analysis::query::Query;
 use crate::model::{Graph, NodeId};
+use crate::present::drawing::Drawing;
 use crate::present::dump_format::DumpWriter;
 use crate::present::node::{self, Columns};
 use crate::present::outline::{self, Row};
 use crate::present::places::Places;
-use crate::present::source;
+use crate::present::{dot, matches, mermaid};
 use crate::store::{GraphId, Store};
 use crate::style::{Role, Styled};
+use crate::text::nearest;
 
 /// Print a graph with its source lines and module headings
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  graphview show train.log --graph 0/1:forward")]
+#[command(after_help = "Examples:
+  graphview show train.log --graph 0/1:forward
+  graphview show train.log --module layers.0.attn --format dot | dot -Tsvg > attn.svg
+  graphview show train.log --around wide --steps 1 --format mermaid")]
 pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
     /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: 1]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
+    /// Only the nodes of this module and those inside it; * stands for any text
+    #[arg(long, value_name = "PATH")]
+    module: Option<String>,
+    /// Only this node, what feeds it and what it feeds
+    #[arg(long, value_name = "NODE")]
+    around: Option<String>,
+    /// How far --around follows the data, each way
+    #[arg(long, value_name = "N", default_value_t = 2, requires = "around")]
+    steps: usize,
+    /// dot is for Graphviz; GitHub draws mermaid
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Dot,
+    Mermaid,
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    ensure!(!session.options.json || args.format == Format::Text, "--json and --format exclude each other");
     let store = session.open_graphs(args.input.as_slice())?;
-    let (id, graph) = pick::one_graph(&store, args.graph.as_deref())?;
-    let shown: Vec<NodeId> = (0..graph.nodes().len()).collect();
-    if session.options.json {
-        DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &shown)?;
-    } else {
-        print_text(&store, id, &graph, &shown, session)?;
+    let (id, graph, centre) = match &args.around {
+        Some(name) => {
+            pick::one_node(&store, args.graph.as_deref(), name).map(|(id, graph, at)| (id, graph, Some(at)))?
+        }
+        None => pick::one_graph(&store, args.graph.as_deref()).map(|(id, graph)| (id, graph, None))?,
+    };
+    let mut shown = match centre {
+        Some(centre) => neighbours::within(&graph, centre, args.steps),
+        None => (0..graph.nodes().len()).collect(),
+    };
+    if let Some(path) = args.module.as_deref().filter(|path| !path.is_empty()) {
+        shown = in_module(&graph, &shown, path)?;
+    }
+    match args.format {
+        Format::Text if session.options.json => DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &shown)?,
+        Format::Text => print_text(&store, id, &graph, &shown, session)?,
+        Format::Dot => dot::write(&mut session.out, &Drawing::of(&graph, &shown, centre))?,
+        Format::Mermaid => {
+            let drawing = Drawing::of(&graph, &shown, centre);
+            mermaid::write(&mut session.out, &drawing)?;
+            if drawing.edges.len() > mermaid::MOST_EDGES {
+                tell(&format!("Mermaid draws at most {} edges; --module and --around give fewer", mermaid::MOST_EDGES));
+            }
+        }
     }
     Ok(Outcome::Done)
+}
+
+/// `path` is taken from the root if the root has such a module, and else from anywhere.
+fn in_module(graph: &Graph, nodes: &[NodeId], path: &str) -> Result<Vec<NodeId>> {
+    for path in [&format!("self.{path}"), path] {
+        let query = Query::of_module(path)?;
+        let matcher = query.on(graph, &[]);
+        let inside: Vec<NodeId> = nodes.iter().copied().filter(|&id| matcher.matches(id)).collect();
+        if !inside.is_empty() {
+            return Ok(inside);
+        }
+    }
+    let calls = nodes.iter().flat_map(|&id| graph.nodes()[id].modules.iter());
+    let known: BTreeSet<&str> = calls.map(|call| &*call.path).collect();
+    bail!(NotFound(format!("no node here is in a module `{path}`{}", nearest(path, known))))
 }
 
 fn print_text(store: &Store, id: GraphId, graph: &Graph, shown: &[NodeId], session: &mut Session) -> Result<()> {
@@ -53,14 +115,7 @@ fn print_text(store: &Store, id: GraphId, graph: &Graph, shown: &[NodeId], sessi
                 let this = &graph.nodes()[node as usize];
                 let frame = this.frame().map(|frame| (frame, this.backward));
                 if this.is_call() && frame != last_frame {
-                    let comment = match frame {
-                        Some((frame, backward)) => {
-                            Styled::new(Role::Dim, if backward { "  # gradient of " } else { "  # " })
-                                .and(&source::frame_line(frame, &places.spell(store.file_of(id), frame)))
-                        }
-                        None => Styled::new(Role::Dim, "  # no source recorded"),
-                    };
-                    out.line(&comment)?;
+                    out.line(&matches::source_comment(this, |frame| places.spell(store.file_of(id), frame)))?;
                     last_frame = frame;
                 }
                 Styled::new(Role::Plain, "  ").and(&node::row(graph, node as NodeId, columns, usize::MAX, usize::MAX))
@@ -68,7 +123,7 @@ fn print_text(store: &Store, id: GraphId, graph: &Graph, shown: &[NodeId], sessi
         };
         out.line(&line)?;
     }
-    if graph.nodes().iter().flat_map(|node| node.modules.last()).any(|module| module.inferred) {
+    if shown.iter().flat_map(|&id| graph.nodes()[id].modules.last()).any(|module| module.inferred) {
         out.lines([
             Styled::default(),
             Styled::new(Role::Dim, format!("{} marks what is inferred, not stated by the dump", node::INFERRED)),

@@ -1,12 +1,17 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
+pub mod diff;
+pub mod dot;
+pub mod drawing;
 pub mod dump_format;
 pub mod empty;
 pub mod format_node;
 pub mod listing;
 pub mod matches;
+pub mod mermaid;
 pub mod node;
 pub mod outline;
+pub mod picture;
 pub mod places;
 pub mod source;
 pub mod trace;

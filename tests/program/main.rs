@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod crashes;
+mod diff;
+mod export;
 mod find;
 mod run;
 mod support;

@@ -1,0 +1,98 @@
+//! Gathers a diff's changes by source line and module, so that what every layer has is said once.
+
+use rustc_hash::FxHashMap;
+
+use super::spelling::{self, Arguments, hash};
+use super::{Aspect, Diff, Row, Status};
+use crate::model::{Graph, Node, Op};
+
+/// The changes that one source line made in one module, or in the like module of each layer.
+pub struct Site {
+    /// With `*` for each number that varies: `layers.*.attn`.
+    pub module: String,
+    /// Each the same change, once or more often.
+    pub changes: Vec<Vec<Row>>,
+}
+
+#[derive(Default)]
+pub struct Folded {
+    /// In the order of their first changes.
+    pub sites: Vec<Site>,
+    /// Nodes whose result changed only because that of an input did.
+    pub consequences: Vec<Row>,
+}
+
+/// The node that stands for a row: the new one, unless it was removed.
+pub fn subject<'a>(row: &Row, old: &'a Graph, new: &'a Graph) -> Option<&'a Node> {
+    row.right.map(|id| &new.nodes()[id]).or(row.left.map(|id| &old.nodes()[id]))
+}
+
+pub fn fold(diff: &Diff, old: &Graph, new: &Graph) -> Folded {
+    let mut folded = Folded::default();
+    let (mut sites, mut changes) = (FxHashMap::default(), FxHashMap::default());
+    let mut has_new_result = vec![false; new.nodes().len()];
+    for (row, node) in diff.differences().filter_map(|row| Some((row, subject(row, old, new)?))) {
+        if let Some(right) = row.right.filter(|_| row.status() == Status::Changed) {
+            let does_the_same =
+                row.changed.iter().all(Aspect::is_of_result) || only_spells_new_sizes(diff, row, old, node);
+            let follows = does_the_same && has_changed_input(new, node, &has_new_result);
+            has_new_result[right] = row.changed.iter().any(Aspect::is_of_result);
+            if follows {
+                folded.consequences.push(*row);
+                continue;
+            }
+        }
+        let layers = node.module_path().split('.').map(|part| (!is_number(part)).then_some(part));
+        let at = *sites.entry((node.frame(), node.backward, layers.collect::<Vec<_>>())).or_insert(folded.sites.len());
+        if at == folded.sites.len() {
+            folded.sites.push(Site { module: node.module_path().to_owned(), changes: Vec::new() });
+        }
+        let site = &mut folded.sites[at];
+        site.include(node.module_path());
+        let looks = [row.left.map(|id| look(old, &old.nodes()[id])), row.right.map(|id| look(new, &new.nodes()[id]))];
+        let change = *changes.entry((at, row.changed, looks)).or_insert(site.changes.len());
+        if change == site.changes.len() {
+            site.changes.push(Vec::new());
+        }
+        site.changes[change].push(*row);
+    }
+    folded
+}
+
+/// A view of the same tensor has its sizes among its arguments, so those follow the tensor's.
+fn only_spells_new_sizes(diff: &Diff, row: &Row, old: &Graph, node: &Node) -> bool {
+    let was_of = row.left.and_then(|left| old.nodes()[left].inputs().next());
+    matches!(node.operator(), "view" | "_unsafe_view" | "reshape" | "expand")
+        && row.changed.contains(Aspect::Shape)
+        && !row.changed.contains(Aspect::Target)
+        && was_of.and_then(|tensor| diff.right_of(tensor)) == node.inputs().next()
+}
+
+/// A call with several results states no type, so a change passes through it unseen.
+fn has_changed_input(graph: &Graph, node: &Node, has_new_result: &[bool]) -> bool {
+    const MOST_INPUTS: usize = 16;
+    node.inputs().any(|id| {
+        let input = &graph.nodes()[id];
+        has_new_result[id] || (input.value.is_none() && input.inputs().take(MOST_INPUTS).any(|id| has_new_result[id]))
+    })
+}
+
+fn is_number(part: &str) -> bool {
+    part.parse::<u32>().is_ok()
+}
+
+/// A hash of all that is shown of a node but names. An input is little but its name, so there only numbers go.
+fn look(graph: &Graph, node: &Node) -> u64 {
+    let name = node.details().state.as_ref().map_or(node.name.as_str(), |state| &state.path);
+    let stem = (node.op == Some(Op::Placeholder)).then(|| name.replace(|c: char| c.is_ascii_digit() || c == '_', ""));
+    hash((stem, spelling::target(node), Arguments::of(node, |name| graph.find(name).map(|_| 0)), &node.value))
+}
+
+impl Site {
+    fn include(&mut self, module: &str) {
+        if self.module != module {
+            let parts = self.module.split('.').zip(module.split('.')).map(|(a, b)| if a == b { a } else { "*" });
+            self.module = parts.collect::<Vec<_>>().join(".");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Decides which node of the new graph each node of the old one has become, from the best evidence to the least.
+
+use super::align;
+use super::flow::Flow;
+use super::pairs::{BOTH, Keyed, LEFT, Pair, Pairs, RIGHT};
+use super::side::{Likeness, Side};
+use super::spelling::hash;
+use crate::model::{Node, NodeId};
+
+type Sides<'a> = [Side<'a>; 2];
+
+pub fn run(sides: &Sides<'_>) -> Pairs {
+    let mut pairs = Pairs::new(sides.each_ref().map(|side| side.ids().len()));
+    placeholders(sides, &mut pairs);
+    for likeness in [Likeness::Exact, Likeness::Operator] {
+        let mut flow = Flow::new(sides, &mut pairs, likeness);
+        flow.spread_surely();
+        if likeness == Likeness::Exact {
+            same_fates(sides, flow.pairs);
+            flow.spread_surely();
+        }
+        // The order of placeholders says little; their users will tell which is which.
+        let label = |side: usize, id| (!sides[side].is_placeholder(id)).then(|| sides[side].label(id, likeness));
+        let mut seeds = aligned(flow.pairs, label);
+        // Next to an edit, order alone is often wrong. Those nodes are left to their neighbours.
+        seeds.retain(|&[left, right]| flow.with_neighbours(LEFT, left) == flow.with_neighbours(RIGHT, right));
+        for pair in seeds {
+            flow.pairs.join(pair);
+            flow.spread_surely();
+        }
+        flow.spread();
+    }
+    if let [Some(left), Some(right)] = sides.each_ref().map(|side| side.graph.output()) {
+        pairs.join([left, right]);
+    }
+    for likeness in [Likeness::Exact, Likeness::Operator] {
+        let mut flow = Flow::new(sides, &mut pairs, likeness);
+        flow.spread();
+        for pair in aligned(flow.pairs, |side, id| Some(sides[side].label(id, likeness))) {
+            flow.pairs.join(pair);
+            flow.spread();
+        }
+    }
+    replacements(sides, &mut pairs);
+    // For several replacements in a row, as when a pass turns each view into a reshape.
+    Flow::new(sides, &mut pairs, Likeness::AllButTarget).spread_surely();
+    pairs
+}
+
+fn free(pairs: &Pairs, side: usize, ids: impl Iterator<Item = NodeId>, key: impl Fn(NodeId) -> Option<u64>) -> Keyed {
+    ids.filter(|&id| pairs.is_free(side, id)).filter_map(|id| Some((key(id)?, id))).collect()
+}
+
+/// Unmatched nodes with equal keys that stand between the same matched ones.
+fn aligned(pairs: &Pairs, key: impl Fn(usize, NodeId) -> Option<u64>) -> Vec<Pair> {
+    if pairs.is_finished() {
+        return Vec::new();
+    }
+    let gaps = pairs.gaps().into_iter().filter(|gap| gap.iter().all(|ids| !ids.is_empty()));
+    gaps.flat_map(|gap| align::common(BOTH.map(|side| free(pairs, side, gap[side].clone(), |id| key(side, id)))))
+        .collect()
+}
+
+/// By the parameter that they hold, by a name that the user chose, or by position if the rest look alike.
+fn placeholders(sides: &Sides<'_>, pairs: &mut Pairs) {
+    let ids = |side: usize| sides[side].ids().filter(move |&id| sides[side].is_placeholder(id));
+    let mut join_by = |key: fn(&Node) -> Option<u64>| {
+        pairs.join_equals(BOTH.map(|side| free(pairs, side, ids(side), |id| key(sides[side].node(id)))), 1);
+    };
+    join_by(|node| node.details().state.as_ref().map(|state| hash(&state.path)));
+    // A backward graph names its placeholders after the forward graph's nodes, and those are renumbered.
+    let is_from_autograd = |name: &str| name.starts_with("primals_") || name.starts_with("tangents_");
+    if !BOTH.iter().any(|&side| ids(side).any(|id| is_from_autograd(&sides[side].node(id).name))) {
+        join_by(|node| (!node.name.ends_with(|c: char| c.is_ascii_digit())).then(|| hash(&node.name)));
+    }
+    let rest = BOTH.map(|side| free(pairs, side, ids(side), |id| Some(sides[side].label(id, Likeness::Exact))));
+    if rest[LEFT].iter().map(|item| item.0).eq(rest[RIGHT].iter().map(|item| item.0)) {
+        rest[LEFT].iter().zip(&rest[RIGHT]).for_each(|(left, right)| pairs.join([left.1, right.1]));
+    }
+}
+
+/// Below the last change, a node is known by what becomes of it, wherever it stands and whatever it reads.
+fn same_fates(sides: &Sides<'_>, pairs: &mut Pairs) {
+    let keyed = BOTH.map(|side| free(pairs, side, sides[side].ids(), |id| Some(sides[side].fates[id])));
+    pairs.join_equals(keyed, 1);
+}
+
+/// A call that has taken another's place, with the same inputs and the same users, is that node with a new target.
+fn replacements(sides: &Sides<'_>, pairs: &mut Pairs) {
+    let place = |side: usize, id: NodeId| {
+        let identity = |other: NodeId| pairs.identity(side, other).map(hash);
+        let inputs = sides[side].node(id).inputs().try_fold(0, |sum: u64, id| Some(sum.wrapping_add(identity(id)?)))?;
+        let users = sides[side].graph.users(id).try_fold(0, |sum: u64, id| Some(sum.wrapping_add(identity(id)?)))?;
+        Some(hash((inputs, users, sides[side].node(id).is_call())))
+    };
+    let keyed = BOTH.map(|side| free(pairs, side, sides[side].ids(), |id| place(side, id)));
+    pairs.join_equals(keyed, 1);
+}

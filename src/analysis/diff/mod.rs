@@ -1,0 +1,91 @@
+//! What changed between two graphs. Nodes are matched by structure; names and source lines play no part.
+//!
+//! [`side`] boils each node down to hashes, [`matching`] decides which nodes are the same one, [`compare`]
+//! says how those differ, and [`fold`] gathers what repeats. Each step is close to linear in the graphs.
+
+mod align;
+mod compare;
+mod flow;
+pub mod fold;
+mod matching;
+mod pairs;
+mod side;
+mod spelling;
+mod symbols;
+
+pub use self::compare::{Aspect, Aspects};
+use self::pairs::Pairs;
+use self::side::Side;
+use crate::model::{Graph, NodeId};
+
+/// A node of the old graph, of the new one, or of both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub left: Option<NodeId>,
+    pub right: Option<NodeId>,
+    /// Empty unless the row has both nodes.
+    pub changed: Aspects,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Same,
+    Added,
+    Removed,
+    Changed,
+}
+
+impl Row {
+    pub fn status(&self) -> Status {
+        match (self.left, self.right) {
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+            _ if self.changed.is_empty() => Status::Same,
+            _ => Status::Changed,
+        }
+    }
+}
+
+pub struct Diff {
+    /// Every node of both graphs once, in the new graph's order. A removed node stands where it was.
+    pub rows: Vec<Row>,
+    pairs: Pairs,
+}
+
+impl Diff {
+    /// The new graph's node for one of the old.
+    pub fn right_of(&self, left: NodeId) -> Option<NodeId> {
+        self.pairs.partner(pairs::LEFT, left)
+    }
+
+    /// The old graph's node for one of the new.
+    pub fn left_of(&self, right: NodeId) -> Option<NodeId> {
+        self.pairs.partner(pairs::RIGHT, right)
+    }
+
+    pub fn differences(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| row.status() != Status::Same)
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.rows.iter().filter(|row| row.status() == status).count()
+    }
+}
+
+pub fn diff(old: &Graph, new: &Graph) -> Diff {
+    let sides: [Side<'_>; 2] = rayon::join(|| Side::of(old), || Side::of(new)).into();
+    let pairs = matching::run(&sides);
+    let comparer = compare::Comparer::new(&sides, &pairs);
+    let row = |left: Option<NodeId>, right: Option<NodeId>| {
+        let changed = left.zip(right).map(|(left, right)| comparer.aspects([left, right]));
+        Row { left, right, changed: changed.unwrap_or_default() }
+    };
+    let mut rows = Vec::with_capacity(new.nodes().len());
+    for [lefts, rights] in pairs.gaps() {
+        // What ends a gap is a pair, which is in order on both sides.
+        let with_end = rights.start..new.nodes().len().min(rights.end + 1);
+        rows.extend(lefts.filter(|&left| pairs.is_free(pairs::LEFT, left)).map(|left| row(Some(left), None)));
+        rows.extend(with_end.map(|right| row(pairs.partner(pairs::RIGHT, right), Some(right))));
+    }
+    Diff { rows, pairs }
+}

@@ -1,0 +1,114 @@
+//! One of the two graphs, with each node boiled down to what matching looks at.
+
+use super::spelling::{self, Arguments, hash};
+use super::symbols;
+use crate::model::{Graph, Node, NodeId, Op};
+
+/// How alike two nodes must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Likeness {
+    /// In target, constants, dtype and shape.
+    Exact,
+    /// In the bare operator, such as `mul`.
+    Operator,
+    /// In constants, dtype, shape and number of users.
+    AllButTarget,
+}
+
+pub struct Summary {
+    pub target: u64,
+    pub arguments: Arguments,
+    operator: u64,
+    /// Of the arguments, the dtype and the shape.
+    rest: u64,
+    /// Where the node's operands end in [`Side::operands`].
+    operands_end: usize,
+}
+
+pub struct Side<'a> {
+    pub graph: &'a Graph,
+    pub summaries: Vec<Summary>,
+    /// For each node, a hash of it and of everything that depends on it.
+    pub fates: Vec<u64>,
+    operands: Vec<NodeId>,
+}
+
+impl<'a> Side<'a> {
+    pub fn of(graph: &'a Graph) -> Self {
+        let summaries = Vec::with_capacity(graph.nodes().len());
+        let mut side = Self { graph, summaries, fates: Vec::new(), operands: Vec::new() };
+        // For each node, the last one that has it as an input.
+        let mut reader = vec![NodeId::MAX; graph.nodes().len()];
+        for (id, node) in graph.nodes().iter().enumerate() {
+            node.inputs().for_each(|input| reader[input] = id);
+            let start = side.operands.len();
+            let arguments = Arguments::of(node, |name| {
+                let input = graph.find(name).and_then(|found| match reader[found] == id {
+                    true => Some(found),
+                    false => shadowed_input(graph, node, name),
+                })?;
+                side.operands.push(input);
+                let results = graph.nodes()[input].details().outputs.iter().flatten();
+                Some(results.take(MOST_SEARCHED).position(|result| result == name).unwrap_or(0))
+            });
+            if side.operands.len() - start < node.inputs().len() {
+                side.operands.truncate(start);
+                side.operands.extend(node.inputs());
+            }
+            let target = spelling::target(node);
+            let is_operator = node.is_call() && node.op != Some(Op::CallModule);
+            let operator = if is_operator { spelling::without_addresses(node.operator()) } else { target };
+            let rest = hash((arguments, node.value.as_deref().map(symbols::outline)));
+            side.summaries.push(Summary { target, arguments, operator, rest, operands_end: side.operands.len() });
+        }
+        side.fates = side.fates();
+        side
+    }
+
+    fn fates(&self) -> Vec<u64> {
+        let mut fates = vec![0u64; self.summaries.len()];
+        for id in self.ids().rev() {
+            fates[id] = hash((fates[id], self.label(id, Likeness::Exact)));
+            for (position, &operand) in self.operands(id).iter().enumerate() {
+                fates[operand] = fates[operand].wrapping_add(hash((fates[id], position)));
+            }
+        }
+        fates
+    }
+
+    pub fn node(&self, id: NodeId) -> &'a Node {
+        &self.graph.nodes()[id]
+    }
+
+    pub fn ids(&self) -> std::ops::Range<NodeId> {
+        0..self.summaries.len()
+    }
+
+    pub fn is_placeholder(&self, id: NodeId) -> bool {
+        self.node(id).op == Some(Op::Placeholder)
+    }
+
+    /// The nodes that `id` reads, as often as its arguments name them.
+    pub fn operands(&self, id: NodeId) -> &[NodeId] {
+        let start = id.checked_sub(1).map_or(0, |before| self.summaries[before].operands_end);
+        &self.operands[start..self.summaries[id].operands_end]
+    }
+
+    /// Equal for nodes that are alike.
+    pub fn label(&self, id: NodeId, likeness: Likeness) -> u64 {
+        let summary = &self.summaries[id];
+        match likeness {
+            Likeness::Exact => summary.target.wrapping_add(summary.rest),
+            Likeness::Operator => summary.operator,
+            Likeness::AllButTarget => hash((summary.rest, self.node(id).is_call(), self.graph.users(id).len())),
+        }
+    }
+}
+
+/// Bounds the two searches by name, which only odd graphs need.
+const MOST_SEARCHED: usize = 64;
+
+/// Where a name is defined twice, the graph finds the later node, and `node` may read the earlier.
+fn shadowed_input(graph: &Graph, node: &Node, name: &str) -> Option<NodeId> {
+    node.inputs().take(MOST_SEARCHED).find(|&input| graph.nodes()[input].name == name)
+}

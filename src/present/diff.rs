@@ -1,0 +1,206 @@
+//! What changed between two graphs, as lines.
+
+use std::sync::Arc;
+
+use super::{matches, node};
+use crate::analysis::diff::fold::{self, Folded, Site};
+use crate::analysis::diff::{Aspect, Diff, Row, Status};
+use crate::model::{Frame, Graph, Node, NodeId, Op};
+use crate::style::{Role, Styled};
+use crate::text::{clip, counted, grouped};
+
+/// How wide the old or the new form of something may get in a description.
+const WIDEST_PART: usize = 100;
+const WIDEST_ROW: usize = 160;
+const MOST_NAMES: usize = 4;
+
+/// `+`, `-`, `~` or a space.
+pub fn sign(status: Status) -> Styled {
+    match status {
+        Status::Same => Styled::new(Role::Plain, " "),
+        Status::Added => Styled::new(Role::Added, "+"),
+        Status::Removed => Styled::new(Role::Removed, "-"),
+        Status::Changed => Styled::new(Role::Changed, "~"),
+    }
+}
+
+/// `2 added, 0 removed, 2 changed`
+pub fn counts([added, removed, changed]: [usize; 3]) -> Styled {
+    let part = |role, count: usize, word| {
+        Styled::new(if count == 0 { Role::Dim } else { role }, format!("{} {word}", grouped(count as u64)))
+    };
+    (part(Role::Added, added, "added").with(Role::Dim, ", "))
+        .and(&part(Role::Removed, removed, "removed").with(Role::Dim, ", "))
+        .and(&part(Role::Changed, changed, "changed"))
+}
+
+/// Two graphs and their diff.
+#[derive(Clone, Copy)]
+pub struct Comparison<'a> {
+    pub old: &'a Graph,
+    pub new: &'a Graph,
+    pub diff: &'a Diff,
+}
+
+/// Spells the place of a frame of the node that stands for a row.
+pub type Spell<'a> = &'a dyn Fn(&Row, &Frame) -> Arc<str>;
+
+impl Comparison<'_> {
+    /// How many nodes were added, removed and changed.
+    pub fn counts(&self) -> [usize; 3] {
+        [Status::Added, Status::Removed, Status::Changed].map(|status| self.diff.count(status))
+    }
+
+    /// What happened to a row, in a line: `added`, or `dtype bf16 → f32; inputs linear → mul`.
+    pub fn describe(&self, row: &Row) -> Styled {
+        let (left, right) = match (row.left, row.right) {
+            (None, _) => return Styled::new(Role::Added, "added"),
+            (_, None) => return Styled::new(Role::Removed, "removed"),
+            (Some(left), Some(right)) => (&self.old.nodes()[left], &self.new.nodes()[right]),
+        };
+        let mut line = Styled::default();
+        for aspect in row.changed.iter() {
+            let [before, after] = match aspect {
+                Aspect::Inputs => self.inputs(left, right),
+                Aspect::Constants => self.constants(left, right),
+                Aspect::Target => targets(left, right),
+                _ => [left, right].map(|node| stated(node, aspect)),
+            };
+            line.push(Role::Dim, if line.text().is_empty() { "" } else { "; " });
+            line.push(Role::Changed, format!("{} ", aspect.name()));
+            line.push(Role::Removed, clip(&before, WIDEST_PART));
+            line.push(Role::Dim, " → ");
+            line.push(Role::Added, clip(&after, WIDEST_PART));
+        }
+        line
+    }
+
+    /// The inputs that only one side reads, or all of them if it is their order that changed.
+    fn inputs(&self, left: &Node, right: &Node) -> [String; 2] {
+        let only = |ours: &Node, theirs: &Node, partner: fn(&Diff, NodeId) -> Option<NodeId>| {
+            let mut theirs: Vec<NodeId> = theirs.inputs().collect();
+            theirs.sort_unstable();
+            let is_shared = |id| partner(self.diff, id).is_some_and(|partner| theirs.binary_search(&partner).is_ok());
+            ours.inputs().filter(|&id| !is_shared(id)).collect::<Vec<_>>()
+        };
+        match (only(left, right, Diff::right_of), only(right, left, Diff::left_of)) {
+            (gone, come) if gone.is_empty() && come.is_empty() => [left, right].map(|node| listed(&arguments(node))),
+            (gone, come) => [(self.old, gone), (self.new, come)]
+                .map(|(graph, ids)| listed(&ids.iter().map(|&id| node::label(&graph.nodes()[id])).collect::<Vec<_>>())),
+        }
+    }
+
+    /// The arguments, without those at either end that are as they were.
+    fn constants(&self, left: &Node, right: &Node) -> [String; 2] {
+        let [old, new] = [left, right].map(arguments);
+        let is_same = |(a, b): &(&String, &String)| a == b || self.old.find(a).and(self.new.find(b)).is_some();
+        let head = old.iter().zip(&new).take_while(is_same).count();
+        let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
+        [old, new].map(|arguments| listed(&arguments[head..arguments.len() - tail]))
+    }
+
+    /// `+ mul_2  bf16[2,8,32]  linear_1 * 0.5`, and under a changed node what changed.
+    fn change(&self, row: &Row, times: usize) -> Vec<Styled> {
+        let Some((graph, id)) = row.right.map(|id| (self.new, id)).or(row.left.map(|id| (self.old, id))) else {
+            return Vec::new();
+        };
+        let text = node::row(graph, id, node::Columns::default(), usize::MAX, WIDEST_ROW).clipped(WIDEST_ROW);
+        let repeats = if times > 1 { format!("  ×{}", grouped(times as u64)) } else { String::new() };
+        let line = Styled::new(Role::Plain, "  ").and(&sign(row.status())).with(Role::Plain, " ").and(&text);
+        let detail = (!row.changed.is_empty()).then(|| Styled::new(Role::Plain, "      ").and(&self.describe(row)));
+        std::iter::once(line.with(Role::Number, repeats)).chain(detail).collect()
+    }
+
+    /// `first difference: mul_2 at model.py:49`
+    pub fn first_difference(&self, spell: Spell<'_>) -> Option<Styled> {
+        let row = self.diff.differences().next()?;
+        let first = fold::subject(row, self.old, self.new)?;
+        let mut line = Styled::new(Role::Dim, "  first difference: ").with(Role::Node, node::label(first));
+        if let Some(frame) = first.frame() {
+            line = line.with(Role::Dim, " at ").with(Role::Place, spell(row, frame));
+        }
+        Some(match first.modules.last().filter(|module| !module.path.is_empty()) {
+            Some(module) => line.with(Role::Dim, " in ").and(&node::module(module, 0)),
+            None => line,
+        })
+    }
+
+    fn site_heading(&self, site: &Site, spell: Spell<'_>) -> Option<Styled> {
+        let row = site.changes.first()?.first()?;
+        let first = fold::subject(row, self.old, self.new)?;
+        let comment = matches::source_comment(first, |frame| spell(row, frame));
+        Some(match first.modules.last().filter(|module| !module.path.is_empty()) {
+            Some(module) => {
+                let mark = if module.inferred { node::INFERRED } else { "" };
+                comment.with(Role::Dim, format!("  · {mark}")).with(Role::Module, &site.module)
+            }
+            None => comment,
+        })
+    }
+
+    /// The changes under their source lines, each once with how often it occurs.
+    pub fn folded(&self, spell: Spell<'_>) -> Vec<Styled> {
+        let Folded { sites, consequences } = fold::fold(self.diff, self.old, self.new);
+        let mut lines = Vec::new();
+        for site in &sites {
+            lines.extend(self.site_heading(site, spell));
+            lines.extend(site.changes.iter().flat_map(|rows| self.change(&rows[0], rows.len())));
+        }
+        if !consequences.is_empty() {
+            let note =
+                format!("  and the results of {} downstream; --all lists them", counted(consequences.len(), "node"));
+            lines.push(Styled::new(Role::Dim, note));
+        }
+        lines
+    }
+
+    /// Every change, in order.
+    pub fn unfolded(&self, spell: Spell<'_>) -> Vec<Styled> {
+        let (mut lines, mut last) = (Vec::new(), None);
+        for row in self.diff.differences() {
+            let module = fold::subject(row, self.old, self.new).map_or("", Node::module_path).to_owned();
+            let heading = self.site_heading(&Site { module, changes: vec![vec![*row]] }, spell);
+            if heading != last {
+                lines.extend(heading.clone());
+                last = heading;
+            }
+            lines.extend(self.change(row, 1));
+        }
+        lines
+    }
+}
+
+fn arguments(node: &Node) -> Vec<String> {
+    let keywords = node.kwargs.iter().map(|(key, value)| format!("{key}={value}"));
+    node.args.iter().map(ToString::to_string).chain(keywords).collect()
+}
+
+fn listed<T: AsRef<str>>(items: &[T]) -> String {
+    let shown = items.iter().take(MOST_NAMES).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len() {
+        0 => "(none)".to_owned(),
+        1..=MOST_NAMES => shown,
+        count => format!("{shown} and {} more", count - MOST_NAMES),
+    }
+}
+
+/// In the shortest form that tells them apart.
+fn targets(left: &Node, right: &Node) -> [String; 2] {
+    let short = [left, right].map(|node| match &node.details().state {
+        Some(state) => state.path.to_string(),
+        None => node::short_target(node.target()),
+    });
+    let whole = |node: &Node| format!("{} {}", node.op.map_or("", Op::name), node.target());
+    if short[0] == short[1] { [left, right].map(whole) } else { short }
+}
+
+fn stated(node: &Node, aspect: Aspect) -> String {
+    let sizes = |sizes: &[_]| format!("[{}]", sizes.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
+    let Some(value) = node.value.as_deref() else { return String::new() };
+    match aspect {
+        Aspect::Dtype => value.dtype.as_deref().unwrap_or_default().to_owned(),
+        Aspect::Device => value.device.as_deref().unwrap_or_default().to_owned(),
+        Aspect::Strides => sizes(value.strides.as_deref().unwrap_or_default()),
+        _ => value.shape.as_deref().map_or_else(|| value.to_string(), sizes),
+    }
+}

@@ -1,0 +1,88 @@
+//! Some of a graph's nodes as boxes and arrows, for the formats that other programs draw.
+
+use rustc_hash::FxHashMap;
+
+use super::{listing, node};
+use crate::model::{Graph, NodeId};
+use crate::style::{Role, Styled};
+use crate::text::{clip, safe};
+
+const WIDEST_LINE: usize = 60;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Call,
+    /// An input, a parameter or the output.
+    End,
+    /// The node that the drawing is about.
+    Centre,
+    /// A node that is drawn only because one of the chosen nodes reads it.
+    Outside,
+}
+
+pub struct Figure {
+    pub id: NodeId,
+    pub shape: Shape,
+    /// Safe to print, but not yet escaped.
+    pub lines: Vec<String>,
+}
+
+/// The figures of one module; the first group, without a title, has those of none.
+#[derive(Default)]
+pub struct Group {
+    pub title: Option<String>,
+    pub figures: Vec<Figure>,
+}
+
+pub struct Drawing {
+    pub title: String,
+    pub groups: Vec<Group>,
+    /// From a node to one that reads it.
+    pub edges: Vec<(NodeId, NodeId)>,
+}
+
+impl Drawing {
+    /// `nodes` are in order. Without a `centre`, what they read from outside is drawn too.
+    pub fn of(graph: &Graph, nodes: &[NodeId], centre: Option<NodeId>) -> Self {
+        let is_chosen = |id: &NodeId| nodes.binary_search(id).is_ok();
+        let edges = nodes.iter().flat_map(|&id| graph.nodes()[id].inputs().map(move |input| (input, id)));
+        let edges: Vec<_> = edges.filter(|(input, _)| centre.is_none() || is_chosen(input)).collect();
+        let mut outside: Vec<NodeId> = edges.iter().map(|edge| edge.0).filter(|id| !is_chosen(id)).collect();
+        outside.sort_unstable();
+        outside.dedup();
+
+        let figures = outside.into_iter().map(|id| figure(graph, id, Shape::Outside)).collect();
+        let (mut groups, mut positions) = (vec![Group { title: None, figures }], FxHashMap::default());
+        for &id in nodes {
+            let this = &graph.nodes()[id];
+            let at = this.modules.last().filter(|module| !module.path.is_empty()).map_or(0, |module| {
+                *positions.entry((&module.path, module.call)).or_insert_with(|| {
+                    groups.push(Group { title: Some(one_line(&node::module(module, 0))), figures: Vec::new() });
+                    groups.len() - 1
+                })
+            });
+            let shape = if this.is_call() { Shape::Call } else { Shape::End };
+            groups[at].figures.push(figure(graph, id, if centre == Some(id) { Shape::Centre } else { shape }));
+        }
+        let cut = if graph.info.complete { "" } else { ", cut off" };
+        let name = clip(listing::short_name(&graph.info), WIDEST_LINE);
+        let title = safe(&format!("{name} ({}{cut})", clip(&listing::stage(&graph.info), WIDEST_LINE))).into_owned();
+        Self { title, groups, edges }
+    }
+}
+
+fn one_line(line: &Styled) -> String {
+    clip(line.text(), WIDEST_LINE).into_owned()
+}
+
+fn figure(graph: &Graph, id: NodeId, shape: Shape) -> Figure {
+    let this = &graph.nodes()[id];
+    let place = this.frame().filter(|_| this.is_call()).map(|frame| frame.short_place());
+    let lines = [
+        Styled::new(Role::Plain, node::label(this)),
+        node::expression(graph, this, 4 * WIDEST_LINE),
+        Styled::new(Role::Plain, node::value(this)),
+        Styled::new(Role::Plain, place.unwrap_or_default()),
+    ];
+    Figure { id, shape, lines: lines.iter().map(one_line).filter(|line| !line.is_empty()).collect() }
+}
