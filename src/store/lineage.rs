@@ -28,12 +28,15 @@ pub struct Trace {
     pub start: Site,
     /// In the order of the graphs, the start among them.
     pub steps: Vec<Step>,
-    /// The user's lines, in order, each with a node that it made.
-    pub sources: Vec<(Frame, (GraphId, NodeId))>,
+    /// The user's lines, in order.
+    pub sources: Vec<Source>,
     pub sources_are_exact: bool,
     /// The calls that compute any of the nodes, and whether that is certain.
     pub kernels: Vec<(Kernel, bool)>,
 }
+
+/// A line, with a node that it made.
+pub type Source = (Frame, (GraphId, NodeId));
 
 type Graphs = BTreeMap<GraphId, Arc<Graph>>;
 
@@ -45,11 +48,11 @@ impl Store {
         let mut graphs = self.load([from, to])?;
         let mut lowerings = Vec::new();
         if std::ptr::eq(compile, self.compile_of(to)) {
-            if graphs.values().any(|graph| graph.nodes().iter().all(|node| node.stack.is_empty())) {
-                // Another print of the same graph may have the lines.
-                let size = |id: GraphId| self.entry(id).nodes;
-                let is_as_large = |&id: &GraphId| [size(from), size(to)].contains(&size(id));
-                graphs.extend(self.load(compile.graphs.iter().copied().filter(is_as_large))?);
+            // For a graph without source lines, another print of it may have them.
+            let bare = graphs.values().filter(|graph| graph.nodes().iter().all(|node| node.stack.is_empty()));
+            for size in Vec::from_iter(bare.map(|graph| graph.nodes().len())) {
+                let may_be_as_large = |&id: &GraphId| self.entry(id).nodes.is_none_or(|nodes| nodes == size);
+                graphs.extend(self.load(compile.graphs.iter().copied().filter(may_be_as_large))?);
             }
             if graphs.values().any(|graph| graph.info.kind == Kind::PostGrad) {
                 lowerings = self.lowerings(compile)?;
@@ -167,8 +170,8 @@ impl Store {
 }
 
 /// The traced nodes' own lines, and for those that have lost theirs, the lines of what they were made from.
-fn sources(start: GraphId, steps: &[Step]) -> (Vec<(Frame, (GraphId, NodeId))>, bool) {
-    let frames = |step: &Step| -> Vec<(Frame, (GraphId, NodeId))> {
+fn sources(start: GraphId, steps: &[Step]) -> (Vec<Source>, bool) {
+    let frames = |step: &Step| -> Vec<Source> {
         step.nodes.iter().filter_map(|&id| Some((step.graph.nodes()[id].frame()?.clone(), (step.id, id)))).collect()
     };
     let Some(own) = steps.iter().find(|step| step.id == start) else { return (Vec::new(), false) };
@@ -183,4 +186,50 @@ fn sources(start: GraphId, steps: &[Step]) -> (Vec<(Frame, (GraphId, NodeId))>, 
     sources.sort_by(|(a, _), (b, _)| (&a.file, a.line).cmp(&(&b.file, b.line)));
     sources.dedup_by(|(a, _), (b, _)| (&a.file, a.line) == (&b.file, b.line));
     (sources, exact)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::store::{Input, Store, read_all};
+
+    fn open(name: &str) -> Store {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/torch-2.16").join(name);
+        Store::default().with(read_all(&[Input::Path(path)], |_| ()).unwrap())
+    }
+
+    /// Where the viewer lands, between graphs given by their numbers.
+    fn landing(store: &Store, from: usize, name: &str, to: usize) -> (String, bool) {
+        let node = store.graph(from - 1).unwrap().find(name).unwrap();
+        let (nodes, exact) = store.counterpart(from - 1, node, to - 1).unwrap();
+        (store.graph(to - 1).unwrap().nodes()[nodes[0]].name.to_string(), exact)
+    }
+
+    #[test]
+    fn a_counterpart_uses_the_graphs_between() {
+        let (trace, capture) = (open("inductor.trace.log.zst"), open("inductor.capture.json.zst"));
+        assert_eq!(landing(&trace, 9, "rsqrt", 1), ("scale".into(), true));
+        assert_eq!(landing(&trace, 1, "scale", 7), ("rsqrt".into(), false));
+        assert_eq!(landing(&capture, 1, "scale", 5), ("rsqrt".into(), true));
+        assert_eq!(landing(&capture, 6, "convert_element_type_126", 1), ("wide".into(), true));
+    }
+
+    #[test]
+    fn a_counterpart_in_a_recompile_is_a_candidate() {
+        assert_eq!(landing(&open("train.log"), 1, "wide_2", 5), ("wide_2".into(), false));
+    }
+
+    #[test]
+    fn a_line_of_output_code_belongs_to_the_kernel_that_it_defines_or_calls() {
+        let store = open("inductor.trace.log.zst");
+        let text = store.document_text(0).unwrap();
+        let kernel_at = |part: &str| {
+            let line = text.lines().position(|line| line.contains(part)).unwrap() + 1;
+            store.kernel_at(0, line).unwrap().map(|kernel| (kernel.name.to_string(), kernel.calls))
+        };
+        assert_eq!(kernel_at(".erf()"), Some(("cpp_fused__unsafe_view_gelu_5".into(), 2)));
+        assert_eq!(kernel_at("extern_kernels.addmm("), Some(("extern_kernels.addmm:2".into(), 1)));
+        assert_eq!(kernel_at("import torch"), None);
+    }
 }
