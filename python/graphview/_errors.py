@@ -70,7 +70,7 @@ def _record(recorder: Recorder, error: BaseException) -> None:
     recorder.event(
         "error",
         compile_id=place.compile_id if place else _text(getattr(error, "compile_id", None)),
-        reason=_reason(error),
+        reason=None if _is_explained_below(error) else _reason(error),
         file=frames[0]["file"] if frames else None,
         line=frames[0]["line"] if frames else None,
         graph=place.graph if place else None,
@@ -111,6 +111,11 @@ def _frames(summaries: Any) -> list[Record]:
 
 def _text(value: object) -> str | None:
     return None if value is None else str(value)
+
+
+def _is_explained_below(error: BaseException) -> bool:
+    """Dynamo gives the cause after the first line, and graphview takes it from the traceback as in a log."""
+    return type(error).__module__ == "torch._dynamo.exc" and not hasattr(error, "inner_exception")
 
 
 def _reason(error: BaseException) -> str:

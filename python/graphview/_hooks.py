@@ -59,6 +59,7 @@ class _Hooks:
 
     def patch_compile_errors(self, _: Recorder, module: Any) -> None:
         self._guard.after(module, "exception_handler", _errors.record_compile_error)
+        _logs.listen_for_recompile_limit(self._guard, module.log)
 
     def patch_recompiles(self, _: Recorder, module: Any) -> None:
         # This decides only whether the message is composed; its logger still decides whether it is shown.

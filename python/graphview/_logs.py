@@ -27,6 +27,10 @@ def listen_for_cache_hits(guard: Guard, logger: logging.Logger) -> None:
         _overhear(guard, logger, method, _record_cache_hit)
 
 
+def listen_for_recompile_limit(guard: Guard, logger: logging.Logger) -> None:
+    _overhear(guard, logger, "warning", _record_recompile_limit)
+
+
 def _enable_for_capture(guard: Guard, logger: logging.Logger, kind: str) -> None:
     """Torch composes these messages only for a logger that says it is enabled."""
     is_enabled, handle = logger.isEnabledFor, logger.handle
@@ -67,3 +71,8 @@ def _record_cache_hit(recorder: Recorder, message: object, args: tuple[Any, ...]
     for start, reason in _CACHE_HITS.items():
         if isinstance(message, str) and message.startswith(start):
             recorder.event("cache_hit", reason=reason, detail=message % args)
+
+
+def _record_recompile_limit(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
+    if isinstance(message, str) and message.startswith("torch._dynamo hit config."):
+        recorder.event("error", detail=message % args if args else message)

@@ -6,17 +6,31 @@ use super::traceback;
 use crate::model::{EventKind, Frame};
 use crate::text::{clip, python};
 
-const LONGEST_REASON: usize = 400;
+const LONGEST_REASON: usize = 200;
+
+/// Opens Dynamo's warning that a function has used up its recompiles.
+pub const LIMIT_WARNING: &str = "torch._dynamo hit config.";
 
 pub fn describe(kind: EventKind, text: &str) -> (Option<Arc<str>>, Option<Frame>) {
     let (reason, place) = match kind {
         EventKind::GraphBreak => graph_break(text),
         EventKind::Recompile => recompile(text),
         EventKind::CacheHit => (Some(cache_hit(text)), None),
+        EventKind::Error if text.starts_with(LIMIT_WARNING) => recompile_limit(text),
         EventKind::Error => error(text),
     };
-    let reason = reason.filter(|reason| !reason.is_empty());
-    (reason.map(|reason| clip(reason.trim(), LONGEST_REASON).into()), place)
+    (reason.as_deref().and_then(one_line), place)
+}
+
+/// The reason for a failure of which only the exception's class and message are known.
+pub fn failure(class: &str, message: &str) -> Option<Arc<str>> {
+    let class = class.trim_start_matches("<class '").trim_end_matches("'>");
+    one_line(&explained(&format!("{class}: {message}")))
+}
+
+pub fn one_line(text: &str) -> Option<Arc<str>> {
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    (!words.is_empty()).then(|| clip(&words, LONGEST_REASON).into())
 }
 
 fn after<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
@@ -50,13 +64,8 @@ fn graph_break(text: &str) -> (Option<String>, Option<Frame>) {
     let reason = match after(message, "Reason: ") {
         Some(rest) => {
             // Newer versions open with the bytecode that failed, and give the cause below it.
-            let mut lines = filled_lines(rest);
-            let headline = lines.find(|line| !(line.starts_with("Encountered graph break") && line.ends_with(':')));
-            let explanation = lines.next().and_then(|line| line.strip_prefix("Explanation: "));
-            headline.map(|headline| match explanation.and_then(|text| text.split(". ").next()) {
-                Some(sentence) => format!("{headline}: {sentence}"),
-                None => headline.to_owned(),
-            })
+            let is_preamble = |line: &&str| line.starts_with("Encountered graph break") && line.ends_with(':');
+            Some(explained(&filled_lines(rest).skip_while(is_preamble).take(2).collect::<Vec<_>>().join("\n")))
         }
         None => {
             let first = filled_lines(after(message, "Graph break:").unwrap_or(message)).next().unwrap_or("");
@@ -83,7 +92,23 @@ fn recompile(text: &str) -> (Option<String>, Option<Frame>) {
         )
         .into_owned()
     });
-    (reason, frame)
+    (reason.map(|reason| bare_guard(&reason).to_owned()), frame)
+}
+
+/// `tag == 'a'` for `0/0: tag == 'a'  # return x + len(tag)  # m.py:22 in tagged`.
+fn bare_guard(guard: &str) -> &str {
+    let is_compile_id = |id: &str| id.contains('/') && id.bytes().all(|b| b.is_ascii_digit() || b"!/_".contains(&b));
+    let guard = guard.split_once(": ").filter(|(id, _)| is_compile_id(id)).map_or(guard, |(_, guard)| guard);
+    guard.split("  # ").next().unwrap_or(guard)
+}
+
+fn recompile_limit(text: &str) -> (Option<String>, Option<Frame>) {
+    let setting = filled_lines(&text[LIMIT_WARNING.len()..]).next().unwrap_or_default();
+    let frame = after(text, "function: '").and_then(|rest| {
+        let (function, rest) = rest.lines().next()?.split_once("' (")?;
+        place(rest.trim_end().strip_suffix(')')?, Some(function))
+    });
+    (Some(format!("hit {setting}, so the function is not compiled again")), frame)
 }
 
 fn cache_hit(text: &str) -> String {
@@ -109,9 +134,30 @@ fn exception(traceback: &str) -> Option<String> {
         let class = line.split(": ").next().unwrap_or(line).trim_end_matches(':');
         class.split('.').all(python::is_name) && class.contains(char::is_uppercase)
     };
-    let mut lines = traceback.lines().skip(1).skip_while(|line| !is_exception(line));
-    let first = lines.next()?.trim();
-    let first = first.strip_prefix("torch._dynamo.exc.").unwrap_or(first);
-    let cause = lines.map(str::trim).find(|line| !line.is_empty()).filter(|_| first.ends_with(':'));
-    Some(cause.map_or_else(|| first.to_owned(), |cause| format!("{first} {cause}")))
+    let lines = traceback.lines().skip(1).skip_while(|line| !is_exception(line));
+    let message: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).take(2).collect();
+    (!message.is_empty()).then(|| explained(&message.join("\n")))
+}
+
+/// A message's first line, with the second if that goes on with it or explains it.
+fn explained(message: &str) -> String {
+    let mut lines = filled_lines(message);
+    let first = lines.next().unwrap_or_default();
+    let (first, second) = (first.strip_prefix("torch._dynamo.exc.").unwrap_or(first), lines.next().unwrap_or_default());
+    // A failed call is quoted whole, with every fake tensor, ahead of what was wrong with it.
+    if let Some((_, cause)) = second.rsplit_once("): got ").filter(|_| second.contains("fake tensors")) {
+        return format!("{}: {cause}", first.split(':').next().unwrap_or(first));
+    }
+    match (second.strip_prefix("Explanation: "), first.split_once(": Failed running call_")) {
+        (Some(explanation), _) => format!("{first}: {}", first_sentence(explanation)),
+        (None, Some((class, _))) if first.ends_with(':') => format!("{class}: {second}"),
+        _ if first.ends_with(':') => format!("{first} {second}"),
+        _ => first.to_owned(),
+    }
+}
+
+/// The dot of `e.g.` ends no sentence.
+fn first_sentence(text: &str) -> &str {
+    let is_end = |&at: &usize| text[at + 2..].starts_with(char::is_uppercase) && !text[..at].ends_with("e.g");
+    text.match_indices(". ").map(|(at, _)| at).find(is_end).map_or(text.trim_end_matches('.'), |at| &text[..at])
 }

@@ -4,6 +4,7 @@
 mod crashes;
 mod diff;
 mod export;
+mod events;
 mod find;
 mod run;
 mod support;

@@ -11,16 +11,19 @@ use crate::index::catalog::{self, Text};
 use crate::index::span::{Position, Span, without_separator};
 use crate::index::{Catalog, DocumentEntry, EventEntry, Place};
 use crate::model::{Event, EventKind, Origin};
+use crate::parse::event::LIMIT_WARNING;
 use crate::parse::prefix::Prefix;
 use crate::parse::{event, origin};
 use crate::text::lossy;
 
 const BREAK: &str = "Graph break";
 const RECOMPILE: &str = "Recompiling function ";
+/// Part of [`LIMIT_WARNING`]. An anchor that starts with `torch` would stop the search on nearly every line.
+const LIMIT: &str = "hit config.";
 const CACHE_HIT: &str = "cache hit for key";
 const TRACEBACK: &str = "Traceback (most recent call last):";
 const CODE: [&str; 3] = ["Output code:", "# AOT ID: [", "from ctypes import c_void_p, c_long"];
-pub const ANCHORS: &[&str] = &[BREAK, RECOMPILE, CACHE_HIT, TRACEBACK, CODE[0], CODE[1], CODE[2]];
+pub const ANCHORS: &[&str] = &[BREAK, RECOMPILE, LIMIT, CACHE_HIT, TRACEBACK, CODE[0], CODE[1], CODE[2]];
 
 /// After one of these, the next traceback is part of the same error.
 const CHAINS: [&str; 4] =
@@ -98,6 +101,7 @@ impl MessageBlock {
                 Subject::Event(EventKind::GraphBreak)
             }
             RECOMPILE if find(text, " in ").is_some() => Subject::Event(EventKind::Recompile),
+            LIMIT if text.starts_with(LIMIT_WARNING.as_bytes()) => Subject::Event(EventKind::Error),
             CACHE_HIT if torch.is_some() => Subject::Event(EventKind::CacheHit),
             TRACEBACK if text.ends_with(anchor.as_bytes()) && !origin::is_chatter(prefix) => {
                 Subject::Event(EventKind::Error)
@@ -168,7 +172,7 @@ impl MessageBlock {
         self.ended |= match self.bounds {
             Bounds::Payload => is_log_line(),
             _ if is_error && starts(TRACEBACK) => !self.chained,
-            Bounds::Logged => [BREAK, RECOMPILE, "('Recompiling", "Output code"].into_iter().any(starts),
+            Bounds::Logged => [BREAK, RECOMPILE, LIMIT_WARNING, "('Recompiling", "Output code"].into_iter().any(starts),
             Bounds::Loose => is_log_line(),
         };
         if self.ended {
@@ -215,6 +219,17 @@ impl MessageBlock {
         prefix.widened_for(line, self.lines > 0).or_else(shortened)
     }
 
+    /// The slot of the error that torch logged under its compile, if this is Python's traceback for the same one.
+    fn same_error_before(&self, slot: usize, catalog: &Catalog) -> Option<usize> {
+        let is_uncaught = self.subject == Subject::Event(EventKind::Error) && self.bounds == Bounds::Loose;
+        let before = slot.checked_sub(1).filter(|_| is_uncaught)?;
+        let EventEntry { event, place, .. } = &**catalog.events.get(before)?;
+        let message = event.reason.as_deref()?.split_once(": ")?.1.trim_end_matches('…');
+        let is_logged = event.kind == EventKind::Error && event.origin.compile_id.is_some() && event.place.is_none();
+        let is_same = is_logged && event.origin.rank == self.origin.rank && self.text.contains(message);
+        (is_same || *place == self.place).then_some(before)
+    }
+
     pub fn publish(&self, catalog: &mut Catalog) {
         let Some(slot) = self.slot else { return };
         let text = Text::Lines { span: self.span.clone(), indented: self.bounds == Bounds::Payload };
@@ -236,7 +251,13 @@ impl MessageBlock {
                 }
                 let detail = (kind != EventKind::CacheHit).then_some(text);
                 let event = Event { kind, origin, reason, place, node: None };
-                catalog::set(&mut catalog.events, slot, EventEntry { event, place: self.place, detail });
+                let mut entry = EventEntry { event, place: self.place, detail };
+                if let Some(logged) = self.same_error_before(slot, catalog) {
+                    // Equal events of one compile are listed once.
+                    entry.event.origin = catalog.events[logged].event.origin.clone();
+                    catalog::set(&mut catalog.events, logged, entry.clone());
+                }
+                catalog::set(&mut catalog.events, slot, entry);
             }
         }
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::{Slots, headers, next_slot};
 use crate::index::span::Position;
 use crate::index::{Catalog, EventEntry, catalog};
-use crate::model::{Event, EventKind, Origin};
+use crate::model::{Event, EventKind, Frame, Origin};
+use crate::parse::event;
 use crate::parse::trace_record::Metrics;
 
 /// A compile's events stand right before its summary.
 const RECENT_EVENTS: usize = 64;
 
 pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots, catalog: &mut Catalog) {
+    let function = metrics.function().or_else(|| recompiled_function(origin, &catalog.events));
     let mut reported = Vec::new();
     let recent = catalog.events.iter_mut().take(slots.events).rev().take(RECENT_EVENTS);
     for entry in recent.filter(|entry| entry.event.origin == *origin) {
@@ -20,31 +22,46 @@ pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots
         event.place = match event.kind {
             EventKind::Error => metrics.failed_at().or(event.place.take()),
             EventKind::GraphBreak => event.place.take(),
-            EventKind::Recompile | EventKind::CacheHit => event.place.take().or(metrics.function()),
+            EventKind::Recompile | EventKind::CacheHit => event.place.take().or(function.clone()),
         };
     }
-    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     // Dynamo also restarts to specialise a value, which is no break.
     let restarts = metrics
         .restart_reasons
         .iter()
         .flatten()
         .filter(|reason| !reason.contains("Restart") && !reason.contains("ensorify"));
-    let breaks =
-        restarts.map(|reason| (EventKind::GraphBreak, reason.lines().next().unwrap_or_default().to_owned(), None));
+    let breaks = restarts.map(|reason| (EventKind::GraphBreak, reason.lines().next().and_then(event::one_line), None));
+    // Older versions log no reason, but the id counts the function's earlier compiles.
+    let is_recompile = frame_and_count(origin).is_some_and(|(_, count)| count != "0");
+    let recompile = is_recompile.then(|| (EventKind::Recompile, None, function.clone()));
     let failure = metrics.fail_type.iter().map(|class| {
-        (
-            EventKind::Error,
-            format!("{class}: {}", one_line(metrics.fail_reason.as_deref().unwrap_or_default())),
-            metrics.failed_at(),
-        )
+        let reason = event::failure(class, metrics.fail_reason.as_deref().unwrap_or_default());
+        (EventKind::Error, reason, metrics.failed_at().or(function.clone()))
     });
-    for (kind, reason, place) in breaks.chain(failure).filter(|(kind, ..)| !reported.contains(kind)) {
-        let event = Event { kind, origin: origin.clone(), reason: Some(reason.into()), place, node: None };
+    let events = recompile.into_iter().chain(breaks).chain(failure);
+    for (kind, reason, place) in events.filter(|(kind, ..)| !reported.contains(kind)) {
+        let event = Event { kind, origin: origin.clone(), reason, place, node: None };
         catalog::set(
             &mut catalog.events,
             next_slot(&mut slots.events),
             EventEntry { event, place: headers::place(at), detail: None },
         );
     }
+}
+
+/// `0` and `1` for `0/1`.
+fn frame_and_count(origin: &Origin) -> Option<(&str, &str)> {
+    origin.compile_id.as_deref()?.rsplit_once('/')
+}
+
+/// The summary of a compile that hit the recompile limit names no function, but an earlier recompile of it does.
+fn recompiled_function(origin: &Origin, events: &[Arc<EventEntry>]) -> Option<Frame> {
+    fn frame(origin: &Origin) -> Option<&str> {
+        frame_and_count(origin).map(|(frame, _)| frame)
+    }
+    let recent = events.iter().rev().take(RECENT_EVENTS).map(|entry| &entry.event);
+    let mut recompiles =
+        recent.filter(|event| event.kind == EventKind::Recompile && frame(&event.origin) == frame(origin));
+    recompiles.find_map(|event| event.place.clone())
 }
