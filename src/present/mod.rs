@@ -9,6 +9,7 @@ pub mod format_node;
 pub mod listing;
 pub mod matches;
 pub mod mermaid;
+pub mod modules;
 pub mod node;
 pub mod outline;
 pub mod picture;

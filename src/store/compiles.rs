@@ -14,7 +14,7 @@ pub struct Compile {
     pub graphs: Vec<GraphId>,
     pub events: Vec<EventId>,
     pub documents: Vec<DocumentId>,
-    has_dynamo: bool,
+    pub(super) has_dynamo: bool,
 }
 
 #[derive(Clone, Copy)]

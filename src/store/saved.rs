@@ -1,25 +1,17 @@
 //! Finds a compile's forward and backward graphs, to say what the one keeps for the other.
 
 use anyhow::Result;
-use rustc_hash::FxHashSet;
 
 use super::{Dump, GraphId, Store};
 use crate::analysis::memory::{self, SavedTensor};
-use crate::model::{Kind, NodeId};
+use crate::analysis::modules::Tree;
+use crate::model::{Graph, Kind};
 
 /// What one forward graph keeps for backward.
 pub struct Saved {
     pub forward: GraphId,
     /// Largest first.
     pub tensors: Vec<SavedTensor>,
-    nodes: FxHashSet<NodeId>,
-}
-
-impl Saved {
-    /// Whether this node of the forward graph allocated a storage that is kept.
-    pub fn contains(&self, node: NodeId) -> bool {
-        self.nodes.contains(&node)
-    }
 }
 
 impl Dump {
@@ -41,10 +33,16 @@ impl Dump {
 }
 
 impl Store {
+    /// The modules of `graph`, which is graph `id`, with what each keeps for backward in its compile.
+    pub fn module_tree(&self, id: GraphId, graph: &Graph) -> Result<Tree> {
+        let Some(saved) = self.saved(id)? else { return Ok(Tree::of(graph, None)) };
+        Ok(Tree::of(graph, Some((&*self.graph(saved.forward)?, &saved.tensors))))
+    }
+
     /// What the compile of graph `id` keeps for backward, if the dump has both of the graphs that say so.
     pub fn saved(&self, id: GraphId) -> Result<Option<Saved>> {
         let Some((forward, backward)) = self.forward_and_backward(id) else { return Ok(None) };
         let tensors = memory::saved_tensors(&*self.graph(forward)?, &self.parse(backward)?);
-        Ok(tensors.map(|tensors| Saved { forward, nodes: tensors.iter().map(|tensor| tensor.node).collect(), tensors }))
+        Ok(tensors.map(|tensors| Saved { forward, tensors }))
     }
 }

@@ -20,7 +20,7 @@ impl Store {
     pub(super) fn parse_and_infer(&self, id: GraphId) -> Result<Graph> {
         let mut graph = self.parse(id)?;
         infer::from_names(&mut graph);
-        if self.parent(id).is_none() && infer::can_carry_to(&graph) {
+        if self.compile_of(id).has_dynamo && self.parent(id).is_none() && infer::can_carry_to(&graph) {
             let earlier = self.earlier(id, &graph);
             infer::carry(&mut graph, &earlier);
         }

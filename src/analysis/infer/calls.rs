@@ -17,6 +17,8 @@ pub struct Call {
     pub nodes: Vec<NodeId>,
     /// Its `self`, if an anchor shows it.
     pub scope: Option<ModuleId>,
+    /// The `self` of the same `forward`, if that returned just before this call began: this is no turn of a loop.
+    pub follows: Option<ModuleId>,
 }
 
 impl Call {
@@ -53,20 +55,25 @@ pub fn find(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors) -> Vec<Call> {
     let scope_of = |id: NodeId| anchors.of_node[id].and_then(|anchor| anchor.scope);
     let is_alike =
         |a: NodeId, b: NodeId| lines.id(a) == lines.id(b) && graph.nodes()[a].target == graph.nodes()[b].target;
+    let mut latest_anchor = None;
     for (id, _) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node) && !node.stack.is_empty()) {
         let (function, scope) = (functions[lines.id(id)], scope_of(id));
-        let mut nodes = Vec::new();
+        let last_anchor = latest_anchor;
+        latest_anchor = anchors.of_node[id].map(|_| id).or(last_anchor);
+        let (mut nodes, mut follows) = (Vec::new(), None);
         if let Some(call) = latest[function].map(|at| &mut calls[at]) {
             let (line, before) = (lines.at(id), lines.at(call.last()));
             // The arguments of a statement of several lines run before its first line does.
             let goes_back = line.number < before.number && !line.is_open() && !before.is_open();
-            let starts_anew = goes_back || (call.last() + 1 < id && is_alike(call.first(), id));
+            let starts_anew = goes_back || (call.last() + 1 < id && lines.id(call.first()) == lines.id(id));
             let has_another_self = scope.zip(call.scope).is_some_and(|(new, old)| new != old);
             if !starts_anew && !has_another_self {
                 call.nodes.push(id);
                 call.scope = call.scope.or(scope);
                 continue;
             }
+            let is_next = last_anchor <= Some(call.last());
+            follows = call.scope.filter(|_| goes_back && is_next && line.is_in_forward() && before.is_return());
             if !starts_anew {
                 // A function of one line, twice in a row: the second call began where its first operation recurs.
                 let unanchored = call.nodes.iter().enumerate().rev().take_while(|(_, node)| scope_of(**node).is_none());
@@ -76,7 +83,7 @@ pub fn find(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors) -> Vec<Call> {
         }
         nodes.push(id);
         latest[function] = Some(calls.len());
-        calls.push(Call { function, nodes, scope });
+        calls.push(Call { function, nodes, scope, follows });
     }
     calls.sort_by_key(Call::first);
     calls

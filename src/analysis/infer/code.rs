@@ -64,9 +64,13 @@ impl<'a> Line<'a> {
 
     /// How many lines further down `later` is, if it can be in the same function.
     pub fn distance_to(&self, later: &Line<'_>) -> Option<u32> {
-        let has_returned = self.code.starts_with("return ") && !self.is_open();
+        let has_returned = self.is_return() && !self.is_open();
         let is_alike = (self.file, self.function) == (later.file, later.function);
         later.number.checked_sub(self.number).filter(|&distance| is_alike && (distance == 0 || !has_returned))
+    }
+
+    pub fn is_return(&self) -> bool {
+        self.code.starts_with("return ")
     }
 
     /// Whether the statement goes on in the next line.

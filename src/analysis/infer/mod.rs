@@ -41,7 +41,7 @@ pub fn from_names(graph: &mut Graph) {
     let calls = calls::find(graph, &lines, &anchors);
     let scopes = scopes::of_nodes(graph, &lines, &anchors, &calls);
     let modules = leaves::place(graph, &lines, &mut anchors, &scopes);
-    for (id, stack) in stacks::build(graph, &anchors, &modules).into_iter().enumerate() {
+    for (id, stack) in stacks::build(graph, &anchors, &calls, &modules).into_iter().enumerate() {
         graph.set_modules(id, stack);
     }
 }

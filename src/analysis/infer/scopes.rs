@@ -108,7 +108,7 @@ impl Search<'_> {
         let (&before, method) = self.placed.range(..call.first()).next_back()?;
         let inputs = self.graph.nodes()[call.first()].inputs();
         let locals = inputs.filter(|input| self.placed.get(input) == Some(method)).count();
-        let has_returned = self.lines.at(before).code.starts_with("return ");
+        let has_returned = self.lines.at(before).is_return();
         (locals >= 3 && !has_returned && !self.lines.at(call.first()).is_in_forward()).then(|| Scope::exact(method.0))
     }
 
@@ -120,7 +120,8 @@ impl Search<'_> {
         let (&before, _) =
             earlier.take_while(|(_, placed)| placed.0 == module).find(|(id, _)| self.lines.at(**id).is_in_forward())?;
         let distance = self.lines.at(before).distance_to(line).filter(|&distance| distance > 0)?;
-        (distance <= if before == last { NEAR } else { FAR }).then(|| Scope::exact(module))
+        (distance <= if before == last && !self.lines.at(before).is_open() { NEAR } else { FAR })
+            .then(|| Scope::exact(module))
     }
 
     /// A `forward` began, at the latest, just after its oldest input was made: a residual addition spans its block.

@@ -1,9 +1,10 @@
 //! From each node's innermost module to its whole stack, with the number of each call.
 
 use super::anchors::Anchors;
+use super::calls::Call;
 use super::code::is_statement;
 use crate::analysis::modules::{ModuleId, ROOT};
-use crate::model::{Graph, ModuleCall, NodeId, Shared};
+use crate::model::{Graph, ModuleCall, NodeId, Op, Shared};
 
 /// A stretch of nodes that are all inside one module.
 struct Visit {
@@ -16,20 +17,25 @@ struct Visit {
 }
 
 /// All visits in the order of their starts, and each node's innermost one.
-fn visits(graph: &Graph, anchors: &Anchors, modules: &[ModuleId]) -> (Vec<Visit>, Vec<Option<usize>>) {
+fn visits(graph: &Graph, anchors: &Anchors, calls: &[Call], modules: &[ModuleId]) -> (Vec<Visit>, Vec<Option<usize>>) {
     let paths = &anchors.paths;
     let (mut visits, mut open): (Vec<Visit>, Vec<usize>) = (Vec::new(), Vec::new());
     let mut of_node = vec![None; modules.len()];
     let mut last_read: Vec<Option<NodeId>> = vec![None; modules.len()];
+    let mut entries = calls.iter().filter(|call| call.follows == call.scope).peekable();
     for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node)) {
         let module = modules[id];
         while open.pop_if(|visit| !paths.holds(visits[*visit].module, module)).is_some() {}
+        // A module that is called twice in a row is never seen to be left.
+        if let Some(again) = entries.next_if(|call| call.first() == id).and_then(|call| call.scope) {
+            while open.pop_if(|visit| again != ROOT && paths.holds(again, visits[*visit].module)).is_some() {}
+        }
         let around = open.last().map_or(ROOT, |&visit| visits[visit].module);
         let entered = paths.upward(module).take_while(|&inner| inner != around);
         let entered: Vec<ModuleId> = entered.filter(|&inner| inner == module || anchors.is_called(inner)).collect();
         for &module in entered.iter().rev() {
-            let is_new_call =
-                !anchors.is_named(module) || node.op == Some(crate::model::Op::CallModule) && module == modules[id];
+            let is_called_here = node.op == Some(Op::CallModule) && module == modules[id];
+            let is_new_call = is_called_here || !anchors.is_named(module);
             visits.push(Visit { module, start: id, outer: open.last().copied(), is_new_call });
             open.push(visits.len() - 1);
         }
@@ -46,8 +52,8 @@ fn visits(graph: &Graph, anchors: &Anchors, modules: &[ModuleId]) -> (Vec<Visit>
     (visits, of_node)
 }
 
-pub fn build(graph: &Graph, anchors: &Anchors, modules: &[ModuleId]) -> Vec<Shared<ModuleCall>> {
-    let (visits, of_node) = visits(graph, anchors, modules);
+pub fn build(graph: &Graph, anchors: &Anchors, calls: &[Call], modules: &[ModuleId]) -> Vec<Shared<ModuleCall>> {
+    let (visits, of_node) = visits(graph, anchors, calls, modules);
     let mut latest_call: Vec<Option<u32>> = vec![None; anchors.paths.count()];
     let mut stacks: Vec<Shared<ModuleCall>> = Vec::with_capacity(visits.len());
     for visit in &visits {

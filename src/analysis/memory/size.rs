@@ -81,7 +81,7 @@ impl AddAssign<&Self> for Size {
         for (symbols, &factor) in &other.terms {
             add(self.terms.entry(symbols.clone()).or_default(), factor);
         }
-        self.is_partial |= other.is_partial;
+        self.is_partial = self.is_partial || other.is_partial;
     }
 }
 

@@ -51,7 +51,11 @@ impl Paths {
     }
 
     pub fn child(&self, parent: ModuleId, name: &str) -> Option<ModuleId> {
-        self.by_path.get(&*self.child_path(parent, name)).copied()
+        self.find(&self.child_path(parent, name))
+    }
+
+    pub fn find(&self, path: &str) -> Option<ModuleId> {
+        self.by_path.get(path).copied()
     }
 
     fn child_path(&self, parent: ModuleId, name: &str) -> String {
