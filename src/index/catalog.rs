@@ -58,6 +58,13 @@ impl GraphEntry {
         }
     }
 
+    /// Whether `pattern` is in a line of the graph's text, which is far quicker than a parse. True if it is no text.
+    pub fn may_match(&self, content: &Content, pattern: &regex::bytes::Regex) -> bool {
+        let GraphBody::Text { span, .. } = &self.body else { return true };
+        let mut found = false;
+        span.read(content, |line, _, _| found = found || pattern.is_match(line)).is_err() || found
+    }
+
     /// Whether parsing would give the same graph, in a file that has only been appended to.
     fn same_as(&self, other: &Self) -> bool {
         let same_body = match (&self.body, &other.body) {

@@ -32,7 +32,9 @@ impl Store {
     fn earlier(&self, id: GraphId, graph: &Graph) -> Earlier {
         let latest = |kind: Kind| self.stages(id, kind).rfind(|&other| other < id);
         let load = |other: GraphId| -> Option<Arc<Graph>> { self.graph(other).ok() };
-        let Some(dynamo) = latest(Kind::Dynamo) else { return Earlier::default() };
+        let has_evidence =
+            |&other: &GraphId| self.entry(other).may_match(&self.file_of(other).content, &infer::EVIDENCE);
+        let Some(dynamo) = latest(Kind::Dynamo).filter(has_evidence) else { return Earlier::default() };
         let takes_gradients =
             || graph.nodes().iter().any(|node| node.op == Some(Op::Placeholder) && node.name.starts_with("tangents"));
         let namesake = match graph.info.kind {

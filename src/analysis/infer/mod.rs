@@ -15,9 +15,16 @@ mod names;
 mod scopes;
 mod stacks;
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 pub use carry::{Earlier, can_carry_to, carry};
 
 use crate::model::{Graph, Kind, Node, Op};
+
+/// A Dynamo graph whose text has none of this gives later stages nothing.
+pub static EVIDENCE: LazyLock<Regex> = crate::text::pattern!("_parameters_|_buffers_|___|nn_module_stack");
 
 fn has_modules(graph: &Graph) -> bool {
     graph.nodes().iter().any(|node| !node.modules.is_empty())
