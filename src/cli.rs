@@ -1,12 +1,13 @@
 //! The command line. These definitions also give the help, the man page and the completions.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{self, Options, Outcome, Session};
+use crate::tui::launch;
 
 /// A terminal debugger for PyTorch graph dumps
 ///
@@ -30,7 +31,7 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    view: commands::list::Args,
+    view: launch::Args,
     #[command(flatten)]
     options: Options,
 }
@@ -54,8 +55,11 @@ enum Command {
 fn dispatch(cli: Cli) -> Result<Outcome> {
     let session = &mut Session::new(cli.options)?;
     let outcome = match cli.command {
-        None if io::stdout().is_terminal() => commands::list::run(&cli.view, session),
-        None => commands::list::run(&cli.view, session),
+        None => launch::view(&cli.view, session),
+        Some(_) if cli.view != launch::Args::default() => bail!("a command's inputs and options come after its name"),
+        Some(Command::Run(args)) if args.output.is_none() && launch::is_wanted(session) => {
+            launch::view_program(&args, session)
+        }
         Some(Command::List(args)) => commands::list::run(&args, session),
         Some(Command::Show(args)) => commands::show::run(&args, session),
         Some(Command::Context(args)) => commands::context::run(&args, session),

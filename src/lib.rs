@@ -7,6 +7,8 @@ mod capture;
 mod cli;
 mod commands;
 mod config;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod index;
 mod input;
 mod model;
@@ -17,6 +19,8 @@ mod source;
 mod store;
 mod style;
 mod text;
+mod tui;
+mod watch;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> std::process::ExitCode {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::model::{Frame, Graph, NodeId};
+use crate::model::{Frame, Graph, NodeId, Op};
 
 pub struct LineNodes {
     pub frame: Frame,
@@ -26,7 +26,10 @@ impl LineIndex {
                 let nodes = &mut index.add(frame).nodes;
                 // A recursive call has the same line twice in one stack.
                 if nodes.last().is_none_or(|&last| last < first) {
-                    nodes.extend(first..first + run.len());
+                    // A capture says where an input is first read, but that line does not make it.
+                    nodes.extend(
+                        (first..).zip(run).filter(|(_, node)| node.op != Some(Op::Placeholder)).map(|(id, _)| id),
+                    );
                 }
             }
             first += run.len();

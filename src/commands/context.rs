@@ -42,7 +42,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if session.options.json {
         DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &nodes)?;
     } else {
-        session.out.lines(nodes.iter().map(|&node| format_node::line(&graph, node)))?;
+        session.out.lines(nodes.iter().map(|&node| format_node::line(&graph, node, usize::MAX)))?;
     }
     Ok(Outcome::Done)
 }

@@ -37,7 +37,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
         return Ok(Outcome::NothingFound);
     }
     let ids = pick::graphs(&store, args.graph.as_deref())?;
-    let locator = args.embed_source.then_some(&session.locator);
+    let locator = args.embed_source.then_some(&*session.locator);
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => save(&store, &ids, locator, path)?,
         None => write(&store, &ids, locator, &mut session.out)?,

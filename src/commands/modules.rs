@@ -7,16 +7,14 @@ use super::session::NotFound;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::memory::Size;
 use crate::analysis::modules::{self, ModuleId, Tree};
-use crate::model::Graph;
+use crate::model::{Frame, Graph};
 use crate::present::places::Places;
+use crate::present::table::{WIDEST_COLUMN, table};
 use crate::present::{self, node};
 use crate::store::{GraphId, Store};
 use crate::style::{Role, Styled};
-use crate::text::counted;
 
 const NO_MODULES: &str = "the graph states no modules, and none can be inferred; `graphview run` records them";
-/// A longer cell pushes its own row along.
-const WIDEST_COLUMN: usize = 72;
 
 /// Print the module tree with node counts, parameter bytes and bytes saved for backward
 ///
@@ -73,21 +71,6 @@ fn module_json(tree: &Tree, id: ModuleId) -> Json {
     with_size(object, "saved_bytes", tree.has_saved.then_some(&module.saved))
 }
 
-/// Lines up `rows` under `titles`. The columns in `numbers` are flush right.
-fn table(titles: &[&str], numbers: std::ops::Range<usize>, rows: Vec<Vec<Styled>>) -> Vec<Styled> {
-    let head = titles.iter().map(|title| Styled::new(Role::Dim, title)).collect();
-    let rows: Vec<Vec<Styled>> = std::iter::once(head).chain(rows).collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0).min(WIDEST_COLUMN);
-    let widths: Vec<usize> = (0..titles.len()).map(widest).collect();
-    let line = |row: &Vec<Styled>| {
-        row.iter().zip(&widths).enumerate().fold(Styled::default(), |line, (column, (cell, &width))| {
-            let before = if numbers.contains(&column) { width.saturating_sub(cell.width()) } else { 0 };
-            line.and(&Styled::default().padded(before).and(cell).padded(width)).with(Role::Plain, "  ")
-        })
-    };
-    rows.iter().map(line).collect()
-}
-
 fn print_tree(tree: &Tree, session: &mut Session) -> Result<()> {
     let rows = modules::rows(tree);
     let cells = |row: &modules::Row| {
@@ -131,15 +114,10 @@ fn print_saved(store: &Store, id: GraphId, session: &mut Session) -> Result<Outc
         if session.options.json {
             session.out.json(&json!({"graph": null, "saved_bytes": null, "saved": []}))?;
         }
-        bail!(NotFound(format!(
-            "graph {} has no one pair of a forward and a backward graph; TORCH_LOGS=aot_graphs prints them",
-            id + 1
-        )));
+        bail!(NotFound(present::saved::why_unknown(id)));
     };
     let forward = store.graph(saved.forward)?;
     let tensors = || saved.tensors.iter().map(|tensor| (&forward.nodes()[tensor.node], &tensor.size));
-    let mut total = Size::default();
-    tensors().for_each(|(_, size)| total += size);
     if session.options.json {
         let entries = tensors().map(|(node, size)| {
             let (value, frame) = (node.value.as_deref(), node.frame());
@@ -151,27 +129,14 @@ fn print_saved(store: &Store, id: GraphId, session: &mut Session) -> Result<Outc
             });
             with_size(entry, "bytes", Some(size))
         });
-        let mut object = with_size(json!({"graph": saved.forward + 1}), "saved_bytes", Some(&total));
+        let mut object = with_size(json!({"graph": saved.forward + 1}), "saved_bytes", Some(&saved.total()));
         object["saved"] = entries.collect();
         session.out.json(&object)?;
         return Ok(Outcome::found(!saved.tensors.is_empty()));
     }
     let places = Places::new(store, &session.locator);
-    let rows = tensors().map(|(tensor, size)| {
-        let source = tensor
-            .frame()
-            .map(|frame| present::source::frame_line(frame, &places.spell(store.file_of(saved.forward), frame)));
-        vec![
-            Styled::new(Role::Plain, present::modules::size(size)),
-            Styled::new(Role::Node, &tensor.name),
-            Styled::new(Role::Tensor, node::value(tensor)),
-            tensor.modules.last().map(|call| node::module(call, 0)).unwrap_or_default(),
-            source.unwrap_or_default(),
-        ]
-    });
-    session.out.lines(table(&["size", "node", "value", "module", "source"], 0..1, rows.collect()))?;
-    let (total, count) = (present::modules::size(&total), counted(saved.tensors.len(), "tensor"));
-    session.out.blank()?;
-    session.out.line(&Styled::new(Role::Title, format!("{total} in {count} of graph {}", saved.forward + 1)))?;
+    let spell = |frame: &Frame| places.spell(store.file_of(saved.forward), frame);
+    session.out.lines(present::saved::rows(&saved, &forward, spell))?;
+    session.out.lines([Styled::default(), present::saved::summary(&saved)])?;
     Ok(Outcome::found(!saved.tensors.is_empty()))
 }

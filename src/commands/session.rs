@@ -77,7 +77,7 @@ impl std::error::Error for NotFound {}
 pub struct Session {
     pub options: Options,
     pub config: Config,
-    pub locator: Locator,
+    pub locator: Arc<Locator>,
     pub theme: Theme,
     pub out: Output,
     /// Some input could not be read whole.
@@ -90,11 +90,11 @@ impl Session {
         if let Some(root) = options.source_root.iter().find(|root| !root.is_dir()) {
             bail!("--source-root {}: no such folder", root.display());
         }
-        let locator = Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect());
+        let locator =
+            Arc::new(Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect()));
         let mut session =
             Self { options, config, locator, theme: Theme::default(), out: Output::new(None, false), troubled: false };
-        // Asking the terminal for its background would swallow what the user types ahead.
-        session.theme = session.load_theme(|| "ansi")?;
+        session.theme = session.load_theme(None)?;
         let is_coloured =
             session.wants_colour() && (io::stdout().is_terminal() || session.options.color == ColorChoice::Always);
         crossterm::style::force_color_output(true);
@@ -108,8 +108,8 @@ impl Session {
         self.options.color == ColorChoice::Always || (self.options.color == ColorChoice::Auto && !forbidden)
     }
 
-    /// The flag's theme, or the config file's, or the one that `suitable` names.
-    pub fn load_theme(&self, suitable: fn() -> &'static str) -> Result<Theme> {
+    /// The flag's theme, or the config file's, or one for a background that `is_light`, if that is known.
+    pub fn load_theme(&self, is_light: Option<bool>) -> Result<Theme> {
         let theme = match (&self.options.theme, &self.config.theme) {
             (None, Some(setting)) => {
                 let name = setting.get_ref();
@@ -118,12 +118,12 @@ impl Session {
                 } else {
                     name.clone()
                 };
-                Theme::load(Some(&wanted), suitable)
+                Theme::load(Some(&wanted), is_light)
                     .map_err(|error| self.config.error_at(setting, &format!("{error:#}")))?
             }
-            (flag, _) => Theme::load(flag.as_deref(), suitable)?,
+            (flag, _) => Theme::load(flag.as_deref(), is_light)?,
         };
-        if self.wants_colour() { Ok(theme) } else { Theme::load(Some("mono"), suitable) }
+        if self.wants_colour() { Ok(theme) } else { Theme::load(Some("mono"), is_light) }
     }
 
     /// `paths`, or piped standard input if there are none.

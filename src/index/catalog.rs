@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::json::JsonGraph;
@@ -65,6 +66,13 @@ impl GraphEntry {
         span.read(content, |line, _, _| found = found || pattern.is_match(line)).is_err() || found
     }
 
+    fn span(&self) -> Option<&Span> {
+        match &self.body {
+            GraphBody::Text { span, .. } => Some(span),
+            GraphBody::Json(_) | GraphBody::Parsed(_) => None,
+        }
+    }
+
     /// Whether parsing would give the same graph, in a file that has only been appended to.
     fn same_as(&self, other: &Self) -> bool {
         let same_body = match (&self.body, &other.body) {
@@ -96,6 +104,8 @@ impl Text {
 pub struct EventEntry {
     pub event: Event,
     pub place: Place,
+    /// The position in its file of a graph of the same compile, where the dump states one.
+    pub beside: Option<usize>,
     pub(super) detail: Option<Text>,
 }
 
@@ -122,10 +132,24 @@ impl DocumentEntry {
         self.text.read(content)
     }
 
+    fn span(&self) -> Option<&Span> {
+        match &self.text {
+            Text::Lines { span, .. } => Some(span),
+            Text::Inline(_) => None,
+        }
+    }
+
     /// Whether it is code to read, and not a table for `trace`.
     pub fn is_code(&self) -> bool {
         !self.name.contains("provenance") && !self.name.contains("_nodes")
     }
+}
+
+/// A position in one of a [`Catalog`]'s lists.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Block {
+    Graph(usize),
+    Document(usize),
 }
 
 #[derive(Clone, Default)]
@@ -141,6 +165,17 @@ pub struct Catalog {
 impl Catalog {
     pub fn is_empty(&self) -> bool {
         self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty()
+    }
+
+    /// The graph or document whose lines hold the byte at `offset`, and how far they go on unbroken.
+    pub fn block_at(&self, offset: u64) -> Option<(Block, Range<u64>)> {
+        fn find<T>(entries: &[Arc<T>], span: fn(&T) -> Option<&Span>, offset: u64) -> Option<(usize, Range<u64>)> {
+            const MOST_INTERLEAVED: usize = 64;
+            let after = entries.partition_point(|entry| span(entry).is_some_and(|span| span.start() <= offset));
+            (0..after).rev().take(MOST_INTERLEAVED).find_map(|at| Some((at, span(&entries[at])?.run_at(offset)?)))
+        }
+        let graph = find(&self.graphs, GraphEntry::span, offset).map(|(at, run)| (Block::Graph(at), run));
+        graph.or_else(|| find(&self.documents, DocumentEntry::span, offset).map(|(at, run)| (Block::Document(at), run)))
     }
 
     /// Keeps the old entry if it is the same, so that its parsed graph stays cached.

@@ -5,7 +5,9 @@ mod debug_folder;
 mod file;
 mod json;
 mod span;
+#[cfg(test)]
+mod tests;
 mod text;
 
-pub use catalog::{Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
+pub use catalog::{Block, Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
 pub use file::{FileScan, IndexedFile, Label, Step};

@@ -1,6 +1,7 @@
 //! Where the lines of one graph or message lie, among those of other processes.
 
 use std::io;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -60,6 +61,21 @@ impl Span {
 
     pub fn same_lines(&self, other: &Self) -> bool {
         (self.start, self.end, &self.prefix) == (other.start, other.end, &other.prefix)
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// The bytes of the unbroken lines around `offset`, if that is in one of this span's.
+    pub fn run_at(&self, offset: u64) -> Option<Range<u64>> {
+        let mut end = self.start;
+        let mut runs = self.runs.iter().map(|run| {
+            let start = end + u64::from(run.bytes_before);
+            end = start + u64::from(run.len);
+            start..end.min(self.end)
+        });
+        (self.start..self.end).contains(&offset).then(|| runs.find(|run| run.contains(&offset))).flatten()
     }
 
     pub fn last_line(&self) -> u64 {

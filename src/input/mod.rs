@@ -8,6 +8,8 @@ pub mod limits;
 pub mod lines;
 pub mod sniff;
 mod spool;
+mod stamp;
 
 pub use content::{Bell, Content};
 pub use spool::Spool;
+pub use stamp::Stamp;

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use crate::model::{Frame, Graph, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
 use crate::parse::json::VERSION;
-use crate::store::{Dump, EventId, GraphId};
+use crate::store::{Compile, Dump, EventId, GraphId};
 use crate::text::is_unsafe;
 
 /// Escapes what JSON allows raw but a terminal would act on.
@@ -176,16 +176,17 @@ impl DumpWriter<'_> {
                 .filter(|compile| is_whole || compile.graphs.iter().any(|&id| self.number(id).is_some()))
         };
         out.write_all(b"]")?;
-        write_list(out, "events", compiles().flat_map(|compile| &compile.events).map(|&id| self.event(id)))?;
-        let documents = compiles()
-            .flat_map(|compile| compile.documents.iter().map(move |&id| (compile, id)))
-            .filter_map(|(compile, id)| {
-                let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
-                let entry = self.dump.document(id).1;
-                let fields =
-                    |text| object(json!({"name": entry.name, "graph": made_from, "text": text}), &entry.origin);
-                (made_from != Some(None)).then(|| self.dump.document_text(id).map(fields))
-            });
+        let in_order = |ids: fn(&Compile) -> &[usize]| {
+            let all = compiles().flat_map(|compile| ids(compile).iter().map(move |&id| (id, compile)));
+            BTreeMap::from_iter(all).into_iter()
+        };
+        write_list(out, "events", in_order(|compile| &compile.events).map(|(id, compile)| self.event(id, compile)))?;
+        let documents = in_order(|compile| &compile.documents).filter_map(|(id, compile)| {
+            let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
+            let entry = self.dump.document(id).1;
+            let fields = |text| object(json!({"name": entry.name, "graph": made_from, "text": text}), &entry.origin);
+            (made_from != Some(None)).then(|| self.dump.document_text(id).map(fields))
+        });
         write_list(out, "documents", documents)?;
         let generated = self.dump.generated_code().filter_map(|(id, code)| {
             Some(Ok(json!({"key": code.key, "graph": self.number(id)?, "lines": code.lines})))
@@ -198,16 +199,19 @@ impl DumpWriter<'_> {
         Ok(out.write_all(b"}\n")?)
     }
 
-    fn event(&self, id: EventId) -> Result<Json> {
+    fn event(&self, id: EventId, compile: &Compile) -> Result<Json> {
         let event = &self.dump.event(id).1.event;
         let node = self.dump.event_node(id).and_then(|(graph, name)| Some((self.number(graph)?, name)));
         let place = event.place.as_ref();
+        // Two runs in one dump have the same compile ids.
+        let beside =
+            compile.graphs.iter().find_map(|&graph| self.number(graph)).filter(|_| event.origin.compile_id.is_some());
         let fields = json!({
             "kind": event.kind.name(), "reason": event.reason,
             "file": place.map(|frame| &frame.file), "line": place.map(|frame| frame.line),
             "function": place.map(|frame| &frame.function), "code": place.map(|frame| &frame.code),
             "graph": node.map(|node| node.0), "node": node.map(|node| node.1),
-            "detail": self.dump.event_detail(id)?,
+            "beside": beside, "detail": self.dump.event_detail(id)?,
         });
         Ok(object(fields, &event.origin))
     }

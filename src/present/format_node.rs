@@ -2,13 +2,15 @@
 
 use crate::model::{Graph, Kind, Node, NodeId, Op};
 use crate::style::{Role, Styled};
+use crate::text::clip;
 use crate::text::python::{self, Token};
 
-pub fn line(graph: &Graph, id: NodeId) -> Styled {
+/// Arguments past `limit` bytes are left out.
+pub fn line(graph: &Graph, id: NodeId, limit: usize) -> Styled {
     let node = &graph.nodes()[id];
     if node.op == Some(Op::Output) {
         let value = if graph.info.kind == Kind::TorchScript { python::tuple(&node.args) } else { node.args.join(", ") };
-        return Styled::new(Role::Keyword, "return ").with(Role::Plain, value);
+        return Styled::new(Role::Keyword, "return ").with(Role::Plain, clip(&value, limit));
     }
     // Tensor annotations come from the node's metadata; only a declared type is printed here.
     let declared = node.value.as_ref().filter(|value| value.dtype.is_none()).and_then(|value| value.type_name.as_ref());
@@ -25,18 +27,20 @@ pub fn line(graph: &Graph, id: NodeId) -> Styled {
             line.push(Role::Plain, format!("(default={})", python::unquote(default)))
         }
         (Some(Op::Placeholder | Op::GetAttr), _) => {}
-        _ => line.push(Role::Plain, arguments(graph, node)),
+        _ => line.push(Role::Plain, arguments(graph, node, limit)),
     }
     line
 }
 
-fn arguments(graph: &Graph, node: &Node) -> String {
-    let mut inputs = graph.input_names(node);
-    inputs.sort_unstable();
-    let is_input = |name: &str| inputs.binary_search(&name).is_ok();
-    let args: Vec<String> = node.args.iter().map(|arg| argument(arg, &is_input)).collect();
+fn arguments(graph: &Graph, node: &Node, limit: usize) -> String {
+    const FEW: usize = 64;
+    let few_inputs = (node.inputs().len() <= FEW).then(|| graph.input_names(node));
+    let is_input =
+        |name: &str| few_inputs.as_ref().map_or_else(|| graph.find(name).is_some(), |inputs| inputs.contains(&name));
+    let print = |text: &str| argument(&clip(text, limit), &is_input);
+    let args: Vec<String> = node.args.iter().take(limit).map(|arg| print(arg)).collect();
     let kwargs: Vec<String> =
-        node.kwargs.iter().map(|(key, value)| format!("{key}: {}", argument(value, &is_input))).collect();
+        node.kwargs.iter().take(limit).map(|(key, value)| format!("{key}: {}", print(value))).collect();
     format!("(args = {}, kwargs = {{{}}})", python::tuple(&args), kwargs.join(", "))
 }
 

@@ -150,7 +150,7 @@ impl Columns {
         };
         Self {
             name: usual(&|node| width(&names(node))).min(most.name),
-            value: usual(&|node| width(&value(node))).min(most.value),
+            value: calls.iter().map(|node| width(&value(node))).filter(|&width| width <= most.value).max().unwrap_or(0),
         }
     }
 }

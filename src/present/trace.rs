@@ -40,6 +40,15 @@ fn mark(exact: bool) -> Styled {
 pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace, kernel: Option<&Kernel>) -> Vec<Row> {
     let mut rows: Vec<Row> =
         kernel.into_iter().flat_map(|kernel| kernel_heading(store, kernel)).map(Row::from).collect();
+    rows.push(Styled::new(Role::Title, "source").into());
+    for (frame, made) in &trace.sources {
+        let place = mark(trace.sources_are_exact).with(Role::Place, places.spell(store.file_of(made.0), frame));
+        let text = place.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default());
+        rows.push(Row { text, jump: Some(*made) });
+    }
+    if trace.sources.is_empty() {
+        rows.push(Styled::new(Role::Dim, "  the dump records none").into());
+    }
     let mut shown: Vec<&Step> = Vec::new();
     for step in &trace.steps {
         let heading = heading(store, step, step.id == trace.start.graph && kernel.is_none());
@@ -62,15 +71,6 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace, kernel: Option<&K
             let text = text.with(Role::Dim, if kernel.is_backward { "  backward" } else { "" });
             rows.push(Row { text, jump: kernel.site.as_ref().map(|site| (site.graph, site.nodes[0])) });
         }
-    }
-    rows.push(Styled::new(Role::Title, "source").into());
-    for (frame, made) in &trace.sources {
-        let place = mark(trace.sources_are_exact).with(Role::Place, places.spell(store.file_of(made.0), frame));
-        let text = place.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default());
-        rows.push(Row { text, jump: Some(*made) });
-    }
-    if trace.sources.is_empty() {
-        rows.push(Styled::new(Role::Dim, "  the dump records none").into());
     }
     if trace.steps.iter().any(|step| !step.exact) {
         let advice = if kernel.is_some() && !trace.start.exact { Some(PROVENANCE_ADVICE) } else { None };

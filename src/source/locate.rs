@@ -1,28 +1,29 @@
 //! Finds on this machine a file that a dump recorded on another.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
 use super::SourceFile;
+use crate::input::Stamp;
+
+struct Attempt {
+    stamp: Option<Stamp>,
+    file: Option<Arc<SourceFile>>,
+}
 
 #[derive(Default)]
 pub struct Locator {
     roots: Vec<PathBuf>,
     environment: OnceLock<Vec<PathBuf>>,
     /// Each path that was tried, and what was there.
-    tried: Mutex<FxHashMap<PathBuf, Option<Arc<SourceFile>>>>,
+    tried: Mutex<FxHashMap<PathBuf, Attempt>>,
 }
 
 impl Locator {
     pub fn new(roots: Vec<PathBuf>) -> Self {
         Self { roots, ..Self::default() }
-    }
-
-    /// The same roots, with every file to be read anew.
-    pub fn refreshed(&self) -> Self {
-        Self::new(self.roots.clone())
     }
 
     /// The files that `recorded` could be, best first, and whether each is under a root that the user named.
@@ -60,15 +61,25 @@ impl Locator {
             .find_map(|len| self.read(&root.join(parts[..len].iter().rev().collect::<PathBuf>())))
     }
 
-    fn read(&self, path: &Path) -> Option<Arc<SourceFile>> {
-        let mut tried = self.tried.lock().unwrap_or_else(PoisonError::into_inner);
-        tried.entry(path.to_owned()).or_insert_with(|| SourceFile::read(path).map(Arc::new)).clone()
+    fn tried(&self) -> MutexGuard<'_, FxHashMap<PathBuf, Attempt>> {
+        self.tried.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Every path at which a file was looked for, so that one that appears is noticed too.
-    pub fn tried_paths(&self) -> Vec<(PathBuf, bool)> {
-        let tried = self.tried.lock().unwrap_or_else(PoisonError::into_inner);
-        tried.iter().map(|(path, file)| (path.clone(), file.is_some())).collect()
+    fn read(&self, path: &Path) -> Option<Arc<SourceFile>> {
+        let attempt = || Attempt { stamp: Stamp::of(path), file: SourceFile::read(path).map(Arc::new) };
+        self.tried().entry(path.to_owned()).or_insert_with(attempt).file.clone()
+    }
+
+    /// Forgets each file that has changed, appeared or gone since it was looked for. Whether there was one.
+    pub fn refresh(&self) -> bool {
+        let mut tried = self.tried();
+        let before = tried.len();
+        tried.retain(|path, attempt| Stamp::of(path) == attempt.stamp);
+        tried.len() < before
+    }
+
+    pub fn opened_files(&self) -> Vec<PathBuf> {
+        self.tried().values().filter_map(|attempt| attempt.file.as_ref()?.path.clone()).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::drift::{Found, Status};
-pub use self::file::{Function, SourceFile};
+pub use self::file::SourceFile;
 pub use self::locate::Locator;
 use crate::analysis::lines::FileLines;
 

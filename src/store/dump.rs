@@ -57,11 +57,7 @@ impl Dump {
             files,
             ..Self::default()
         };
-        dump.compiles = compiles::group(&dump);
-        dump.compile_of_graph = vec![0; dump.graph_count()];
-        for (index, compile) in dump.compiles.iter().enumerate() {
-            compile.graphs.iter().for_each(|&id| dump.compile_of_graph[id] = index as u32);
-        }
+        (dump.compiles, dump.compile_of_graph) = compiles::group(&dump);
         dump
     }
 
@@ -70,7 +66,7 @@ impl Dump {
     }
 
     /// The ids of a file's first graph, event and document.
-    pub(super) fn first_ids(&self, file: usize) -> (GraphId, EventId, DocumentId) {
+    pub fn first_ids(&self, file: usize) -> (GraphId, EventId, DocumentId) {
         (self.graphs.0[file], self.events.0[file], self.documents.0[file])
     }
 

@@ -119,11 +119,6 @@ impl Dump {
         pair(Run { dump: self, graphs: &ours }, Run { dump: new, graphs: &theirs })
     }
 
-    /// The graph of `other` that graph `id` is compared with.
-    pub fn partner_in(&self, other: &Self, id: GraphId) -> Option<GraphId> {
-        self.pairs_with(other).get(id)?.1
-    }
-
     /// The lowest rank's graphs with those of each other rank. Empty unless there are several ranks.
     pub fn pairs_of_ranks(&self) -> Vec<GraphPair> {
         let rank = |id: &GraphId| self.info(*id).origin.rank;

@@ -1,5 +1,6 @@
 //! Finds a compile's forward and backward graphs, to say what the one keeps for the other.
 
+use crate::analysis::memory::Size;
 use anyhow::Result;
 
 use super::{Dump, GraphId, Store};
@@ -29,6 +30,14 @@ impl Dump {
         let is_next = |other: GraphId| forward < other && other < backward;
         let starts_anew = self.stages(id, Kind::Joint).any(is_next) || self.stages(id, Kind::Dynamo).any(is_next);
         (!starts_anew).then_some((forward, backward))
+    }
+}
+
+impl Saved {
+    pub fn total(&self) -> Size {
+        let mut total = Size::default();
+        self.tensors.iter().for_each(|tensor| total += &tensor.size);
+        total
     }
 }
 

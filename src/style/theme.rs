@@ -1,7 +1,6 @@
 //! Theme files: the built-in ones in `themes/`, and the user's.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Color, Modifier, Style};
@@ -18,9 +17,6 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("ansi", include_str!("../../themes/ansi.toml")),
     ("mono", include_str!("../../themes/mono.toml")),
 ];
-
-/// How long a terminal gets to tell its background colour. Nearly all answer at once, or say that they cannot.
-const ANSWER_TIME: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default)]
 pub struct Theme {
@@ -74,11 +70,11 @@ pub fn describe_toml_error(path: &Path, text: &str, offset: usize, cause: &str) 
 }
 
 impl Theme {
-    /// The theme called `wanted`, or in that file. Without one, or for a bare `.tmTheme`, `suitable` names it.
-    pub fn load(wanted: Option<&str>, suitable: impl FnOnce() -> &'static str) -> Result<Self> {
+    /// The theme called `wanted`, or in that file. Without one, or for a bare `.tmTheme`, one that suits the terminal.
+    pub fn load(wanted: Option<&str>, is_light: Option<bool>) -> Result<Self> {
         let path = Path::new(wanted.unwrap_or_default());
         let mut theme = match wanted.filter(|name| *name != "auto") {
-            None => Self::built_in(suitable())?,
+            None => Self::built_in(Self::suitable(is_light))?,
             Some(name)
                 if BUILT_IN.iter().any(|(known, _)| *known == name)
                     || (!path.exists() && !name.contains(['/', '.'])) =>
@@ -86,7 +82,7 @@ impl Theme {
                 Self::built_in(name)?
             }
             Some(name) if name.to_ascii_lowercase().ends_with(".tmtheme") => {
-                Self { syntax: SyntaxColours::from_tm_theme(path)?, ..Self::built_in(suitable())? }
+                Self { syntax: SyntaxColours::from_tm_theme(path)?, ..Self::built_in(Self::suitable(is_light))? }
             }
             Some(name) => Self::parse(path, &std::fs::read_to_string(path).with_context(|| name.to_owned())?)?,
         };
@@ -94,23 +90,22 @@ impl Theme {
         Ok(theme)
     }
 
-    /// The built-in theme for this terminal, which is asked for its background.
-    pub fn suitable() -> &'static str {
-        let variable = |name| std::env::var(name).unwrap_or_default();
-        if !variable("TERM").contains("256") && variable("COLORTERM").is_empty() {
-            return "ansi";
-        }
-        let mut options = terminal_colorsaurus::QueryOptions::default();
-        options.timeout = ANSWER_TIME;
-        match terminal_colorsaurus::theme_mode(options) {
-            Ok(terminal_colorsaurus::ThemeMode::Dark) => "dark",
-            Ok(terminal_colorsaurus::ThemeMode::Light) => "light",
-            Err(_) => match variable("COLORFGBG").rsplit(';').next() {
-                Some("0") => "dark",
-                Some("7" | "15") => "light",
-                // The terminal's own palette reads well on whatever its background is.
-                _ => "ansi",
-            },
+    /// Whether the terminal has the colours for the dark and the light theme.
+    pub fn has_256_colours() -> bool {
+        std::env::var("TERM").is_ok_and(|term| term.contains("256")) || std::env::var_os("COLORTERM").is_some()
+    }
+
+    /// The built-in theme for this terminal. Its own palette reads well on a background that is not known.
+    fn suitable(is_light: Option<bool>) -> &'static str {
+        let from_variable = || match std::env::var("COLORFGBG").ok()?.rsplit(';').next()? {
+            "0" => Some(false),
+            "7" | "15" => Some(true),
+            _ => None,
+        };
+        match is_light.or_else(from_variable).filter(|_| Self::has_256_colours()) {
+            Some(true) => "light",
+            Some(false) => "dark",
+            None => "ansi",
         }
     }
 

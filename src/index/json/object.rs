@@ -80,9 +80,14 @@ impl Object {
         // In JSON Lines, an object with graphs of its own is a whole dump, and numbers them from 1.
         let base = if *graphs > self.graphs_before && self.graph.is_none() { self.graphs_before } else { 0 };
         let after = Place { offset: end, line: place.line.filter(|_| *graphs == self.graphs_before) };
-        catalog.events.extend(json::events(&fields["events"]).map(|(mut event, detail)| {
+        catalog.events.extend(json::events(&fields["events"]).map(|(mut event, detail, beside)| {
             event.node.iter_mut().for_each(|(graph, _)| *graph += base);
-            Arc::new(EventEntry { event, place: after, detail: detail.map(Text::Inline) })
+            Arc::new(EventEntry {
+                event,
+                beside: beside.map(|graph| graph + base),
+                place: after,
+                detail: detail.map(Text::Inline),
+            })
         }));
         catalog.documents.extend(json::documents(&fields["documents"]).map(|(name, origin, text, graph)| {
             let graph = graph.map(|graph| graph + base);

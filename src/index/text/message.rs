@@ -251,7 +251,7 @@ impl MessageBlock {
                 }
                 let detail = (kind != EventKind::CacheHit).then_some(text);
                 let event = Event { kind, origin, reason, place, node: None };
-                let mut entry = EventEntry { event, place: self.place, detail };
+                let mut entry = EventEntry { event, beside: None, place: self.place, detail };
                 if let Some(logged) = self.same_error_before(slot, catalog) {
                     // Equal events of one compile are listed once.
                     entry.event.origin = catalog.events[logged].event.origin.clone();

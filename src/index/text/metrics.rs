@@ -45,7 +45,7 @@ pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots
         catalog::set(
             &mut catalog.events,
             next_slot(&mut slots.events),
-            EventEntry { event, place: headers::place(at), detail: None },
+            EventEntry { event, beside: None, place: headers::place(at), detail: None },
         );
     }
 }

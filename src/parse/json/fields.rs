@@ -57,8 +57,8 @@ pub fn restore_unparsed(graph: &mut Graph, list: &Json) {
     graph.unparsed.sort_by_key(|line| line.position);
 }
 
-/// Each event with its full text.
-pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>)> {
+/// Each event with its full text, and the position of a graph of its compile.
+pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Option<usize>)> {
     items(list).filter_map(|item| {
         let kind = EventKind::from_name(item["kind"].as_str()?)?;
         let text = |key: &str| item[key].as_str().map(Arc::<str>::from);
@@ -74,7 +74,7 @@ pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>)> {
                 .or(place),
             node: position(&item["graph"]).zip(item["node"].as_str().map(Into::into)),
         };
-        Some((event, detail))
+        Some((event, detail, position(&item["beside"])))
     })
 }
 

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
 use super::lenient;
+use crate::input::limits;
 use crate::model::{
     Ancestor, Dim, Frame, GraphBuilder, ModuleCall, Name, Node, Op, Shared, State, Value, dtype_abbreviation,
 };
@@ -95,7 +96,11 @@ impl NodeReader {
             let len = match values.next() {
                 None => return Some(drafts),
                 Some(Ok(fields)) => {
-                    drafts.push(self.draft(fields));
+                    let whole = &text[..values.byte_offset()];
+                    let too_deep = || {
+                        Draft::Unparsed(format!("{}  # nested more than {} deep", clip(whole, 80), limits::JSON_DEPTH))
+                    };
+                    drafts.push(if is_too_deep(whole) { too_deep() } else { self.draft(fields) });
                     values.byte_offset()
                 }
                 Some(Err(error)) => {
@@ -199,6 +204,12 @@ pub fn apply_meta(node: &mut Node, meta: &Json) {
     }
 }
 
+fn is_too_deep(json: &str) -> bool {
+    let may_be = json.len() > 2 * limits::JSON_DEPTH
+        && memchr::memchr2_iter(b'[', b'{', json.as_bytes()).count() > limits::JSON_DEPTH;
+    may_be && serde_json::from_str::<Json>(json).is_err_and(|error| error.to_string().starts_with("recursion"))
+}
+
 fn parsed(raw: &str) -> Json {
     serde_json::from_str(raw).unwrap_or_default()
 }
@@ -215,7 +226,9 @@ fn frames(stack: &Json) -> Shared<Frame> {
 fn expression(raw: &RawValue) -> Cow<'_, str> {
     match raw.get().strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
         Some(plain) if !plain.contains('\\') => plain.into(),
-        _ => as_python(&parsed(raw.get())).into(),
+        // Half a surrogate pair has no text, and stays an escape.
+        escaped => serde_json::from_str(raw.get())
+            .map_or(escaped.unwrap_or(raw.get()).into(), |value| as_python(&value).into()),
     }
 }
 

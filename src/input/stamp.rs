@@ -1,0 +1,21 @@
+//! Tells, without reading it, that a file may have changed.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::os;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub id: (u64, u64),
+    pub len: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    /// Nothing unless `path` is a regular file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some(Self { id: os::file_id(&metadata), len: metadata.len(), modified: metadata.modified().ok() })
+    }
+}

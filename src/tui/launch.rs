@@ -1,0 +1,197 @@
+//! From the command line to a viewer: on files, on a pipe, on the demo, or on a program under `run`.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::keymap::Keymap;
+use super::state::{Ending, Exit, Settings};
+use super::{Message, Viewer};
+use crate::capture::{self, CACHES_ARE_OFF, Capture};
+use crate::commands::{self, Outcome, Session, tell};
+use crate::index::Label;
+use crate::input::{Bell, Content, Spool};
+use crate::os::{self, Signal};
+use crate::store::Input;
+use crate::watch;
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Args {
+    /// Files, folders or - [default: piped standard input]
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Open on this graph: a number, a kind, a compile id, both (0/1:forward) or part of a name
+    #[arg(short, long, value_name = "G")]
+    graph: Option<String>,
+    /// Open on this node
+    #[arg(long, value_name = "NODE")]
+    node: Option<String>,
+    /// Read files once, and do not follow their changes
+    #[arg(long)]
+    no_watch: bool,
+    /// Keep what is piped in, in a new FILE
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Show the hits and times of a TorchScript profile beside the source
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Open a built-in training step of a small decoder
+    #[arg(long, conflicts_with_all = ["inputs", "save"])]
+    demo: bool,
+}
+
+fn demo() -> Vec<Input> {
+    let source = serde_json::json!({"graphview": 1, "sources": {"/home/user/project/model.py": include_str!("../../demo/model.py")}});
+    let input = |name: &str, content| Input::Stream(Label { name: name.into(), path: None }, content);
+    vec![
+        input("demo", Content::in_memory(&include_bytes!("../../demo/train.log.zst")[..])),
+        input("demo source", Content::in_memory(source.to_string().into_bytes())),
+    ]
+}
+
+fn open_inputs(args: &Args, bell: &Bell) -> Result<(Vec<Input>, Vec<Spool>)> {
+    if args.demo {
+        return Ok((demo(), Vec::new()));
+    }
+    let paths = Session::paths_or_pipe(&args.inputs)?;
+    let pipes = paths.iter().filter(|path| Input::is_pipe(path)).count();
+    ensure!(args.save.is_none() || pipes == 1, "--save keeps what comes through a pipe, so it needs exactly one");
+    let (mut inputs, mut spools) = (Vec::new(), Vec::new());
+    for path in &paths {
+        let create = |save: &PathBuf| File::create_new(save).with_context(|| format!("--save {}", save.display()));
+        let keep = args.save.as_ref().filter(|_| Input::is_pipe(path)).map(create).transpose()?;
+        let opened = Input::open(path, keep, bell)?;
+        inputs.push(opened.input);
+        spools.extend(opened.spool);
+    }
+    Ok((inputs, spools))
+}
+
+fn settings(title: String, session: &Session) -> Result<Settings> {
+    Ok(Settings {
+        title,
+        keymap: Keymap::new(&session.config)?,
+        context: session.config.context(),
+        profile: Vec::new(),
+        locator: session.locator.clone(),
+        watching: true,
+        piped: false,
+        program: None,
+        graph: None,
+        node: None,
+    })
+}
+
+fn show(
+    viewer: &Viewer,
+    inputs: Vec<Input>,
+    bell: watch::Doorbell,
+    settings: Settings,
+    session: &Session,
+) -> Result<Exit> {
+    let changes = viewer.sender();
+    watch::start(inputs, bell, session.locator.clone(), settings.watching, move |change| {
+        drop(changes.send(Message::Change(change)))
+    });
+    viewer.run(settings, &|is_light| session.load_theme(is_light))
+}
+
+pub fn is_wanted(session: &Session) -> bool {
+    io::stdout().is_terminal() && !session.options.json
+}
+
+/// `graphview [INPUT…]`
+pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
+    let mut settings = settings(String::new(), session)?;
+    settings.profile = commands::source::read_profile(args.profile.as_deref())?;
+    if args.inputs.iter().any(|path| path.as_os_str() == "-") && io::stdin().is_terminal() {
+        bail!("standard input is the terminal; pipe a log in, or name a file");
+    }
+    let bell = watch::Doorbell::new();
+    let (inputs, spools) = open_inputs(args, &bell.ring)?;
+    if !is_wanted(session) {
+        let store = session.read(&inputs)?;
+        return commands::list::print(&store, session);
+    }
+    for input in inputs.iter().filter(|_| args.no_watch) {
+        if let Input::Path(path) = input {
+            path.metadata().with_context(|| input.name())?;
+        }
+    }
+    settings.title =
+        if args.demo { "demo".to_owned() } else { inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ") };
+    (settings.watching, settings.piped) = (!args.no_watch, !spools.is_empty());
+    (settings.graph, settings.node) = (args.graph.clone(), args.node.clone());
+    let viewer = Viewer::new();
+    match show(&viewer, inputs, bell, settings, session)? {
+        Exit::Quit => {}
+        Exit::Signalled(status) => return Ok(Outcome::Status(status)),
+        Exit::PassThrough => {
+            // Ctrl-C reaches the producer too, whose last words should still get through.
+            viewer.on_later_signals(|signal| {
+                if let Signal::Terminate(status) = signal {
+                    std::process::exit(status.into());
+                }
+            });
+            spools.iter().for_each(Spool::pass_through);
+            spools.iter().for_each(|spool| spool.content.wait_beyond(u64::MAX));
+        }
+    }
+    Ok(Outcome::Done)
+}
+
+/// `graphview run -- COMMAND…` on a terminal.
+pub fn view_program(args: &commands::run::Args, session: &Session) -> Result<Outcome> {
+    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
+    let mut settings = settings(words.join(" "), session)?;
+    let capture = Arc::new(Capture::prepare(args.keep_caches)?);
+    let (output, mut writer) = io::pipe()?;
+    if !args.keep_caches {
+        io::Write::write_all(&mut writer, format!("graphview: {CACHES_ARE_OFF}\n").as_bytes())?;
+    }
+    let mut command = capture.command(&args.command);
+    // With the keyboard, the program would steal the viewer's keys.
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).env("PYTHONUNBUFFERED", "1");
+    os::own_process_group(&mut command);
+    let mut child =
+        command.spawn().with_context(|| format!("cannot run `{}`", capture::program(&args.command).display()))?;
+    drop(command);
+
+    let (viewer, bell, group) = (Viewer::new(), watch::Doorbell::new(), child.id());
+    let (printed, ended) = (viewer.sender(), viewer.sender());
+    let spool = Spool::start(output, None, Arc::new(move || drop(printed.send(Message::Output))))?;
+    settings.program = Some(spool.content.clone());
+    let (watched, argv, ring) = (capture.clone(), args.command.clone(), bell.ring.clone());
+    let waiter = std::thread::spawn(move || {
+        let status = child.wait().map_or(2, os::exit_code);
+        ring();
+        let _ = ended.send(Message::Ended(Ending {
+            status,
+            why_nothing: watched.why_nothing(&argv),
+            faults: watched.faults(),
+        }));
+        status
+    });
+    let exit = show(&viewer, vec![Input::Path(capture.folder())], bell, settings, session);
+    if waiter.is_finished() {
+        return Ok(if let Exit::Signalled(status) = exit? { Outcome::Status(status) } else { Outcome::Done });
+    }
+    spool.pass_through();
+    if matches!(exit, Ok(Exit::Quit | Exit::Signalled(_))) {
+        os::interrupt_group(group);
+    } else {
+        tell("the program goes on; Ctrl-C interrupts it");
+    }
+    viewer.on_later_signals(move |signal| match signal {
+        Signal::Interrupt => os::interrupt_group(group),
+        Signal::Terminate(_) => os::terminate(group),
+        Signal::Suspend | Signal::Resume => {}
+    });
+    let status = waiter.join().unwrap_or(2);
+    spool.content.wait_beyond(u64::MAX);
+    exit.map(|_| Outcome::Status(status))
+}

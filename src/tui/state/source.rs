@@ -1,0 +1,279 @@
+//! The source pane: which frame it shows, in which text, and how far that is highlighted.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Cursor, Effect, State, Subject};
+use crate::analysis::lines::{FileLines, LineIndex};
+use crate::index::IndexedFile;
+use crate::model::{Frame, Node, user_frame};
+use crate::present::source::{self, Margins};
+use crate::present::{format_node, places};
+use crate::source::highlight::Inks;
+use crate::source::{Resolved, SourceFile};
+use crate::text::safe;
+use crate::tui::jobs::Lane;
+use crate::tui::layout::Pane;
+
+/// How many lines beyond the screen are highlighted, on each side.
+const HIGHLIGHT_AHEAD: u32 = 60;
+
+#[derive(Default)]
+pub struct SourcePane {
+    /// A position in the node's stack, if the user has stepped away from the usual one.
+    pub frame: Option<usize>,
+    /// Rows of the [`Listing`].
+    pub cursor: Cursor,
+    /// By recorded path; absent while it is being looked for.
+    files: FxHashMap<Arc<str>, Option<Arc<Resolved>>>,
+    /// The file and row that the cursor was last put on.
+    aimed_at: Option<(Arc<str>, Option<usize>, usize)>,
+    highlighted: Option<(Arc<SourceFile>, u32, Vec<Inks>)>,
+    asked_to_highlight: Option<(Arc<SourceFile>, Range<u32>)>,
+}
+
+/// A text in the source pane: a file, or else the lines that the dump quotes.
+pub struct Listing<'a> {
+    pub frame: &'a Frame,
+    pub resolved: &'a Resolved,
+    pub lines: &'a FileLines,
+    pub file: Option<&'a Arc<SourceFile>>,
+    pub marked: u32,
+}
+
+impl Listing<'_> {
+    pub fn len(&self) -> usize {
+        self.file.map_or(self.lines.len(), |file| file.line_count() as usize)
+    }
+
+    /// The number and text of the line on `row`.
+    pub fn line(&self, row: usize) -> Option<(u32, &str)> {
+        match self.file {
+            Some(file) => Some((row as u32 + 1, file.line(row as u32 + 1)?)),
+            None => self.lines.iter().nth(row).map(|(&line, made)| (line, made.frame.code.as_deref().unwrap_or("…"))),
+        }
+    }
+
+    fn marked_row(&self) -> usize {
+        self.file.map_or_else(|| self.lines.range(..self.marked).count(), |_| self.marked as usize - 1)
+    }
+
+    /// The rows that a note takes from the pane.
+    fn note_rows(&self) -> usize {
+        usize::from(source::drift_note(self.resolved, self.frame.line).is_some())
+    }
+}
+
+impl SourcePane {
+    pub fn forget_files(&mut self) {
+        self.files.clear();
+    }
+
+    pub fn inks(&self, file: &Arc<SourceFile>, line: u32) -> Option<&Inks> {
+        let (_, first, inks) = self.highlighted.as_ref().filter(|(known, ..)| known.text == file.text)?;
+        inks.get(line.checked_sub(*first)? as usize)
+    }
+}
+
+impl State {
+    /// The node whose source is shown. For an input, which has none, that is its first user.
+    pub fn source_node(&self) -> Option<&Node> {
+        let view = self.graph()?;
+        let (id, node) = view.selected().zip(view.node())?;
+        let user =
+            || view.graph.users(id).take(16).map(|user| &view.graph.nodes()[user]).find(|user| !user.stack.is_empty());
+        if node.stack.is_empty() && !node.is_call() { user() } else { Some(node) }
+    }
+
+    pub fn frame_position(&self, stack: &[Frame]) -> Option<usize> {
+        self.source.frame.filter(|&at| at < stack.len()).or_else(|| user_frame(stack))
+    }
+
+    fn source_frame(&self) -> Option<(&Frame, &Arc<LineIndex>, &Arc<IndexedFile>)> {
+        match &self.subject {
+            Subject::Graph(view) => {
+                let stack = &self.source_node()?.stack;
+                Some((&stack[self.frame_position(stack)?], &view.lines, view.store.file_of(view.id)))
+            }
+            Subject::Event(view) => Some((view.event.place.as_ref()?, &view.lines, &view.file)),
+            _ => None,
+        }
+    }
+
+    pub fn has_source(&self) -> bool {
+        self.source_frame().is_some()
+    }
+
+    pub fn listing(&self) -> Option<Listing<'_>> {
+        let (frame, index, _) = self.source_frame()?;
+        let resolved = self.source.files.get(&frame.file)?.as_deref()?;
+        let text = resolved.text_with(frame.line);
+        Some(Listing {
+            frame,
+            resolved,
+            lines: index.file(&frame.file)?,
+            file: text.map(|(file, _)| file),
+            marked: text.map_or(frame.line, |(_, line)| line),
+        })
+    }
+
+    pub fn margins<'a>(&'a self, listing: &Listing<'a>) -> Margins<'a> {
+        let graph = self.graph().map(|view| &*view.graph);
+        Margins::new(graph, listing.lines, listing.resolved, listing.file.map(|file| &**file), &self.settings.profile)
+    }
+
+    /// Looks for the files again, and keeps the old text on screen until then.
+    pub fn reload_source(&mut self) {
+        let shown = self.source_frame().map(|(frame, ..)| frame.file.clone());
+        self.source.files.retain(|path, _| Some(path) == shown.as_ref());
+        self.resolve_source();
+    }
+
+    fn resolve_source(&mut self) {
+        let Some((frame, index, near)) = self.source_frame() else { return };
+        let (path, index, near) = (frame.file.clone(), index.clone(), near.clone());
+        let (store, locator) = (self.store.clone(), self.settings.locator.clone());
+        // A newer job cancels an older one, whose file must then be asked for again.
+        self.source.files.retain(|_, resolved| resolved.is_some());
+        self.source.files.entry(path.clone()).or_default();
+        let work = move |_: &_| index.file(&path).map(|lines| store.resolve(&locator, &near, &path, lines));
+        self.spawn(Lane::Source, work, |state, resolved| {
+            let is_awaited = |resolved: &Resolved| state.source.files.contains_key(&resolved.recorded);
+            let found =
+                resolved.filter(is_awaited).map(|resolved| (resolved.recorded.clone(), Some(Arc::new(resolved))));
+            state.source.files.extend(found);
+        });
+    }
+
+    pub fn source_rows(&self, listing: &Listing<'_>) -> usize {
+        self.layout.rows(Pane::Source).saturating_sub(listing.note_rows())
+    }
+
+    pub(super) fn settle_source(&mut self) {
+        if let Subject::Document(view) = &self.subject {
+            return self.highlight(view.text.clone(), view.cursor.top as u32, self.layout.rows(Pane::Main));
+        }
+        if self.source_frame().is_some_and(|(frame, ..)| !self.source.files.contains_key(&frame.file)) {
+            self.resolve_source();
+        }
+        let Some(listing) = self.listing() else { return };
+        let (height, row, mut cursor) = (self.source_rows(&listing), listing.marked_row(), self.source.cursor);
+        let aim = Some((listing.frame.file.clone(), listing.file.map(|file| file.text.len()), row));
+        if aim != self.source.aimed_at {
+            cursor.at = row;
+            // The function from its first line, or as much of it above the mark as fits.
+            let start = listing
+                .file
+                .and_then(|file| file.function_at(listing.marked))
+                .map(|function| *function.lines.start() as usize - 1);
+            cursor.top = start
+                .map(|start| start.saturating_sub(height / 8))
+                .filter(|top| row + 2 < top + height)
+                .unwrap_or(row.saturating_sub(height / 2));
+        } else if self.focus != Pane::Source {
+            cursor.at = row;
+        }
+        if height > 0 && (self.focus == Pane::Source || !cursor.window(height, usize::MAX).contains(&row)) {
+            cursor.keep_visible(height, listing.len());
+        }
+        let file = listing.file.cloned();
+        (self.source.cursor, self.source.aimed_at) = (cursor, aim);
+        file.into_iter().for_each(|file| self.highlight(file, cursor.top as u32, height));
+    }
+
+    /// Has the lines after `top` highlighted, unless they are or will be.
+    fn highlight(&mut self, file: Arc<SourceFile>, top: u32, height: usize) {
+        let (first, last) = (top + 1, top + height as u32);
+        let covers = |(asked, range): &(Arc<SourceFile>, Range<u32>)| {
+            asked.text == file.text && range.contains(&first) && range.contains(&last)
+        };
+        if height == 0 || self.source.asked_to_highlight.as_ref().is_some_and(covers) {
+            return;
+        }
+        // A definition starts outside any string, so the grammar need not start at the file's top.
+        let near = first.saturating_sub(HIGHLIGHT_AHEAD).max(1);
+        let is_definition = |&line: &u32| {
+            file.line(line)
+                .is_some_and(|text| ["def ", "class "].iter().any(|word| text.trim_start().starts_with(word)))
+        };
+        let earliest = near.saturating_sub(5 * HIGHLIGHT_AHEAD).max(1);
+        let range = (earliest..=near).rev().find(is_definition).unwrap_or(earliest)..last + HIGHLIGHT_AHEAD;
+        self.source.asked_to_highlight = Some((file.clone(), range.clone()));
+        let colours = self.theme.syntax.clone();
+        let work = move |ticket: &crate::tui::jobs::Ticket| {
+            let inks = colours
+                .highlight(range.clone().filter_map(|line| file.line(line)))
+                .take_while(|_| !ticket.is_stale())
+                .collect();
+            (file, range.start, inks)
+        };
+        self.spawn(Lane::Highlight, work, |state, highlighted| state.source.highlighted = Some(highlighted));
+    }
+
+    pub(super) fn step_source(&mut self, rows: isize) {
+        let len = self.listing().map_or(0, |listing| listing.len());
+        self.source.cursor.step(rows, len, |_| true);
+    }
+
+    pub(super) fn step_frame(&mut self, outward: bool) {
+        let Some((stack, at)) =
+            self.source_node().and_then(|node| Some((&node.stack, self.frame_position(&node.stack)?)))
+        else {
+            return;
+        };
+        match at.checked_add_signed(if outward { -1 } else { 1 }).filter(|&next| next < stack.len()) {
+            Some(next) => self.source.frame = Some(next),
+            None if stack.len() == 1 => self.say("the dump has only this frame; `graphview run` captures whole stacks"),
+            None => self.say(if outward { "this is the outermost frame" } else { "this is the innermost frame" }),
+        }
+    }
+
+    /// From the line under the cursor to the nodes that it made, starting with the nearest.
+    pub(super) fn open_source_line(&mut self) {
+        let Some((listing, view)) = self.listing().zip(self.graph()) else { return };
+        let Some((line, _)) = listing.line(self.source.cursor.at) else { return };
+        let ids = self.margins(&listing).nodes(line);
+        let here = view.selected().unwrap_or(0);
+        let Some(mut at) = (0..ids.len()).min_by_key(|&at| ids[at].abs_diff(here)) else {
+            return self.say(format!("line {line} made no node of this graph"));
+        };
+        while at > 0 && ids[at - 1] + 1 == ids[at] {
+            at -= 1;
+        }
+        self.jump_among(view.store.clone(), "node", ids.iter().map(|&id| (view.id, id)).collect(), at);
+    }
+
+    pub(super) fn edit(&mut self) {
+        let Some(listing) = self.listing() else { return self.say("there is no source line to edit") };
+        let Some(path) = listing.resolved.on_disk.as_ref().and_then(|file| file.path.clone()) else {
+            return self.warn(format!("{} is not on this machine; {}", listing.frame.file, source::HOW_TO_POINT));
+        };
+        let line = listing.line(self.source.cursor.at).map_or(listing.marked, |(line, _)| line);
+        self.effects.push(Effect::Edit(path, line));
+    }
+
+    pub(super) fn copy(&mut self) {
+        let place = || {
+            let listing = self.listing()?;
+            let path = listing
+                .file
+                .and_then(|file| file.path.as_deref())
+                .map_or_else(|| listing.frame.file.to_string(), places::shortest);
+            Some(format!("{path}:{}", listing.line(self.source.cursor.at)?.0))
+        };
+        let text = match &self.subject {
+            _ if self.focus == Pane::Source => place(),
+            Subject::Graph(view) => {
+                view.selected().map(|id| format_node::line(&view.graph, id, 1 << 16).text().to_owned())
+            }
+            Subject::Event(view) => view.event.reason.as_deref().map(str::to_owned),
+            Subject::Document(view) => view.text.line(view.cursor.at as u32 + 1).map(str::to_owned),
+            Subject::Nothing | Subject::Unreadable(_) => None,
+        };
+        let Some(text) = text.map(|text| safe(&text).into_owned()) else { return self.say("there is nothing to copy") };
+        self.say(format!("copied {text}"));
+        self.effects.push(Effect::Copy(text));
+    }
+}

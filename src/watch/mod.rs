@@ -1,0 +1,157 @@
+//! Keeps the index up to date, on a thread of its own, as files change and pipes fill.
+
+mod fingerprint;
+mod hints;
+mod tracked;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use self::hints::Hints;
+use self::tracked::Tracked;
+use crate::input::{Bell, folder};
+use crate::source::Locator;
+use crate::store::{Dump, Input};
+
+/// File events are only hints: NFS and recreated folders raise none.
+const LOOK_ANYWAY: Duration = Duration::from_secs(1);
+const BETWEEN_UPDATES_IN_A_SCAN: Duration = Duration::from_millis(80);
+/// Lets a burst of small writes add up.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+
+pub enum Change {
+    Dump(Box<Update>),
+    /// A source file was edited.
+    Source,
+}
+
+#[derive(Default)]
+pub struct Status {
+    /// How many bytes are scanned, of how many.
+    pub scanning: Option<(u64, u64)>,
+    /// A pipe is still open.
+    pub arriving: bool,
+    /// What the reader must know of the inputs' state.
+    pub notices: Vec<String>,
+}
+
+pub struct Update {
+    pub dump: Dump,
+    pub status: Status,
+}
+
+/// Wakes the watcher. It comes first, since a pipe must be able to ring it from its first byte on.
+pub struct Doorbell {
+    pub ring: Bell,
+    ear: Receiver<()>,
+}
+
+impl Doorbell {
+    pub fn new() -> Self {
+        let (ring, ear) = sync_channel(1);
+        Self { ring: Arc::new(move || _ = ring.try_send(())), ear }
+    }
+}
+
+struct Follower<F> {
+    inputs: Vec<Input>,
+    /// For each input, its files.
+    files: Vec<Vec<Tracked>>,
+    bell: Bell,
+    report: F,
+    reported: Instant,
+    reported_a_graph: bool,
+}
+
+/// Reports the inputs as soon as anything is known of them, and again whenever that changes.
+/// Unless `watching`, files are read once, and only pipes are followed.
+pub fn start(
+    inputs: Vec<Input>,
+    Doorbell { ring: bell, ear }: Doorbell,
+    locator: Arc<Locator>,
+    watching: bool,
+    report: impl Fn(Change) + Send + 'static,
+) {
+    std::thread::spawn(move || {
+        let files = inputs.iter().map(|input| Vec::from_iter(Tracked::of_input(input, &bell))).collect();
+        let mut follower =
+            Follower { inputs, files, bell: bell.clone(), report, reported: Instant::now(), reported_a_graph: false };
+        follower.look();
+        follower.scan(true);
+        let mut hints = watching.then(|| Hints::new(bell));
+        loop {
+            hints.iter_mut().for_each(|hints| hints.watch(&follower.inputs, &locator.opened_files()));
+            let started = Instant::now();
+            let changed = watching && follower.look();
+            if watching && locator.refresh() {
+                (follower.report)(Change::Source);
+            }
+            let spent_looking = started.elapsed();
+            follower.scan(changed);
+            std::thread::sleep(BETWEEN_LOOKS.max(spent_looking * 4));
+            let _ = ear.recv_timeout(LOOK_ANYWAY);
+        }
+    });
+}
+
+impl<F: Fn(Change)> Follower<F> {
+    /// Compares each file with what was last seen of it. Whether a folder's files are others now.
+    fn look(&mut self) -> bool {
+        let mut changed = false;
+        for (input, files) in self.inputs.iter().zip(&mut self.files) {
+            let Input::Path(path) = input else { continue };
+            let in_folder = path.is_dir();
+            let paths = if in_folder { folder::files(path).unwrap_or_default() } else { vec![path.clone()] };
+            if !paths.iter().map(Some).eq(files.iter().map(Tracked::path)) {
+                let mut known: FxHashMap<PathBuf, Tracked> =
+                    files.drain(..).filter_map(|file| Some((file.path()?.clone(), file))).collect();
+                files.extend(
+                    paths
+                        .into_iter()
+                        .map(|path| known.remove(&path).unwrap_or_else(|| Tracked::of_path(path, in_folder))),
+                );
+                changed = true;
+            }
+            files.iter_mut().for_each(|file| file.look(&self.bell));
+        }
+        changed
+    }
+
+    /// Scans all that is new, reporting on the way, and at the end if anything `changed`.
+    fn scan(&mut self, mut changed: bool) {
+        for input in 0..self.files.len() {
+            for file in 0..self.files[input].len() {
+                while self.files[input][file].advance() {
+                    let has_first_graph = !self.reported_a_graph && self.files[input][file].has_graphs();
+                    if has_first_graph || self.reported.elapsed() > BETWEEN_UPDATES_IN_A_SCAN {
+                        self.reported_a_graph |= has_first_graph;
+                        self.report();
+                    }
+                }
+                changed |= self.files[input][file].take_news();
+            }
+        }
+        if changed {
+            self.report();
+        }
+    }
+
+    fn report(&mut self) {
+        let mut status = Status::default();
+        let (mut files, mut scanned, mut total) = (Vec::new(), 0, 0);
+        for file in self.files.iter_mut().flatten() {
+            files.extend(file.snapshot());
+            status.notices.extend(file.notice());
+            status.arriving |= file.is_arriving();
+            let progress = file.progress();
+            (scanned, total) = (scanned + progress.0, total + progress.1);
+        }
+        status.scanning = (scanned < total).then_some((scanned, total));
+        (self.report)(Change::Dump(Box::new(Update { dump: Dump::new(files), status })));
+        self.reported = Instant::now();
+    }
+}

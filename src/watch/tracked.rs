@@ -1,0 +1,162 @@
+//! One file or pipe through all that may happen to it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::fingerprint::Fingerprint;
+use crate::index::{FileScan, IndexedFile, Step};
+use crate::input::{Bell, Stamp};
+use crate::store::Input;
+
+/// How long the old content stays on screen while a rewritten file is being scanned.
+const HOLD: Duration = Duration::from_millis(500);
+/// A write sets the time a moment before the size.
+const WRITE_TIME: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub struct Tracked {
+    path: Option<PathBuf>,
+    in_folder: bool,
+    stamp: Option<Stamp>,
+    fingerprint: Fingerprint,
+    scan: Option<FileScan>,
+    started: Option<Instant>,
+    open_error: Option<String>,
+    /// There may be bytes that are not scanned.
+    behind: bool,
+    was_arriving: bool,
+    news: bool,
+    /// Absent when the scan has gone on since.
+    current: Option<Arc<IndexedFile>>,
+    /// What the file held before it was written anew. It is shown until the new content is of use.
+    last_good: Option<Arc<IndexedFile>>,
+}
+
+fn is_good(file: &IndexedFile) -> bool {
+    !file.is_broken && !file.catalog.is_empty()
+}
+
+impl Tracked {
+    pub fn of_path(path: PathBuf, in_folder: bool) -> Self {
+        Self { path: Some(path), in_folder, ..Self::default() }
+    }
+
+    /// Nothing for a path, whose files are found by looking.
+    pub fn of_input(input: &Input, bell: &Bell) -> Option<Self> {
+        let Input::Stream(label, content) = input else { return None };
+        Some(Self {
+            scan: Some(FileScan::new(label.clone(), content.clone(), bell.clone())),
+            behind: true,
+            ..Self::default()
+        })
+    }
+
+    pub fn path(&self) -> Option<&PathBuf> {
+        self.path.as_ref()
+    }
+
+    /// Works out what has happened to the file, and so where its scan must go on.
+    pub fn look(&mut self, bell: &Bell) {
+        let Some(path) = self.path.clone() else { return };
+        let mut now = Stamp::of(&path);
+        if now == self.stamp && (self.open_error.is_none() || self.in_folder) {
+            return;
+        }
+        if now.zip(self.stamp).is_some_and(|(now, before)| (now.id, now.len) == (before.id, before.len)) {
+            std::thread::sleep(WRITE_TIME);
+            now = Stamp::of(&path);
+        }
+        let before = std::mem::replace(&mut self.stamp, now);
+        let grew =
+            now.zip(before).filter(|(now, before)| now.id == before.id).map(|(now, before)| now.len > before.len);
+        let appended = grew == Some(true)
+            && self.scan.as_ref().is_some_and(|scan| scan.can_resume() && self.fingerprint.still_holds(scan.raw()));
+        if !appended {
+            self.start_over(&path, grew.is_some(), bell);
+        }
+        if let Some((scan, now)) = self.scan.as_ref().zip(now) {
+            self.fingerprint = Fingerprint::of(scan.raw(), now.len);
+            self.behind = true;
+        }
+    }
+
+    fn start_over(&mut self, path: &std::path::Path, overwritten: bool, bell: &Bell) {
+        self.last_good = self.current.take().filter(|file| is_good(file)).or(self.last_good.take());
+        self.scan.take().filter(|_| overwritten).into_iter().for_each(|scan| scan.raw().mark_overwritten());
+        let opened = self.stamp.map(|_| FileScan::of_path(path, bell)).transpose();
+        let open_error = opened.as_ref().err().map(ToString::to_string);
+        self.news |= open_error.is_none() || open_error != self.open_error;
+        (self.scan, self.open_error, self.started) = (opened.unwrap_or(None), open_error, Some(Instant::now()));
+    }
+
+    /// Scans a little. False once it has caught up.
+    pub fn advance(&mut self) -> bool {
+        let Some(scan) = &mut self.scan else { return false };
+        let arriving = scan.is_arriving();
+        if !self.behind && arriving == self.was_arriving && !(arriving && scan.is_behind()) {
+            return false;
+        }
+        self.behind = scan.advance() == Step::More;
+        (self.was_arriving, self.current, self.news) = (arriving, None, true);
+        self.behind
+    }
+
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn has_graphs(&self) -> bool {
+        self.scan.as_ref().is_some_and(FileScan::has_graphs)
+    }
+
+    pub fn is_arriving(&self) -> bool {
+        self.scan.as_ref().is_some_and(|scan| scan.raw().is_arriving())
+    }
+
+    /// Whether more of a file is still to be read or unpacked.
+    fn is_loading(&self) -> bool {
+        self.scan.as_ref().is_some_and(|scan| self.behind || (self.was_arriving && !scan.raw().is_arriving()))
+    }
+
+    pub fn progress(&self) -> (u64, u64) {
+        let (scanned, len) = self.scan.as_ref().map_or((0, 0), |scan| (scan.scanned(), scan.len()));
+        if self.is_loading() { (scanned, len.max(scanned + 1)) } else { (len, len) }
+    }
+
+    /// What to show of the file.
+    pub fn snapshot(&mut self) -> Option<Arc<IndexedFile>> {
+        if self.current.is_none() {
+            self.current = self.scan.as_mut().map(|scan| Arc::new(scan.snapshot()));
+        }
+        let is_settled = !self.is_loading() || self.started.is_some_and(|started| started.elapsed() > HOLD);
+        if is_settled && self.current.as_deref().is_some_and(is_good) {
+            self.last_good = None;
+        }
+        self.last_good.clone().or(self.current.clone()).filter(|file| !self.in_folder || file.belongs_in_folder())
+    }
+
+    /// What is wrong with it, as of the last [`Self::snapshot`].
+    pub fn notice(&self) -> Option<String> {
+        let name = self
+            .current
+            .as_ref()
+            .map(|file| file.label.name.to_string())
+            .or(self.path.as_ref().map(|path| path.display().to_string()))?;
+        let current = self
+            .current
+            .as_ref()
+            .filter(|file| !self.in_folder || file.belongs_in_folder() || self.last_good.is_some());
+        let problem = self.open_error.clone().or_else(|| current?.problems.first().cloned());
+        match (problem, &self.last_good) {
+            (Some(problem), None) => Some(format!("{name}: {problem}")),
+            (Some(problem), Some(_)) => Some(format!("showing the last good view; {name}: {problem}")),
+            (None, _) if self.is_loading() => None,
+            (None, Some(_)) if self.scan.is_none() => Some(format!("showing the last good view; {name} is gone")),
+            (None, Some(_)) => Some(format!("showing the last good view; {name} has no graph now")),
+            (None, None) => {
+                (self.scan.is_none() && !self.in_folder).then(|| format!("{name} does not exist yet; waiting for it"))
+            }
+        }
+    }
+}

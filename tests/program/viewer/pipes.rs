@@ -1,0 +1,105 @@
+//! The viewer at the end of a pipe, and around a program under `run`.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::terminal::{Terminal, eventually, graph};
+
+/// In its scripts, `step N` waits until the test has called [`allow`] with N.
+fn start(script: &str) -> (TempDir, Terminal) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("one"), graph("one", &["a", "b"])).unwrap();
+    fs::write(folder.path().join("two"), graph("two", &["later"])).unwrap();
+    fs::write(folder.path().join("step"), "while [ ! -e go$1 ] && [ -e one ]; do sleep 0.02; done").unwrap();
+    let terminal = Terminal::shell(folder.path(), &script.replace("step ", "sh step "));
+    (folder, terminal)
+}
+
+fn allow(folder: &TempDir, step: u32) {
+    fs::write(folder.path().join(format!("go{step}")), "").unwrap();
+}
+
+#[test]
+fn graphs_appear_as_they_arrive_and_keys_work_meanwhile() {
+    let (folder, mut terminal) =
+        start("(echo warming up; step 1; cat one; step 2; cat two; echo bye) | $GV --save kept");
+    terminal.sees("No graphs yet").sees("TORCH_LOGS=graph_code,aot_graphs,graph_breaks,recompiles").sees("warming up");
+    allow(&folder, 1);
+    terminal.sees("<stdin> · receiving").sees("▶ a").keys("j").sees("▶ b");
+    allow(&folder, 2);
+    terminal.sees("1/2").sees("pipe closed").sees("▶ b").keys("L").sees("▸ graph 1: fx").sees("bye");
+    assert_eq!(terminal.keys("q").is_restored().status(), 0);
+    let expected = format!("warming up\n{}{}bye\n", graph("one", &["a", "b"]), graph("two", &["later"]));
+    assert_eq!(fs::read_to_string(folder.path().join("kept")).unwrap(), expected);
+}
+
+#[test]
+fn the_producer_is_not_blocked_even_while_the_editor_has_the_terminal() {
+    let (folder, mut terminal) = start(
+        "(cat $DATA/torch-2.16/train.log; step 1; yes noise | head -n 2000000; touch go2) \
+         | EDITOR='touch go1; step 2; true' $GV --source-root $DATA",
+    );
+    terminal.sees("model.py:58 · Decoder.forward").keys("e");
+    eventually(|| folder.path().join("go2").exists(), || "the producer is stuck".to_owned());
+    terminal.sees("pipe closed").sees("▶ x");
+}
+
+#[test]
+fn quitting_asks_first_and_can_pass_the_output_through() {
+    let (folder, mut terminal) = start("(cat one; step 1; echo epoch 2 done) | $GV; echo status $?");
+    terminal.sees("▶ a").keys("q").sees("The program is still running.").keys("n").loses("still running");
+    terminal.keys("\x03").sees("pass its output through").keys("p").is_restored();
+    super::terminal::eventually(|| !terminal.text().contains("Nodes"), || "the viewer is still there".to_owned());
+    allow(&folder, 1);
+    terminal.sees("epoch 2 done").sees("status 0");
+}
+
+#[test]
+fn quitting_can_close_the_pipe() {
+    let (_folder, mut terminal) = start("(cat one; while echo more; do sleep 0.02; done) | $GV; echo over");
+    terminal.sees("▶ a").keys("q").sees("close the pipe").keys("c").is_restored().sees("over");
+}
+
+#[test]
+fn save_never_overwrites() {
+    let (folder, mut terminal) = start("cat one | $GV --save two; echo status $?");
+    terminal.sees("--save two: File exists").sees("status 2");
+    assert_eq!(fs::read_to_string(folder.path().join("two")).unwrap(), graph("two", &["later"]));
+}
+
+#[test]
+fn a_crash_in_the_pipe_opens_its_node_and_the_traceback_is_in_the_log() {
+    let (_folder, mut terminal) = start("cat $DATA/crashes/interpreter.log | $GV");
+    terminal.sees("▶ picked").sees("this node crashed: IndexError: index out of range in self");
+    terminal.keys("L/While exec\r").sees("While executing %picked");
+}
+
+#[test]
+fn run_shows_the_output_and_opens_on_the_crash() {
+    let (folder, mut terminal) =
+        start("$GV run -- sh -c 'echo loading; step 1; cp $DATA/crashes/eager.jsonl $GRAPHVIEW_CAPTURE_DIR; exit 3'");
+    terminal.sees("· running").sees("loading");
+    allow(&folder, 1);
+    terminal.sees("ended with status 3").sees("▶ picked").sees("crash.py:10 · pick");
+    assert_eq!(terminal.keys("q").is_restored().status(), 0);
+}
+
+#[test]
+fn run_says_why_nothing_was_captured() {
+    let (_folder, mut terminal) = start("$GV run -- true");
+    terminal.sees("No graph was captured").sees("Python");
+}
+
+#[test]
+fn quitting_run_interrupts_the_program_only_when_asked() {
+    let program =
+        "$GV run -- sh -c 'trap \"echo interrupted; exit 9\" INT; echo started; step 1; echo finished'; echo status $?";
+    let (folder, mut terminal) = start(program);
+    terminal.sees("started\n").keys("q").sees("still running").keys("p").sees("the program goes on");
+    allow(&folder, 1);
+    terminal.sees("finished").sees("status 0");
+
+    let (_folder, mut terminal) = start(program);
+    terminal.sees("started\n").keys("q").sees("still running").keys("c").sees("interrupted\n").sees("status 9");
+}
