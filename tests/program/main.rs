@@ -1,14 +1,21 @@
 //! Tests that drive the real program, one module a subject.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod commands;
 mod crashes;
+mod damage;
 mod diff;
-mod export;
 mod events;
+mod export;
 mod find;
+mod formats;
 mod inference;
 mod memory;
 mod modules;
+mod properties;
 mod run;
+mod source;
 mod support;
 mod trace;
+mod viewer;
+mod wrappers;

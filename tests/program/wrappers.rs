@@ -1,0 +1,144 @@
+//! However a dump has reached its reader, it gives the same graphs.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use crate::support::{each, node, pipe, run, text};
+
+fn graphs(input: impl AsRef<[u8]>) -> Value {
+    pipe(input, &["convert"]).json()["graphs"].take()
+}
+
+fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> String {
+    text.lines().enumerate().map(|(at, line)| change(at, line) + "\n").collect()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn encodings_and_compression() {
+    for log in [text("torch-2.16/corners.log"), text("torch-2.16/lazy.json.zst")] {
+        let (first, second) = log.as_bytes().split_at(log.len() / 2);
+        let utf16 =
+            |mark: &str, unit: fn(u16) -> [u8; 2]| Vec::from_iter(format!("{mark}{log}").encode_utf16().flat_map(unit));
+        for (name, bytes) in [
+            ("CRLF", log.replace('\n', "\r\n").into_bytes()),
+            ("CR", log.replace('\n', "\r").into_bytes()),
+            ("BOM", format!("\u{feff}{log}").into_bytes()),
+            ("UTF-16LE", utf16("\u{feff}", u16::to_le_bytes)),
+            ("UTF-16BE without a mark", utf16("", u16::to_be_bytes)),
+            ("two gzip members", [gzip(first), gzip(second)].concat()),
+            ("zstd of gzip of UTF-16", zstd::encode_all(&gzip(&utf16("\u{feff}", u16::to_le_bytes))[..], 1).unwrap()),
+        ] {
+            assert!(graphs(bytes) == graphs(&log), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_and_a_windows_path() {
+    let log = b"caf\xe9\ndef forward(self, x):\n    # File: C:\\Users\\J\xfcrgen\\model.py:14 in forward, code: y = x.neg()\n    y = x.neg();  x = None\n    return y\n";
+    let frame = &node(&graphs(log)[0], "y")["stack"][0].clone();
+    assert_eq!((&frame["file"], &frame["line"]), (&json!("C:\\Users\\J\u{fffd}rgen\\model.py"), &json!(14)));
+    let path = pipe(log, &["source", "y", "--json", "--source-root", "project"]).json()["path"].take();
+    assert!(path.as_str().unwrap().ends_with("project/model.py"));
+}
+
+#[test]
+fn pasted_text() {
+    let log = text("torch-2.16/exported.txt");
+    let bar = "\r 50%|█████     | 5/10 [00:01<00:01,  3.00it/s]";
+    let cells =
+        json!({"cells": [{"outputs": [{"text": log.split_inclusive('\n').collect::<Vec<_>>()}]}], "nbformat": 4});
+    for (name, pasted) in [
+        ("a fence", format!("It fails:\n```python\n{log}```\nAny idea?")),
+        ("a quote", each_line(&log, |_, line| format!("> {line}"))),
+        ("no indentation", each_line(&log, |_, line| line.trim().to_owned())),
+        ("collapsed spaces", each_line(&log, |_, line| line.split_whitespace().collect::<Vec<_>>().join(" "))),
+        ("tabs", log.replace("    ", "\t")),
+        ("no blank lines", log.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")),
+        ("colours", each_line(&log, |_, line| format!("\x1b[32m{line}\x1b[0m"))),
+        ("a progress bar", each_line(&log, |at, line| format!("{}{line}", if at % 5 == 4 { bar } else { "" }))),
+        ("a cell", format!("In [3]: print(program)\nOut[3]: {log}")),
+        ("a notebook", cells.to_string()),
+        (
+            "Docker's JSON",
+            each_line(&log, |_, line| json!({"log": format!("{line}\n"), "stream": "stdout"}).to_string()),
+        ),
+        ("a line of JSON first", format!("{{\"lr\": 0.1}}\n{log}")),
+    ] {
+        // Quoted code keeps whatever spaces are left in it.
+        let squeezed = |dump: &str| graphs(dump).to_string().replace("  ", " ");
+        assert!(squeezed(&pasted) == squeezed(&log), "{name}: {}", pipe(&pasted, &["list"]).stdout);
+    }
+}
+
+#[test]
+fn a_trace_whose_tabs_became_spaces_or_that_has_a_prefix() {
+    let log = text("torch-2.16/corners.trace.log.zst");
+    let facts = |log: &str| {
+        let dump = pipe(log, &["convert"]).json();
+        (dump["graphs"].clone(), each(&dump["events"], "reason"), each(&dump["events"], "line"))
+    };
+    assert!(facts(&log.replace('\t', "    ")) == facts(&log));
+    assert!(
+        facts(&each_line(&log, |at, line| format!("2026-01-02T10:{:02}:{:02}.123Z {line}", at / 60 % 60, at % 60)))
+            == facts(&log)
+    );
+}
+
+#[test]
+fn a_stray_print_stays_as_text_and_harms_no_node() {
+    let log = text("torch-2.16/readable.txt");
+    let noisy = each_line(&log, |at, line| {
+        format!("{}{line}", ["", "", "", "", "loss = 0.25\n", "===== epoch 2 =====\n"].get(at).unwrap_or(&""))
+    });
+    let ran = pipe(&noisy, &["convert"]);
+    assert_eq!(ran.json()["graphs"][0]["nodes"], graphs(&log)[0]["nodes"]);
+    assert_eq!(each(&ran.json()["graphs"][0]["unparsed"], "text"), ["loss = 0.25", "===== epoch 2 ====="]);
+    assert_eq!((ran.status, &*ran.stderr), (0, "graphview: <stdin>:1: graph 1: 2 lines not understood, from line 5\n"));
+    assert!(pipe(&noisy, &["show"]).stdout.contains("\n? loss = 0.25\n"));
+}
+
+#[test]
+fn interleaved_processes_are_kept_apart_and_named() {
+    let (first, second) =
+        (text("torch-2.16/exported.txt"), text("torch-2.16/fx-ir.txt") + &text("torch-2.16/readable.txt"));
+    let nodes = |graphs: &Value| each(graphs, "nodes");
+    for (label, named) in [
+        ("[rank#]:", true),
+        ("#: ", true),
+        ("[default#]:", true),
+        ("[1,#]<stdout>:", true),
+        ("(VllmWorker rank=# pid=7#) INFO 06-30 13:08:52 ", true),
+        ("(Actor pid=91#) ", false),
+        ("worker-#  | ", false),
+    ] {
+        let mut lines = [first.lines(), second.lines()];
+        let turns = (0..400).filter_map(|turn| {
+            Some(format!("{}{}\n", label.replace('#', &(turn % 2).to_string()), lines[turn % 2].next()?))
+        });
+        let mixed = graphs(turns.collect::<String>());
+        let (mut found, mut expected) = (nodes(&mixed), [nodes(&graphs(&first)), nodes(&graphs(&second))].concat());
+        [&mut found, &mut expected].into_iter().for_each(|graphs| graphs.sort_by_key(ToString::to_string));
+        assert!(found == expected, "{label}");
+        assert_eq!(
+            each(&mixed, "rank")[..2],
+            if named { [json!(1), json!(0)] } else { [Value::Null, Value::Null] },
+            "{label}"
+        );
+    }
+    let real = run(&["list", "--json", "torch-2.16/ranks.log.zst"]).json();
+    assert_eq!(each(&real["graphs"], "rank").iter().filter(|rank| **rank == 1).count(), 8);
+}
+
+#[test]
+fn line_numbers_are_no_ranks() {
+    let numbered = each_line(&text("torch-2.16/readable.txt"), |at, line| format!("{}: {line}", at + 1));
+    assert_eq!(graphs(numbered), graphs(text("torch-2.16/readable.txt")));
+}
