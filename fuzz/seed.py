@@ -1,0 +1,47 @@
+"""Fill fuzz/corpus with small pieces of the dumps in tests/data, for each target to start from."""
+
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+FUZZ = Path(__file__).resolve().parent
+DATA = FUZZ.parent / "tests" / "data"
+PIECE = 4000
+
+# What opens a graph of each text format. The target itself supplies that much.
+LEADS = {"fx_code": b"def forward(", "fx_ir": b"graph():\n", "fx_table": b"kwargs\n", "torchscript": b"graph(%"}
+
+
+def read(path: Path) -> bytes:
+    return subprocess.check_output(["zstd", "-dcq", path]) if path.suffix == ".zst" else path.read_bytes()
+
+
+def add(target: str, seed: bytes) -> None:
+    folder = FUZZ / "corpus" / target
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"seed-{len(list(folder.iterdir()))}").write_bytes(seed)
+
+
+def main() -> None:
+    for path in sorted(p for p in DATA.rglob("*") if p.is_file()):
+        if path.suffix == ".pt2":
+            with zipfile.ZipFile(path) as archive:
+                member = next(name for name in archive.namelist() if name.endswith(("model.json", "program.json")))
+                add("pt2", json.dumps(json.loads(archive.read(member))["graph_module"]).encode() + b"}")
+            continue
+        text = read(path)
+        if ".json" in path.suffixes or path.suffix == ".jsonl":
+            add("json", text[: 3 * PIECE])
+            continue
+        for start in range(0, len(text), max(PIECE, len(text) // 20)):
+            add("log", text[start : start + PIECE])
+        for target, lead in LEADS.items():
+            if lead in text:
+                add(target, text.split(lead, 1)[1][:PIECE])
+    add("small_parsers", read(DATA / "torch-2.4" / "ts-control.profile.txt"))
+    add("small_parsers", b'cast:f32 -op:output shape:2,*,32 module:layers.*.attn file:a.py:1 bytes>1M /a|b/ "x y"')
+
+
+if __name__ == "__main__":
+    main()
