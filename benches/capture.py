@@ -51,7 +51,7 @@ def measure_pair(plain: list[str], captured: list[str], plain_first: bool) -> tu
 def report(label: str, pairs: list[tuple[float, float]]) -> float:
     """Print one row, and return the share added. Comparing within each round cancels a drift in the machine's load."""
     shares = [captured / plain - 1 for plain, captured in pairs]
-    plain, captured = (statistics.median(column) for column in zip(*pairs))
+    plain, captured = (statistics.median(column) for column in zip(*pairs, strict=True))
     added = statistics.median(shares)
     spread = f"{min(shares):+.1%} to {max(shares):+.1%}"
     print(f"{label:8} plain {plain:.2f} s, captured {captured:.2f} s, added {added:+.1%} ({spread})")

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use super::operands::input_and;
 use super::session::NotFound;
 use super::{Outcome, Session, pick, tell};
 use crate::parse::crash::GeneratedLine;
@@ -16,7 +17,7 @@ use crate::text::{counted, nearest};
 /// A step is exact where the dump links the nodes. Otherwise it lists candidates, marked with ~.
 #[derive(clap::Args)]
 #[command(
-    allow_missing_positional = true,
+    override_usage = "graphview trace [OPTIONS] [INPUT] <WHAT>",
     after_help = "Examples:
   graphview trace train.log mul_10 --graph backward
   graphview trace trace.log triton_poi_fused_mul_1
@@ -26,15 +27,16 @@ pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
     /// A node's name, a kernel's name, or <eval_with_key>.N:LINE
-    what: String,
+    what: Option<String>,
     /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have WHAT]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
-    let store = session.open_graphs(args.input.as_slice())?;
-    let (traced, kernel) = follow(&store, args)?;
+    let (input, what) = input_and("WHAT", &args.input, &args.what)?;
+    let store = session.open_graphs(input)?;
+    let (traced, kernel) = follow(&store, what, args.graph.as_deref())?;
     if session.options.json {
         session.out.json(&as_json(&traced))?;
     } else {
@@ -44,14 +46,14 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn follow(store: &Store, args: &Args) -> Result<(Trace, Option<Kernel>)> {
-    let graphs = pick::graphs(store, args.graph.as_deref())?;
-    if let Some(line) = GeneratedLine::from_text(&args.what) {
+fn follow(store: &Store, what: &str, wanted: Option<&str>) -> Result<(Trace, Option<Kernel>)> {
+    let graphs = pick::graphs(store, wanted)?;
+    if let Some(line) = GeneratedLine::from_text(what) {
         return Ok((store.trace(&generated_line(store, &line, &graphs)?)?, None));
-    } else if args.what.contains("<eval_with_key>") {
-        bail!("`{}` lacks a line number, as in '<eval_with_key>.7:41'", args.what);
+    } else if what.contains("<eval_with_key>") {
+        bail!("`{what}` lacks a line number, as in '<eval_with_key>.7:41'");
     }
-    let kernels = store.kernels_named(&args.what, &graphs)?;
+    let kernels = store.kernels_named(what, &graphs)?;
     if let Some(kernel) = kernels.first() {
         let Some(traced) = store.trace_kernel(kernel)? else {
             bail!(NotFound(format!(
@@ -60,18 +62,18 @@ fn follow(store: &Store, args: &Args) -> Result<(Trace, Option<Kernel>)> {
                 trace::PROVENANCE_ADVICE
             )));
         };
-        tell_choice(store, &traced.start, kernels.len(), &args.what);
+        tell_choice(store, &traced.start, kernels.len(), what);
         return Ok((traced, Some(kernel.clone())));
     }
-    match pick::one_node(store, args.graph.as_deref(), &args.what) {
+    match pick::one_node(store, wanted, what) {
         Ok((graph, _, node)) => Ok((store.trace(&Site { graph, nodes: vec![node], exact: true })?, None)),
-        Err(error) if error.is::<NotFound>() && looks_like_a_kernel(&args.what) => {
+        Err(error) if error.is::<NotFound>() && looks_like_a_kernel(what) => {
             let names = store.kernel_names(&graphs)?;
             let advice = match names.is_empty() {
                 true => "; the dump has no generated code, which TORCH_TRACE and `graphview run` record".to_owned(),
-                false => nearest(&args.what, names.iter().map(|name| name.as_str())),
+                false => nearest(what, names.iter().map(|name| name.as_str())),
             };
-            bail!(NotFound(format!("no kernel `{}`{advice}", args.what)))
+            bail!(NotFound(format!("no kernel `{what}`{advice}")))
         }
         Err(error) => Err(error),
     }

@@ -85,3 +85,16 @@ actions! {
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
     GROUPS.iter().flat_map(|(_, definitions)| *definitions)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_these_keys() {
+        let row = |definition: &super::Definition| {
+            format!("| `{}` | `{}` | {} |\n", definition.keys.replace(' ', "` `"), definition.name, definition.help)
+        };
+        let table = format!("| Keys | Action | What it does |\n| --- | --- | --- |\n{}\n", String::from_iter(super::definitions().map(row)));
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md")).unwrap();
+        assert!(manual.contains(&table), "docs/commands.md should have this table:\n{table}");
+    }
+}

@@ -19,3 +19,4 @@ mod support;
 mod trace;
 mod viewer;
 mod wrappers;
+mod manual;
