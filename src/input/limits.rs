@@ -6,8 +6,8 @@ const MIB: u64 = 1 << 20;
 pub const LINE_BYTES: u64 = 64 * MIB;
 /// One node, or one field, of a JSON dump.
 pub const JSON_VALUE_BYTES: u64 = 256 * MIB;
-/// serde_json's own.
-pub const JSON_DEPTH: usize = 128;
+/// Within one node or field. It is below serde_json's own limit.
+pub const JSON_DEPTH: usize = 120;
 /// The graph JSON of a `.pt2` archive, and a notebook, which are read whole.
 pub const WHOLE_JSON_BYTES: u64 = 512 * MIB;
 /// Compressed input may grow to this size, and beyond it to [`EXPANSION`] times its own.

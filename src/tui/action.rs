@@ -93,7 +93,10 @@ mod tests {
         let row = |definition: &super::Definition| {
             format!("| `{}` | `{}` | {} |\n", definition.keys.replace(' ', "` `"), definition.name, definition.help)
         };
-        let table = format!("| Keys | Action | What it does |\n| --- | --- | --- |\n{}\n", String::from_iter(super::definitions().map(row)));
+        let table = format!(
+            "| Keys | Action | What it does |\n| --- | --- | --- |\n{}\n",
+            String::from_iter(super::definitions().map(row))
+        );
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md")).unwrap();
         assert!(manual.contains(&table), "docs/commands.md should have this table:\n{table}");
     }

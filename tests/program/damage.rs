@@ -47,7 +47,7 @@ fn broken_json_gives_its_place_and_keeps_what_came_before() {
 #[test]
 fn a_json_node_without_a_name_stays_as_text() {
     let ran = pipe(r#"{"nodes": [{"name": "a"}, {"op": "output"}]}"#, &["show"]);
-    assert!(ran.stdout.contains(r#"? {"op": "output"}  # missing field `name`"#), "{}", ran.stdout);
+    assert!(ran.stdout.contains(r#"? {"op": "output"}  # a node needs a `name`"#), "{}", ran.stdout);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn nesting_does_not_overflow_the_stack() {
         &["show"],
     );
     assert!(
-        ran.stderr.contains("1 line not understood") && ran.stdout.contains("nested more than 128 deep"),
+        ran.status == 2 && ran.stderr.contains("line 1, column 168: values are nested too deeply"),
         "{}",
         ran.stderr
     );

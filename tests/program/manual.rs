@@ -31,7 +31,10 @@ fn the_guides_outputs_are_real() {
 fn the_query_words_are_those_of_the_help() {
     let help = run(&["find", "--help"]).stdout;
     let words = help.split("Words:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    assert_eq!(blocks(&read("docs/commands.md"), "text"), [String::from_iter(words.map(|line| format!("{}\n", &line[2..])))]);
+    assert_eq!(
+        blocks(&read("docs/commands.md"), "text"),
+        [String::from_iter(words.map(|line| format!("{}\n", &line[2..])))]
+    );
 }
 
 #[test]

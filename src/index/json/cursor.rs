@@ -1,10 +1,10 @@
 //! Steps through JSON that may be larger than memory, or not all there yet.
 
-use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
 use crate::input::{Content, limits};
 use crate::parse::json;
+use crate::parse::json::syntax::{self, Fault};
 use crate::text::byte_size;
 
 const READ: usize = 256 << 10;
@@ -117,33 +117,15 @@ impl Cursor {
 
     /// Checks and passes one value, and gives its offset and length.
     pub fn skip_value(&mut self, content: &Content) -> Step<(u64, usize)> {
-        let is_number = matches!(self.peek(content)?, b'-' | b'0'..=b'9');
+        self.peek(content)?;
         loop {
-            let ahead = &mut self.buffer[self.at..];
-            let mut values = serde_json::Deserializer::from_slice(ahead).into_iter::<IgnoredAny>();
-            let (outcome, len) = (values.next(), values.byte_offset());
-            match outcome {
-                Some(Ok(_)) if !is_number || len < ahead.len() => {
+            match syntax::value_len(self.ahead()) {
+                Ok(len) => {
                     self.at += len;
                     return Ok((self.offset() - len as u64, len));
                 }
-                Some(Err(error)) if !error.is_eof() => {
-                    let line_start =
-                        memchr::memchr_iter(b'\n', ahead).nth(error.line().wrapping_sub(2)).map_or(0, |at| at + 1);
-                    let at = (line_start + error.column().saturating_sub(1)).min(ahead.len());
-                    let cut_word = [&b"NaN"[..], b"Infinity"]
-                        .iter()
-                        .any(|word| word.len() > ahead.len() - at && word.starts_with(&ahead[at..]));
-                    if cut_word {
-                        self.read_more(content)?;
-                    } else if !json::blank_non_finite(ahead) {
-                        let cause = error.to_string();
-                        return Err(Stop::Broken(
-                            self.describe(at, cause.split(" at line ").next().unwrap_or_default()),
-                        ));
-                    }
-                }
-                _ => self.read_more(content)?,
+                Err(Fault::At(ahead, cause)) => return Err(Stop::Broken(self.describe(ahead, cause))),
+                Err(Fault::End) => self.read_more(content)?,
             }
         }
     }

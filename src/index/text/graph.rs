@@ -105,7 +105,7 @@ impl GraphBlock {
         self.place = title.as_ref().or(class.as_ref()).map_or(self.place, |header| header.place);
 
         let own_name: Option<Name> = self.start.subgraph.clone().or(class.map(|class| class.name));
-        let family = headers.family(line, at).filter(|_| title.is_none() && own_name.is_some());
+        let family = (title.is_none() && own_name.is_some()).then(|| headers.family(line, at)).flatten();
         if let Some(family) = family {
             self.ancestors = family.chain.iter().copied().filter(|(indent, _)| *indent < self.indent).collect();
             // Without indentation, a subgraph is known by its name, or by torch's having printed no title.
@@ -191,7 +191,7 @@ impl GraphBlock {
             info.origin.rank = origin::of(self.span.prefix.text(), true).rank;
         }
         let body = GraphBody::Text { format: self.format, headless: self.start.headless, span: self.span.clone() };
-        let nodes = (!self.outline.uncounted).then_some(self.outline.nodes);
+        let nodes = (!self.outline.uncounted && self.info.complete).then_some(self.outline.nodes);
         catalog.set_graph(slot, GraphEntry { info, nodes, place: self.place, body });
     }
 

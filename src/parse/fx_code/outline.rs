@@ -145,12 +145,13 @@ pub fn follows(outline: &mut Outline, line: Line<'_>) -> Verdict {
         Phase::Body => body(outline, line),
         Phase::Opening if ends_signature(text) => {
             outline.nodes = parameters(&lossy(text)).count();
-            outline.evident |= memmem::find(text, b"]\"").is_some() && memmem::find(text, b": \"").is_some();
+            outline.evident =
+                outline.evident || (memmem::find(text, b"]\"").is_some() && memmem::find(text, b": \"").is_some());
             outline.phase = Phase::Body;
             Verdict::Body
         }
         Phase::Opening => {
-            outline.uncounted = true;
+            outline.uncounted |= !text.ends_with(b"(");
             outline.phase = Phase::Signature;
             Verdict::Body
         }
@@ -165,7 +166,10 @@ pub fn follows(outline: &mut Outline, line: Line<'_>) -> Verdict {
         }
         Phase::Docstring => Verdict::Filler,
         Phase::Return if ends_return(text, true) => Verdict::Last,
-        Phase::Signature | Phase::Return if python::without_comment(text).ends_with(b",") => Verdict::Body,
+        Phase::Signature | Phase::Return if python::without_comment(text).ends_with(b",") => {
+            outline.nodes += usize::from(outline.phase == Phase::Signature && text != b"self,");
+            Verdict::Body
+        }
         Phase::Signature | Phase::Return => Verdict::Stray,
     }
 }
@@ -200,7 +204,8 @@ fn body(outline: &mut Outline, line: Line<'_>) -> Verdict {
             outline.nodes = python::split(&text[..python::find(&text, b'=').unwrap_or(0)], b',').count();
             outline.evident = true;
         }
-        Shape::BoxedStart | Shape::BoxedParameter => outline.uncounted = true,
+        Shape::BoxedStart => outline.nodes = 0,
+        Shape::BoxedParameter => outline.nodes += 1,
         Shape::Alias | Shape::Declarations | Shape::BoxedArgument | Shape::Nothing => {}
         Shape::Other => return Verdict::Stray,
     }

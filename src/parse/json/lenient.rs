@@ -20,15 +20,8 @@ fn non_finite(json: &[u8]) -> Vec<(usize, usize)> {
     found
 }
 
-/// Overwrites each non-finite number with a finite one of the same length. Whether there was any.
-pub fn blank_non_finite(json: &mut [u8]) -> bool {
-    let found = non_finite(json);
-    found.iter().for_each(|&(at, len)| json[at..at + len].fill(b'1'));
-    !found.is_empty()
-}
-
 /// Valid JSON, in which non-finite numbers are the strings `nan`, `inf` and `-inf`, as Python spells them.
-pub fn repaired(json: &[u8]) -> String {
+fn repaired(json: &[u8]) -> String {
     let (mut out, mut copied) = (Vec::with_capacity(json.len()), 0);
     for (at, len) in non_finite(json) {
         let negative = json[..at].ends_with(b"-");

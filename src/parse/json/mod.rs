@@ -1,11 +1,13 @@
 //! graphview's dump format, and the JSON that people write for themselves.
 
+mod expression;
 mod fields;
 mod lenient;
 mod node;
+pub mod syntax;
 
 pub use fields::{documents, events, generated_code, graph_info, restore_unparsed};
-pub use lenient::{blank_non_finite, from_slice};
+pub use lenient::from_slice;
 pub use node::{Draft, NodeReader, apply_meta};
 
 /// The version of the dump format that this program writes.

@@ -185,7 +185,7 @@ impl State {
 
     pub fn is_small(&self) -> bool {
         let size = self.sidebar.selected.and_then(Item::graph).and_then(|id| self.store.entry(id).nodes);
-        size.is_none_or(|nodes| nodes <= SMALL_GRAPH)
+        size.or(self.graph().map(|view| view.graph.nodes().len())).is_none_or(|nodes| nodes <= SMALL_GRAPH)
     }
 
     /// Whether a program is still writing to the viewer.

@@ -30,6 +30,7 @@ pub struct SourcePane {
     files: FxHashMap<Arc<str>, Option<Arc<Resolved>>>,
     /// The file and row that the cursor was last put on.
     aimed_at: Option<(Arc<str>, Option<usize>, usize)>,
+    height: usize,
     highlighted: Option<(Arc<SourceFile>, u32, Vec<Inks>)>,
     asked_to_highlight: Option<(Arc<SourceFile>, Range<u32>)>,
 }
@@ -161,7 +162,7 @@ impl State {
         let Some(listing) = self.listing() else { return };
         let (height, row, mut cursor) = (self.source_rows(&listing), listing.marked_row(), self.source.cursor);
         let aim = Some((listing.frame.file.clone(), listing.file.map(|file| file.text.len()), row));
-        if aim != self.source.aimed_at {
+        if aim != self.source.aimed_at || (height != self.source.height && self.focus != Pane::Source) {
             cursor.at = row;
             // The function from its first line, or as much of it above the mark as fits.
             let start = listing
@@ -179,7 +180,7 @@ impl State {
             cursor.keep_visible(height, listing.len());
         }
         let file = listing.file.cloned();
-        (self.source.cursor, self.source.aimed_at) = (cursor, aim);
+        (self.source.cursor, self.source.aimed_at, self.source.height) = (cursor, aim, height);
         file.into_iter().for_each(|file| self.highlight(file, cursor.top as u32, height));
     }
 

@@ -112,7 +112,7 @@ fn half_written_and_broken_json_keep_the_last_good_view() {
     fs::write(&path, &dump("new")[..58]).unwrap();
     terminal.sees("showing the last good view; d.json: line 1, column 59: the JSON ends early").sees("▶ old");
     fs::write(&path, dump("new").replace("\"f\"", "f")).unwrap();
-    terminal.sees("showing the last good view; d.json: line 1, column 51: expected").sees("▶ old");
+    terminal.sees("showing the last good view; d.json: line 1, column 50: expected a value").sees("▶ old");
     fs::write(&path, dump("new")).unwrap();
     terminal.sees("▶ new").loses("last good view");
 }
