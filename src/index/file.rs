@@ -9,10 +9,10 @@ use super::text::TextScanner;
 use super::{Catalog, GraphEntry, Place, debug_folder};
 use crate::input::lines::{LineReader, Piece};
 use crate::input::sniff::{self, FileKind};
-use crate::input::{Bell, Content, archive, decode, limits};
+use crate::input::{Bell, Content, ReadAhead, archive, decode, limits};
 use crate::os;
 use crate::parse::{json, pt2};
-use crate::text::byte_size;
+use crate::text::{byte_size, needs_cleaning};
 
 #[derive(Clone, Debug, Default)]
 pub struct Label {
@@ -89,6 +89,7 @@ pub struct FileScan {
     scanner: Scanner,
     catalog: Catalog,
     reader: LineReader,
+    read_ahead: Option<ReadAhead>,
     /// How many bytes decided the kind.
     sniffed: usize,
     /// The length at the last catching up.
@@ -107,6 +108,7 @@ impl FileScan {
             scanner: Scanner::Undecided,
             catalog: Catalog::default(),
             reader: LineReader::default(),
+            read_ahead: None,
             sniffed: 0,
             seen: 0,
             problems: Vec::new(),
@@ -209,7 +211,7 @@ impl FileScan {
         (self.sniffed, self.catalog, self.problems, self.json_error) =
             (head.len(), Catalog::default(), Vec::new(), None);
         let start = if head.starts_with(sniff::BYTE_ORDER_MARK) { sniff::BYTE_ORDER_MARK.len() as u64 } else { 0 };
-        self.scanner = Scanner::Undecided;
+        (self.scanner, self.read_ahead) = (Scanner::Undecided, None);
         match sniff::kind(&head) {
             FileKind::Text => {
                 self.scanner = Scanner::Text { scanner: Box::new(TextScanner::at(start)), in_long_line: false }
@@ -244,7 +246,7 @@ impl FileScan {
         Ok(())
     }
 
-    fn advance_text(&mut self, content: &Content, len: u64) -> io::Result<Step> {
+    fn advance_text(&mut self, content: &Arc<Content>, len: u64) -> io::Result<Step> {
         let Scanner::Text { scanner, in_long_line } = &mut self.scanner else { return Ok(Step::CaughtUp) };
         scanner.discard_unconfirmed(&mut self.catalog);
         if *in_long_line {
@@ -254,8 +256,19 @@ impl FileScan {
             *in_long_line = !ended;
             return Ok(if skipped == 0 { Step::CaughtUp } else { Step::More });
         }
+        if self
+            .read_ahead
+            .as_ref()
+            .is_some_and(|ahead| ahead.next(|lines, dirty| scanner.feed(lines, dirty, &mut self.catalog)))
+        {
+            return Ok(Step::More);
+        }
+        self.read_ahead = None;
         match self.reader.piece(content, scanner.offset, len)? {
-            Piece::Lines(lines) => scanner.feed(lines, &mut self.catalog),
+            Piece::Lines(lines) => {
+                scanner.feed(lines, needs_cleaning(lines), &mut self.catalog);
+                self.read_ahead = ReadAhead::start(content, scanner.offset, len);
+            }
             Piece::Rest(_) => return Ok(Step::CaughtUp),
             Piece::TooLong => {
                 let limit = byte_size(limits::LINE_BYTES);

@@ -10,7 +10,7 @@ use crate::input::lines::{self, LineReader, Piece};
 use crate::parse::prefix::Prefix;
 use crate::text::{clean_line, lossy};
 
-/// One line's place in the input.
+/// The place of one line in the input, or of several that follow each other, with the number of the last.
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
     pub offset: u64,
@@ -93,7 +93,7 @@ impl Span {
         match self.runs.last_mut() {
             Some(run) if at.offset == self.reach && run.len < u32::MAX / 2 => run.len += at.len,
             _ => {
-                let lines_before = (at.number - self.last_line - 1) as u32;
+                let lines_before = if self.reaches(at.offset) { 0 } else { (at.number - self.last_line - 1) as u32 };
                 self.runs.push(Run { bytes_before: (at.offset - self.reach) as u32, lines_before, len: at.len });
             }
         }
@@ -105,6 +105,11 @@ impl Span {
     pub fn keep(&mut self, at: Position) {
         self.add(at);
         self.end = self.reach;
+    }
+
+    /// Whether the line at `offset` follows the last one directly.
+    pub fn reaches(&self, offset: u64) -> bool {
+        self.reach == offset
     }
 
     /// Calls `visit` with each line's text after the prefix, its number, and whether a newline ends it.

@@ -18,7 +18,7 @@ pub enum Piece<'a> {
 
 #[derive(Default)]
 pub struct LineReader {
-    buffer: Vec<u8>,
+    pub(super) buffer: Vec<u8>,
 }
 
 impl LineReader {

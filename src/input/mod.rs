@@ -6,10 +6,12 @@ pub mod decode;
 pub mod folder;
 pub mod limits;
 pub mod lines;
+mod read_ahead;
 pub mod sniff;
 mod spool;
 mod stamp;
 
 pub use content::{Bell, Content};
+pub use read_ahead::ReadAhead;
 pub use spool::Spool;
 pub use stamp::Stamp;

@@ -156,7 +156,10 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
 
 /// The identifiers in `text` that may name nodes.
 pub fn names(text: &str) -> impl Iterator<Item = &str> {
-    tokens(text).filter_map(|token| match token {
+    // Most arguments are one name, or have no letter at all.
+    let whole = is_name(text).then_some(Token::Name(text));
+    let has_more = whole.is_none() && text.bytes().any(|byte| is_name_byte(byte) && !byte.is_ascii_digit());
+    whole.into_iter().chain(tokens(if has_more { text } else { "" })).filter_map(|token| match token {
         Token::Name("None" | "True" | "False" | "Ellipsis" | "inf" | "nan") => None,
         Token::Name(name) => Some(name),
         _ => None,

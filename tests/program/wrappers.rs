@@ -142,3 +142,18 @@ fn line_numbers_are_no_ranks() {
     let numbered = each_line(&text("torch-2.16/readable.txt"), |at, line| format!("{}: {line}", at + 1));
     assert_eq!(graphs(numbered), graphs(text("torch-2.16/readable.txt")));
 }
+
+/// Past a few megabytes, a second thread reads ahead.
+#[test]
+fn a_long_log_is_read_as_its_parts_are() {
+    let folder = tempfile::tempdir().unwrap();
+    let (log, path) = (text("torch-2.16/train.log"), folder.path().join("long.log"));
+    std::fs::write(&path, log.repeat(20) + &text("torch-2.16/colored.txt")).unwrap();
+    let listed = run(&["list", "--json", path.to_str().unwrap()]).json();
+    assert_eq!(each(&listed["graphs"], "nodes")[152..160], [91, 427, 178, 323, 92, 429, 180, 325]);
+    assert_eq!(listed["graphs"][160]["input_line"], 20 * log.lines().count() + 1);
+    assert_eq!(
+        listed["graphs"][160]["nodes"],
+        run(&["list", "--json", "torch-2.16/readable.txt"]).json()["graphs"][0]["nodes"]
+    );
+}

@@ -11,7 +11,7 @@ use crate::parse::json::{self, NodeReader};
 
 const BATCH_BYTES: usize = 512 << 10;
 /// How many batches are held parsed, but not yet added, at one time.
-const BATCHES_AT_ONCE: usize = 16;
+const BATCHES_AT_ONCE: usize = 8;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct JsonGraph {

@@ -110,7 +110,7 @@ impl Object {
     fn graphs_in_code(&self) -> Option<Vec<Graph>> {
         let code = format!("{}\n", self.fields["code"].as_str()?);
         let (mut scanner, mut found) = (TextScanner::default(), Catalog::default());
-        scanner.feed(code.as_bytes(), &mut found);
+        scanner.feed(code.as_bytes(), true, &mut found);
         scanner.publish(&[], &mut found);
         let content = Content::in_memory(code.into_bytes());
         let mut graphs: Vec<Graph> = found.graphs.iter().filter_map(|entry| entry.parse(&content).ok()).collect();

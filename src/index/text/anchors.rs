@@ -13,26 +13,40 @@ enum Searcher {
     Portable(AhoCorasick),
 }
 
-static SEARCHER: LazyLock<Option<Searcher>> = LazyLock::new(|| {
-    let of_formats = FORMATS.iter().flat_map(|format| format.anchors);
-    let anchors: Vec<&str> =
-        of_formats.chain(headers::ANCHORS).chain(message::ANCHORS).chain(&[trace_record::ANCHOR]).copied().collect();
-    let vectorised = packed::Config::new().heuristic_pattern_limits(false).builder().extend(&anchors).build();
-    let portable =
-        || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::DFA)).build(&anchors);
-    vectorised.map(Searcher::Vectorised).or_else(|| portable().ok().map(Searcher::Portable))
-});
+impl Searcher {
+    fn new(anchors: &[&str]) -> Option<Self> {
+        let vectorised = packed::Config::new().heuristic_pattern_limits(false).builder().extend(anchors).build();
+        let portable = || {
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::DFA)).build(anchors)
+        };
+        vectorised.map(Self::Vectorised).or_else(|| portable().ok().map(Self::Portable))
+    }
+
+    fn find(&self, bytes: &[u8], from: usize) -> Option<usize> {
+        let found = match self {
+            Self::Vectorised(searcher) => searcher.find_in(bytes, Span { start: from, end: bytes.len() }),
+            Self::Portable(searcher) => searcher.find(aho_corasick::Input::new(bytes).range(from..)),
+        };
+        found.map(|found| found.start())
+    }
+}
 
 fn find(bytes: &[u8], from: usize) -> Option<usize> {
-    let found = match SEARCHER.as_ref()? {
-        Searcher::Vectorised(searcher) => searcher.find_in(bytes, Span { start: from, end: bytes.len() }),
-        Searcher::Portable(searcher) => searcher.find(aho_corasick::Input::new(bytes).range(from..)),
-    };
-    found.map(|found| found.start())
+    static ALL: LazyLock<Option<Searcher>> = LazyLock::new(|| {
+        let of_formats = FORMATS.iter().map(|format| format.anchors);
+        let lists = of_formats.chain([headers::ANCHORS, message::ANCHORS, &[trace_record::ANCHOR]]);
+        Searcher::new(&lists.collect::<Vec<_>>().concat())
+    });
+    ALL.as_ref()?.find(bytes, from)
 }
 
 pub fn any_in(line: &[u8]) -> bool {
     find(line, 0).is_some()
+}
+
+pub fn may_start_message(line: &[u8]) -> bool {
+    static MESSAGES: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(message::ANCHORS));
+    MESSAGES.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
 }
 
 /// The start of the next line from `at` on that has an anchor, or else the end of `lines`.

@@ -155,6 +155,42 @@ impl GraphBlock {
         Claim::Last
     }
 
+    /// Takes the lines at `offset` for as long as each has the prefix to the letter and is plainly the graph's,
+    /// which is nearly all of a log. Gives how many bytes and lines that were.
+    pub fn take_plain_lines(&mut self, lines: &[u8], offset: u64) -> (usize, u64) {
+        if !self.is_graph() || !self.span.reaches(offset) {
+            return (0, 0);
+        }
+        let (mut taken, mut kept) = ((0, 0), (0, 0));
+        while let Some(rest) = self.span.prefix.strip_same(&lines[taken.0..])
+            && let Some(len) = memchr::memchr(b'\n', rest)
+        {
+            let before = self.outline;
+            let verdict = (self.format.follows)(&mut self.outline, Line::new(&rest[..len]));
+            if matches!(verdict, Verdict::Stray | Verdict::Last) {
+                self.outline = before;
+                break;
+            }
+            taken = (lines.len() - rest.len() + len + 1, taken.1 + 1);
+            kept = if verdict == Verdict::Body { taken } else { kept };
+        }
+        let last_line = self.span.last_line();
+        let stretch = |from: usize, (to, count): (usize, u64)| Position {
+            offset: offset + from as u64,
+            len: (to - from) as u32,
+            number: last_line + count,
+            terminated: true,
+        };
+        if kept.0 > 0 {
+            self.span.keep(stretch(0, kept));
+            (self.proven, self.has_body, self.strays) = (true, true, 0);
+        }
+        if taken.0 > kept.0 {
+            self.span.add(stretch(kept.0, taken));
+        }
+        taken
+    }
+
     pub fn take_stray(&mut self, at: Position) {
         // A line that the input's end cut short is shown as text.
         if at.terminated {

@@ -21,7 +21,7 @@ use super::span::Position;
 use crate::model::Origin;
 use crate::parse::trace_record::{self, Content, Metrics};
 use crate::parse::{FORMATS, origin};
-use crate::text::{clean_line, needs_cleaning};
+use crate::text::clean_line;
 
 /// How many entries of each kind have been given a place in the catalog.
 #[derive(Clone, Copy, Default)]
@@ -54,15 +54,17 @@ impl TextScanner {
         Self { offset, ..Self::default() }
     }
 
-    /// Scans whole lines.
-    pub fn feed(&mut self, lines: &[u8], catalog: &mut Catalog) {
-        let dirty = needs_cleaning(lines);
+    /// Scans whole lines. If they are `dirty`, some may have colour codes or carriage returns.
+    pub fn feed(&mut self, lines: &[u8], dirty: bool, catalog: &mut Catalog) {
         let mut at = 0;
         while at < lines.len() {
             if self.open.is_empty() {
                 let next = anchors::next_line_of_interest(lines, at, &mut self.skipping_payload);
                 self.lines += memchr::memchr_iter(b'\n', &lines[at..next]).count() as u64;
                 at = next;
+            } else if let Some(Block::Graph(graph)) = self.open.get_mut(self.latest).filter(|_| !dirty) {
+                let (len, count) = graph.take_plain_lines(&lines[at..], self.offset + at as u64);
+                (at, self.lines) = (at + len, self.lines + count);
             }
             let Some(len) = memchr::memchr(b'\n', &lines[at..]) else { break };
             let raw = &lines[at..at + len];
@@ -165,7 +167,7 @@ impl TextScanner {
         if let Some(json) = anchors::record_json(line) {
             return Some(self.record(line, json, at));
         }
-        if let Some(block) = MessageBlock::starting(line, at) {
+        if let Some(block) = anchors::may_start_message(line).then(|| MessageBlock::starting(line, at)).flatten() {
             return Some(Opening::Block(Block::Message(block)));
         }
         if let Some(ends_graph) = self.headers.note(line, at) {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use super::typed_name;
 use crate::model::{Graph, Name, Op};
 use crate::parse::target;
@@ -17,7 +19,7 @@ pub struct Statement<'a> {
 pub struct Call<'a> {
     pub op: Op,
     pub target: Cow<'a, str>,
-    pub args: Vec<Name>,
+    pub args: SmallVec<[Name; 6]>,
     pub kwargs: Vec<(Name, Name)>,
 }
 

@@ -150,7 +150,7 @@ impl FxCode {
             }
             node.op = Some(call.op);
             node.target = Some(self.targets.text(&call.target));
-            node.args = call.args.into_boxed_slice();
+            node.args = call.args.into_iter().collect();
             node.kwargs = call.kwargs.into_boxed_slice();
         });
         graph.push(node);

@@ -15,6 +15,8 @@ use crate::parse::interner::Interner;
 use crate::parse::{module_stack, target, traceback};
 use crate::text::lossy;
 
+const USUAL_NODE_BYTES: usize = 200;
+
 /// The fields that most nodes have, as raw JSON. An absent one is empty.
 #[derive(Clone, Copy, Default)]
 struct Fields<'a> {
@@ -49,6 +51,10 @@ impl<'a> Fields<'a> {
             _ => return None,
         })
     }
+}
+
+fn unquoted(raw: &str) -> &str {
+    raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()
 }
 
 fn stated(raw: &str) -> Option<&str> {
@@ -91,12 +97,13 @@ impl NodeReader {
     pub fn read(&mut self, json: &[u8]) -> Vec<Draft> {
         let text = lossy(json);
         let mut values = Values(&text);
-        let (mut drafts, mut previous, mut rare) = (Vec::new(), Fields::default(), Vec::new());
+        let (mut drafts, mut previous, mut rare) =
+            (Vec::with_capacity(json.len() / USUAL_NODE_BYTES), Fields::default(), Vec::new());
         while values.peek().is_some() {
             let (start, mut fields) = (values.0, Fields::default());
             if values.pass(b'{') {
                 while let Some(key) = values.next() {
-                    let key = key.trim_matches('"');
+                    let key = unquoted(key);
                     // Most fields are as in the node before.
                     let Some(raw) = values.next_like(previous.slot(key).map_or("", |raw| raw)) else { break };
                     match fields.slot(key) {
@@ -126,7 +133,7 @@ impl NodeReader {
     }
 
     fn node(&mut self, fields: &Fields<'_>) -> Node {
-        let mut node = Node::new(expression::one(fields.name), Op::from_name(fields.op.trim_matches('"')));
+        let mut node = Node::new(expression::one(fields.name), Op::from_name(unquoted(fields.op)));
         node.target = stated(fields.target).map(|raw| match expression::one(raw) {
             printed if node.op == Some(Op::CallFunction) && printed.starts_with(['<', 'a', 'p', '_']) => {
                 self.targets.text(&target::from_printed(&printed))
