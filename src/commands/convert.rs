@@ -86,7 +86,9 @@ fn write(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, out: &mut
     };
     store.for_each(ids, convert, |id, (json, damage, index)| {
         pick::warn_of_damage(store, id, damage);
-        embed_from.zip(index).into_iter().for_each(|(locator, index)| sources.add(store, id, &index, locator));
+        if let Some((locator, index)) = embed_from.zip(index) {
+            sources.add(store, id, &index, locator);
+        }
         progress.add(1);
         Ok(out.write_all(&json)?)
     })?;

@@ -108,9 +108,13 @@ pub fn print(search: &Search<'_>, session: &mut Session) -> Result<Outcome> {
     let take = |id, share: Share| {
         // Once results flow to the terminal they show the progress, and a pager may own the screen.
         progress.take_if(|_| (share.count > 0 && (is_json || search.by.is_none())) && io::stdout().is_terminal());
-        progress.iter().for_each(|progress| progress.add(1));
+        if let Some(progress) = &progress {
+            progress.add(1);
+        }
         pick::warn_of_damage(store, id, share.damage);
-        share.gap.into_iter().for_each(|gap| gaps.entry(gap).or_default().push(id));
+        if let Some(gap) = share.gap {
+            gaps.entry(gap).or_default().push(id);
+        }
         out.write_all(share.json.get(usize::from(count == 0)..).unwrap_or_default())?;
         if !share.lines.is_empty() {
             let amount = format!(": {}", counted(share.count, "match"));

@@ -66,5 +66,7 @@ pub fn load(store: &Store, id: GraphId) -> Result<Arc<Graph>> {
 }
 
 pub fn warn_of_damage(store: &Store, id: GraphId, damage: Option<String>) {
-    damage.into_iter().for_each(|damage| tell(&format!("{}: graph {}: {damage}", store.place_of(id), id + 1)));
+    if let Some(damage) = damage {
+        tell(&format!("{}: graph {}: {damage}", store.place_of(id), id + 1));
+    }
 }

@@ -121,7 +121,9 @@ fn print_function(subject: &Subject<'_>, profile: &[ProfiledLine], session: &mut
         let mut line = margins
             .left(number, number == marked)
             .and(&source::code(text, inks.as_mut().and_then(Iterator::next).as_ref()));
-        margins.result(number, node).into_iter().for_each(|result| line.push(Role::Tensor, format!("  → {result}")));
+        if let Some(result) = margins.result(number, node) {
+            line.push(Role::Tensor, format!("  → {result}"));
+        }
         session.out.line(&line)?;
     }
     Ok(())

@@ -79,7 +79,9 @@ fn as_map<S: serde::Serializer>(pairs: &&[(Name, Name)], serializer: S) -> Resul
 fn object(mut fields: Json, origin: &Origin) -> Json {
     (fields["compile_id"], fields["rank"], fields["pid"]) =
         (json!(origin.compile_id), json!(origin.rank), json!(origin.pid));
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     fields
 }
 

@@ -36,6 +36,8 @@ pub fn event(event: &Event, place: Option<&str>) -> Styled {
     if let Some(place) = place {
         line = line.with(Role::Dim, " at ").with(Role::Place, place);
     }
-    event.reason.iter().for_each(|reason| line.push(Role::Plain, format!(": {reason}")));
+    if let Some(reason) = &event.reason {
+        line.push(Role::Plain, format!(": {reason}"));
+    }
     line
 }

@@ -70,7 +70,9 @@ impl Writer<'_> {
                 return self.plain("…");
             }
             self.plain(if at == 0 { "" } else { ", " });
-            key.into_iter().for_each(|key| self.line.push(Role::Dim, format!("{key}=")));
+            if let Some(key) = key {
+                self.line.push(Role::Dim, format!("{key}="));
+            }
             self.argument(value);
         }
         self.plain(")");
@@ -181,7 +183,9 @@ pub fn row(graph: &Graph, id: NodeId, columns: Columns, room: usize, limit: usiz
 pub fn module(module: &ModuleCall, path_width: usize) -> Styled {
     let mut line = Styled::new(Role::Dim, if module.inferred { INFERRED } else { "" });
     line = line.with(Role::Module, if module.path.is_empty() { "(root)" } else { &module.path }).padded(path_width);
-    module.short_class().into_iter().for_each(|class| line.push(Role::Dim, format!("  {class}")));
+    if let Some(class) = module.short_class() {
+        line.push(Role::Dim, format!("  {class}"));
+    }
     if module.call > 0 {
         line.push(Role::Dim, format!("  call {}", u64::from(module.call) + 1));
     }

@@ -15,8 +15,12 @@ pub const HOW_TO_POINT: &str = "--source-root DIR says where to look";
 /// `place in forward: code`
 pub fn frame_line(frame: &Frame, place: &str) -> Styled {
     let mut line = Styled::new(Role::Place, place);
-    frame.function.iter().for_each(|function| line.push(Role::Dim, format!(" in {function}")));
-    frame.code.iter().for_each(|code| line.push(Role::Plain, format!("  {code}")));
+    if let Some(function) = &frame.function {
+        line.push(Role::Dim, format!(" in {function}"));
+    }
+    if let Some(code) = &frame.code {
+        line.push(Role::Plain, format!("  {code}"));
+    }
     line
 }
 

@@ -17,9 +17,9 @@ pub(super) fn start(messages: Sender<Message>) -> Sender<()> {
     std::thread::spawn(move || {
         while let Ok(event) = event::read() {
             if matches!(event, Event::Key(key) if key == KeyEvent::new(KeyCode::Char(']'), KeyModifiers::ALT)) {
-                is_light(&read_answer())
-                    .into_iter()
-                    .for_each(|is_light| drop(messages.send(Message::Background { is_light })));
+                if let Some(is_light) = is_light(&read_answer()) {
+                    let _ = messages.send(Message::Background { is_light });
+                }
             } else if messages.send(Message::Event(event)).is_err() || answered.recv().is_err() {
                 return;
             }

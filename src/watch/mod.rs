@@ -84,7 +84,9 @@ pub fn start(
         follower.scan(true);
         let mut hints = watching.then(|| Hints::new(bell));
         loop {
-            hints.iter_mut().for_each(|hints| hints.watch(&follower.inputs, &locator.opened_files()));
+            if let Some(hints) = &mut hints {
+                hints.watch(&follower.inputs, &locator.opened_files());
+            }
             let started = Instant::now();
             let changed = watching && follower.look();
             if watching && locator.refresh() {

@@ -83,7 +83,9 @@ impl Tracked {
 
     fn start_over(&mut self, path: &std::path::Path, overwritten: bool, bell: &Bell) {
         self.last_good = self.current.take().filter(|file| is_good(file)).or(self.last_good.take());
-        self.scan.take().filter(|_| overwritten).into_iter().for_each(|scan| scan.raw().mark_overwritten());
+        if let Some(scan) = self.scan.take().filter(|_| overwritten) {
+            scan.raw().mark_overwritten();
+        }
         let opened = self.stamp.map(|_| FileScan::of_path(path, bell)).transpose();
         let open_error = opened.as_ref().err().map(ToString::to_string);
         self.news |= open_error.is_none() || open_error != self.open_error;

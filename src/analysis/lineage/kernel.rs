@@ -14,10 +14,14 @@ use crate::parse::kernels::Call;
 pub fn spans(calls: &[Call], graph: &Graph) -> Vec<Range<NodeId>> {
     let mut by_operator: FxHashMap<&str, (Vec<usize>, Vec<NodeId>)> = FxHashMap::default();
     for (at, call) in calls.iter().enumerate() {
-        call.library_operator().into_iter().for_each(|operator| by_operator.entry(operator).or_default().0.push(at));
+        if let Some(operator) = call.library_operator() {
+            by_operator.entry(operator).or_default().0.push(at);
+        }
     }
     for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| node.is_call()) {
-        by_operator.get_mut(node.operator()).into_iter().for_each(|(_, nodes)| nodes.push(id));
+        if let Some((_, nodes)) = by_operator.get_mut(node.operator()) {
+            nodes.push(id);
+        }
     }
     let equally_many = by_operator.into_values().filter(|(calls, nodes)| calls.len() == nodes.len());
     let mut pairs: Vec<(usize, NodeId)> =

@@ -54,7 +54,9 @@ fn values(word: &Word, started: &str, graph: &Graph) -> Vec<String> {
 pub(super) fn nothing(_: &Node, _: &mut dyn FnMut(&str)) {}
 
 pub(super) fn operators(node: &Node, offer: &mut dyn FnMut(&str)) {
-    node.op.into_iter().for_each(|op| offer(op.name()));
+    if let Some(op) = node.op {
+        offer(op.name());
+    }
     if node.is_call() {
         offer(node.operator());
     }
@@ -71,11 +73,15 @@ fn dtype(node: &Node) -> Option<&str> {
 }
 
 pub(super) fn dtypes(node: &Node, offer: &mut dyn FnMut(&str)) {
-    dtype(node).into_iter().for_each(offer);
+    if let Some(dtype) = dtype(node) {
+        offer(dtype);
+    }
 }
 
 pub(super) fn floats(node: &Node, offer: &mut dyn FnMut(&str)) {
-    dtype(node).filter(|dtype| is_float(dtype)).into_iter().for_each(offer);
+    if let Some(dtype) = dtype(node).filter(|dtype| is_float(dtype)) {
+        offer(dtype);
+    }
 }
 
 pub(super) fn shapes(node: &Node, offer: &mut dyn FnMut(&str)) {

@@ -141,7 +141,9 @@ impl State {
             (Pane::Log, _) => self.open_log_line(),
             (_, Subject::Graph(view)) => {
                 let details = view.selected().map(|id| node::details(&view.graph, id));
-                details.into_iter().for_each(|lines| self.show_text(Styled::new(Role::Title, "Node"), &lines));
+                if let Some(lines) = details {
+                    self.show_text(Styled::new(Role::Title, "Node"), &lines);
+                }
             }
             (_, Subject::Event(_)) => self.go_to_crash(),
             (_, Subject::Document(_)) => self.show_trace(),

@@ -92,7 +92,9 @@ impl State {
         let now = Bookmark::of(store, Item::Graph(graph)).find(&self.store).and_then(Item::graph);
         match now.filter(|&now| Arc::ptr_eq(self.store.entry(now), store.entry(graph))) {
             Some(now) => {
-                hint.into_iter().for_each(|hint| self.say(hint));
+                if let Some(hint) = hint {
+                    self.say(hint);
+                }
                 self.open(Item::Graph(now), Landing::Node(node));
             }
             None => self.warn("that graph has been reloaded since; ask again"),

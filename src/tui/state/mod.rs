@@ -6,6 +6,8 @@ mod cursor;
 mod dispatch;
 mod filter;
 mod graph;
+mod handover;
+mod highlights;
 mod jumps;
 mod log;
 mod modules;
@@ -29,6 +31,7 @@ use self::bookmark::Bookmark;
 pub use self::cursor::Cursor;
 use self::filter::Filter;
 pub use self::graph::GraphView;
+use self::highlights::Highlights;
 use self::jumps::Jumps;
 use self::log::LogPane;
 use self::modules::ModulePane;
@@ -105,6 +108,7 @@ pub struct State {
     pub subject: Subject,
     pub loading: Loading,
     pub source: SourcePane,
+    pub highlights: Highlights,
     pub log: LogPane,
     pub modules: Option<ModulePane>,
     /// What a question that is not answered yet is doing.
@@ -138,6 +142,7 @@ impl State {
             subject: Subject::Nothing,
             loading: Loading::default(),
             source: SourcePane::default(),
+            highlights: Highlights::default(),
             log: LogPane::default(),
             modules: None,
             question: None,
@@ -218,11 +223,9 @@ impl State {
     }
 
     pub fn program_ended(&mut self, ending: Ending) {
-        ending
-            .faults
-            .first()
-            .into_iter()
-            .for_each(|fault| self.warn(format!("the capture may be incomplete: {fault}")));
+        if let Some(fault) = ending.faults.first() {
+            self.warn(format!("the capture may be incomplete: {fault}"));
+        }
         self.ending = Some(ending);
         self.reload_log();
     }

@@ -60,7 +60,11 @@ impl State {
         match pane {
             _ if aim == cursor.at && had_focus => return self.open_row(),
             Pane::Graphs => self.sidebar.cursor.at = aim,
-            Pane::Modules => self.modules.iter_mut().for_each(|tree| tree.cursor.at = aim),
+            Pane::Modules => {
+                if let Some(tree) = &mut self.modules {
+                    tree.cursor.at = aim;
+                }
+            }
             Pane::Source => self.source.cursor.at = aim,
             Pane::Log => return self.log.at = aim.min(self.log.lines.len().saturating_sub(1)),
             _ => return self.go_to_row(aim),

@@ -132,7 +132,9 @@ impl State {
             Purpose::Find => self.find_everywhere(text)?,
             Purpose::GoTo => {
                 let found = self.store.select(Some(text.trim()))?;
-                found.first().into_iter().for_each(|&id| self.jump(Item::Graph(id), Landing::FirstCall));
+                if let Some(&id) = found.first() {
+                    self.jump(Item::Graph(id), Landing::FirstCall);
+                }
             }
         }
         Ok(())

@@ -103,11 +103,12 @@ impl State {
         // A match on a heading selects the row below it.
         let is_under_heading = self.focus != Pane::Source
             && self.graph().is_some_and(|view| at > 0 && matches!(view.rows[at - 1], Row::Heading(_)));
-        match () {
-            () if self.search.is_empty() => self.say("there is no search to repeat"),
-            () if self.focus == Pane::Log => self.search_log(forward),
-            () if forward => self.find_match(at + 1, true),
-            () => self.find_match(at - usize::from(is_under_heading), false),
+        if self.search.is_empty() {
+            self.say("there is no search to repeat");
+        } else if self.focus == Pane::Log {
+            self.search_log(forward);
+        } else {
+            self.find_match(if forward { at + 1 } else { at - usize::from(is_under_heading) }, forward);
         }
     }
 

@@ -51,7 +51,9 @@ impl State {
                 state.spawn(Lane::Discard, |_| drop(old), |_, ()| ());
                 [Lane::Filter, Lane::Search].into_iter().for_each(|lane| state.cancel(lane));
                 state.source.forget_files();
-                note.into_iter().for_each(|note| state.say(note));
+                if let Some(note) = note {
+                    state.say(note);
+                }
                 then(state);
                 if let (true, Some(item)) = (std::mem::take(&mut state.loading).outdated, state.sidebar.selected) {
                     state.reload(item);

@@ -1,24 +1,17 @@
-//! The source pane: which frame it shows, in which text, and how far that is highlighted.
+//! The source pane: which frame it shows, and in which text.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cursor, Effect, State, Subject};
+use super::{Cursor, State, Subject};
 use crate::analysis::lines::{FileLines, LineIndex};
 use crate::index::IndexedFile;
 use crate::model::{Frame, Node, user_frame};
 use crate::present::source::{self, Margins};
-use crate::present::{format_node, places};
-use crate::source::highlight::Inks;
 use crate::source::{Resolved, SourceFile};
-use crate::text::safe;
 use crate::tui::jobs::Lane;
 use crate::tui::layout::Pane;
-
-/// How many lines beyond the screen are highlighted, on each side.
-const HIGHLIGHT_AHEAD: u32 = 60;
 
 #[derive(Default)]
 pub struct SourcePane {
@@ -31,8 +24,6 @@ pub struct SourcePane {
     /// The file and row that the cursor was last put on.
     aimed_at: Option<(Arc<str>, Option<usize>, usize)>,
     height: usize,
-    highlighted: Option<(Arc<SourceFile>, u32, Vec<Inks>)>,
-    asked_to_highlight: Option<(Arc<SourceFile>, Range<u32>)>,
 }
 
 /// A text in the source pane: a file, or else the lines that the dump quotes.
@@ -70,11 +61,6 @@ impl Listing<'_> {
 impl SourcePane {
     pub fn forget_files(&mut self) {
         self.files.clear();
-    }
-
-    pub fn inks(&self, file: &Arc<SourceFile>, line: u32) -> Option<&Inks> {
-        let (_, first, inks) = self.highlighted.as_ref().filter(|(known, ..)| known.text == file.text)?;
-        inks.get(line.checked_sub(*first)? as usize)
     }
 }
 
@@ -181,36 +167,9 @@ impl State {
         }
         let file = listing.file.cloned();
         (self.source.cursor, self.source.aimed_at, self.source.height) = (cursor, aim, height);
-        file.into_iter().for_each(|file| self.highlight(file, cursor.top as u32, height));
-    }
-
-    /// Has the lines after `top` highlighted, unless they are or will be.
-    fn highlight(&mut self, file: Arc<SourceFile>, top: u32, height: usize) {
-        let (first, last) = (top + 1, top + height as u32);
-        let covers = |(asked, range): &(Arc<SourceFile>, Range<u32>)| {
-            asked.text == file.text && range.contains(&first) && range.contains(&last)
-        };
-        if height == 0 || self.source.asked_to_highlight.as_ref().is_some_and(covers) {
-            return;
+        if let Some(file) = file {
+            self.highlight(file, cursor.top as u32, height);
         }
-        // A definition starts outside any string, so the grammar need not start at the file's top.
-        let near = first.saturating_sub(HIGHLIGHT_AHEAD).max(1);
-        let is_definition = |&line: &u32| {
-            file.line(line)
-                .is_some_and(|text| ["def ", "class "].iter().any(|word| text.trim_start().starts_with(word)))
-        };
-        let earliest = near.saturating_sub(5 * HIGHLIGHT_AHEAD).max(1);
-        let range = (earliest..=near).rev().find(is_definition).unwrap_or(earliest)..last + HIGHLIGHT_AHEAD;
-        self.source.asked_to_highlight = Some((file.clone(), range.clone()));
-        let colours = self.theme.syntax.clone();
-        let work = move |ticket: &crate::tui::jobs::Ticket| {
-            let inks = colours
-                .highlight(range.clone().filter_map(|line| file.line(line)))
-                .take_while(|_| !ticket.is_stale())
-                .collect();
-            (file, range.start, inks)
-        };
-        self.spawn(Lane::Highlight, work, |state, highlighted| state.source.highlighted = Some(highlighted));
     }
 
     pub(super) fn step_source(&mut self, rows: isize) {
@@ -244,37 +203,5 @@ impl State {
             at -= 1;
         }
         self.jump_among(view.store.clone(), "node", ids.iter().map(|&id| (view.id, id)).collect(), at);
-    }
-
-    pub(super) fn edit(&mut self) {
-        let Some(listing) = self.listing() else { return self.say("there is no source line to edit") };
-        let Some(path) = listing.resolved.on_disk.as_ref().and_then(|file| file.path.clone()) else {
-            return self.warn(format!("{} is not on this machine; {}", listing.frame.file, source::HOW_TO_POINT));
-        };
-        let line = listing.line(self.source.cursor.at).map_or(listing.marked, |(line, _)| line);
-        self.effects.push(Effect::Edit(path, line));
-    }
-
-    pub(super) fn copy(&mut self) {
-        let place = || {
-            let listing = self.listing()?;
-            let path = listing
-                .file
-                .and_then(|file| file.path.as_deref())
-                .map_or_else(|| listing.frame.file.to_string(), places::shortest);
-            Some(format!("{path}:{}", listing.line(self.source.cursor.at)?.0))
-        };
-        let text = match &self.subject {
-            _ if self.focus == Pane::Source => place(),
-            Subject::Graph(view) => {
-                view.selected().map(|id| format_node::line(&view.graph, id, 1 << 16).text().to_owned())
-            }
-            Subject::Event(view) => view.event.reason.as_deref().map(str::to_owned),
-            Subject::Document(view) => view.text.line(view.cursor.at as u32 + 1).map(str::to_owned),
-            Subject::Nothing | Subject::Unreadable(_) => None,
-        };
-        let Some(text) = text.map(|text| safe(&text).into_owned()) else { return self.say("there is nothing to copy") };
-        self.say(format!("copied {text}"));
-        self.effects.push(Effect::Copy(text));
     }
 }

@@ -74,7 +74,9 @@ fn load_event(store: &Store, id: EventId) -> Result<EventView> {
     let (file, entry) = store.event(id);
     let event = entry.event.clone();
     let mut lines = LineIndex::default();
-    event.place.iter().for_each(|frame| _ = lines.add(frame));
+    if let Some(frame) = &event.place {
+        lines.add(frame);
+    }
     let mut text = vec![
         listing::event(&event, event.place.as_ref().map(|frame| frame.short_place()).as_deref()),
         Styled::default(),

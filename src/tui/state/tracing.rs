@@ -95,7 +95,9 @@ impl State {
                     Ok(None) => {
                         let now =
                             Bookmark::of(&store, Item::Event(event)).find(&state.store).filter(|_| shown.is_none());
-                        now.into_iter().for_each(|item| state.jump(item, Landing::FirstCall));
+                        if let Some(item) = now {
+                            state.jump(item, Landing::FirstCall);
+                        }
                         state.say("nothing ties this error to a node");
                     }
                     Err(error) => state.warn(format!("{error:#}")),

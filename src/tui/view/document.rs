@@ -10,7 +10,7 @@ pub fn panel(state: &State, view: &DocumentView, size: Size) -> Panel {
     let digits = count.to_string().len();
     let row = |row: usize| {
         let number = row as u32 + 1;
-        let code = source::code(view.text.line(number).unwrap_or_default(), state.source.inks(&view.text, number));
+        let code = source::code(view.text.line(number).unwrap_or_default(), state.highlights.inks(&view.text, number));
         Styled::new(Role::Dim, format!("{number:>digits$} "))
             .and(&code.skipping(size.scrolled).marking(&state.search, Role::Match))
     };

@@ -27,17 +27,11 @@ fn subject(state: &State) -> Styled {
     let Some(id) = state.sidebar.selected.and_then(Item::graph) else { return Styled::default() };
     let mut line = Styled::new(Role::Title, format!("{}/{}", id + 1, state.store.graph_count()));
     line.push(Role::Plain, format!("  {}", listing::stage(state.store.info(id))));
-    match state.graph() {
-        _ if state.loading.busy && !state.is_small() => line.push(Role::Warning, " · loading…"),
-        Some(view) if !state.loading.busy => {
-            line.push(Role::Dim, format!(" · {}", counted(view.graph.nodes().len(), "node")))
-        }
-        _ => state
-            .store
-            .entry(id)
-            .nodes
-            .into_iter()
-            .for_each(|nodes| line.push(Role::Dim, format!(" · {}", counted(nodes, "node")))),
+    let loaded = state.graph().filter(|_| !state.loading.busy).map(|view| view.graph.nodes().len());
+    if state.loading.busy && !state.is_small() {
+        line.push(Role::Warning, " · loading…");
+    } else if let Some(nodes) = loaded.or(state.store.entry(id).nodes) {
+        line.push(Role::Dim, format!(" · {}", counted(nodes, "node")));
     }
     line
 }

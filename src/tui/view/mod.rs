@@ -66,7 +66,9 @@ pub fn draw(frame: &mut Frame<'_>, state: &State) {
     let area = Rect { y: screen.height.saturating_sub(rows.len() as u16), ..screen }.intersection(screen);
     Clear.render(area, painter.buffer);
     rows.iter().enumerate().for_each(|(row, line)| painter.line(area, row, line, Style::new()));
-    cursor.into_iter().for_each(|column| frame.set_cursor_position((column, screen.height - 1)));
+    if let Some(column) = cursor {
+        frame.set_cursor_position((column, screen.height - 1));
+    }
 }
 
 /// The room that a pane has for its rows.

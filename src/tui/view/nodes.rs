@@ -32,7 +32,9 @@ fn title(state: &State, view: &GraphView) -> Styled {
         }
         None => title.push(Role::Dim, format!(" · {}", clip(listing::short_name(&view.graph.info), 32))),
     }
-    outline::damage(&view.graph).into_iter().for_each(|damage| title.push(Role::Warning, format!(" · {damage}")));
+    if let Some(damage) = outline::damage(&view.graph) {
+        title.push(Role::Warning, format!(" · {damage}"));
+    }
     title
 }
 

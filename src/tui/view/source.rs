@@ -31,7 +31,9 @@ pub fn panel(state: &State, size: Size) -> Panel {
     let function = listing.file.and_then(|file| file.function_at(listing.marked));
     let name = function.as_ref().map(|function| function.name.as_str()).or(listing.frame.function.as_deref());
     let mut title = Styled::new(Role::Place, format!("{}:{}", file_name(&listing.frame.file), listing.marked));
-    name.into_iter().for_each(|name| title.push(Role::Title, format!(" · {name}")));
+    if let Some(name) = name {
+        title.push(Role::Title, format!(" · {name}"));
+    }
 
     let (margins, cursor) = (state.margins(&listing), state.source.cursor);
     let near = state.graph().and_then(|view| view.selected()).unwrap_or(0);
@@ -44,7 +46,7 @@ pub fn panel(state: &State, size: Size) -> Panel {
         .map(|(_, text)| text.len() - text.trim_start_matches(' ').len())
         .min();
     let row = |&(number, text): &(u32, &str)| {
-        let inks = listing.file.and_then(|file| state.source.inks(file, number));
+        let inks = listing.file.and_then(|file| state.highlights.inks(file, number));
         let code = source::code(text, inks).skipping(shared_indent.unwrap_or(0) + size.scrolled);
         let line = margins.left(number, number == listing.marked).and(&if state.focus == Pane::Source {
             code.marking(&state.search, Role::Match)
