@@ -30,13 +30,15 @@ pub fn programs(content: &Arc<Content>) -> Result<Vec<(String, Vec<u8>)>> {
         }
         () => bail!("a zip archive without an exported program; unpack it, and open the folder"),
     }
-    let mut budget = limits::WHOLE_JSON_BYTES;
+    let limit =
+        content.len().saturating_mul(limits::EXPANSION).clamp(limits::PACKED_JSON_BYTES, limits::WHOLE_JSON_BYTES);
+    let mut budget = limit;
     let read = |member: &String| {
         let entry = zip.by_name(member).with_context(|| member.clone())?;
         let size = entry.size();
-        budget = budget
-            .checked_sub(size)
-            .with_context(|| format!("{member} is over the limit of {}", byte_size(limits::WHOLE_JSON_BYTES)))?;
+        budget = budget.checked_sub(size).with_context(|| {
+            format!("an archive whose {member} unpacks to more than the limit of {}", byte_size(limit))
+        })?;
         let mut json = Vec::new();
         entry.take(size).read_to_end(&mut json).with_context(|| member.clone())?;
         Ok((member.clone(), json))

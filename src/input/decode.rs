@@ -1,12 +1,12 @@
-//! Turns compressed, UTF-16 or JSON-wrapped input into plain text, in a temporary file.
+//! Turns compressed, UTF-16, quoted or JSON-wrapped input into plain text, in a temporary file.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::{Bell, Content, limits};
-use crate::text::byte_size;
+use super::{Bell, Content, limits, sniff};
+use crate::text::{byte_size, lossy, python};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wrapping {
@@ -20,6 +20,10 @@ pub enum Wrapping {
     Notebook,
     /// One JSON object a message, as Docker and structured loggers write.
     JsonLog,
+    /// A graph as a quoted string, as a prompt or a notebook shows `gm.code`.
+    Quoted,
+    /// JSON in a Markdown fence.
+    Fenced,
 }
 
 /// Decodes on a thread of its own, which stops early once the result is dropped.
@@ -67,7 +71,9 @@ fn decode(wrapping: Wrapping, input: impl BufRead, write: Sink<'_>) -> io::Resul
             copy(input, &mut |bytes| write(&Vec::from_iter(bytes.iter().map(|&b| if b == b'\r' { b'\n' } else { b }))))
         }
         Wrapping::Notebook => notebook(input, write),
-        Wrapping::JsonLog => json_log(input, write),
+        Wrapping::JsonLog => by_line(input, write, logged_message),
+        Wrapping::Quoted => by_line(input, write, unquoted_graph),
+        Wrapping::Fenced => by_line(input, write, |line| line.trim_ascii().starts_with(b"```").then(|| "\n".into())),
     }
 }
 
@@ -108,16 +114,30 @@ fn notebook(input: impl Read, write: Sink<'_>) -> io::Result<()> {
     write(text.as_bytes())
 }
 
-fn json_log(mut input: impl BufRead, write: Sink<'_>) -> io::Result<()> {
+/// Writes each line as it is, unless `replace` has other text for it.
+fn by_line(mut input: impl BufRead, write: Sink<'_>, replace: fn(&[u8]) -> Option<String>) -> io::Result<()> {
     let mut line = Vec::new();
     while input.by_ref().take(limits::LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
-        let record: Json = serde_json::from_slice(&line).unwrap_or_default();
-        // Docker keeps the newline, and splits a long line over several records.
-        let docker = record["log"].as_str().filter(|_| record["stream"].is_string()).map(str::to_owned);
-        let message = || ["log", "message", "msg", "MESSAGE"].iter().find_map(|key| record[key].as_str());
-        let text = docker.or_else(|| message().map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text))));
-        write(text.as_ref().map_or(&line, String::as_bytes))?;
+        write(replace(&line).as_ref().map_or(&line, String::as_bytes))?;
         line.clear();
     }
     Ok(())
+}
+
+fn logged_message(line: &[u8]) -> Option<String> {
+    let record: Json = serde_json::from_slice(line).ok()?;
+    // Docker keeps the newline, and splits a long line over several records.
+    let docker = record["log"].as_str().filter(|_| record["stream"].is_string()).map(str::to_owned);
+    let message = || ["log", "message", "msg", "MESSAGE"].iter().find_map(|key| record[key].as_str());
+    docker.or_else(|| message().map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text))))
+}
+
+fn unquoted_graph(line: &[u8]) -> Option<String> {
+    let start = sniff::QUOTED_GRAPH.captures(line)?.get(1)?.start();
+    let text = lossy(line[start..].trim_ascii_end());
+    Some(match python::string_end(text.as_bytes(), 0) {
+        Some(end) => format!("{}\n", python::unquote(&text[..end])),
+        // The string is cut off, and its last line with it.
+        None => text[1..].replace("\\n", "\n"),
+    })
 }

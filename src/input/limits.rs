@@ -13,6 +13,8 @@ pub const WHOLE_JSON_BYTES: u64 = 512 * MIB;
 /// Compressed input may grow to this size, and beyond it to [`EXPANSION`] times its own.
 pub const DECOMPRESSED_BYTES: u64 = 2048 * MIB;
 pub const EXPANSION: u64 = 200;
+/// An archive's JSON may be this large, and beyond it [`EXPANSION`] times the archive. Parsed, it is many times larger.
+pub const PACKED_JSON_BYTES: u64 = 4 * MIB;
 /// Compression inside compression.
 pub const WRAPPINGS: usize = 4;
 pub const SOURCE_FILE_BYTES: u64 = 8 * MIB;

@@ -33,6 +33,12 @@ static JSON: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*(?:\{\s*(?:["}]
 static NOTEBOOK: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*\{\s*"(?:cells"\s*:\s*\[|nbformat")"#);
 static JSON_LOG: LazyLock<Regex> =
     crate::text::pattern!(r#"(?-u)^\{(?:"[^"\n]*": ?(?:"[^"\n]*"|[\w.+-]+), ?)*"(?:log|message|msg|MESSAGE)": ?""#);
+static FENCED_JSON: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*```\w*\s*\n\s*(?:\[\s*)?\{\s*""#);
+/// Its group is the opening quote.
+pub static QUOTED_GRAPH: LazyLock<Regex> = crate::text::pattern!(
+    r#"(?m-u)^(?:Out\[\d+\]: *)?(['"])(?:\\n)*(?:def forward\(self|class \S+\(torch\.nn\.Module\):|graph\().*\\n"#
+);
+static PRINTED_GRAPH: LazyLock<Regex> = crate::text::pattern!(r"(?m-u)^ *return ");
 
 pub fn kind(head: &[u8]) -> FileKind {
     use FileKind::{Foreign, Wrapped};
@@ -56,6 +62,8 @@ pub fn kind(head: &[u8]) -> FileKind {
         _ if text.trim_ascii_start().starts_with(b"{") && NOTEBOOK.is_match(text) => Wrapped(Wrapping::Notebook),
         _ if text.starts_with(b"{") && JSON_LOG.is_match(text) => Wrapped(Wrapping::JsonLog),
         _ if matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) && JSON.is_match(text) => FileKind::Json,
+        _ if text.trim_ascii_start().starts_with(b"```") && FENCED_JSON.is_match(text) => Wrapped(Wrapping::Fenced),
+        _ if is_quoted_graph(text) => Wrapped(Wrapping::Quoted),
         _ if has_only_returns(text) => Wrapped(Wrapping::CarriageReturns),
         _ => FileKind::Text,
     }
@@ -66,6 +74,11 @@ fn is_binary(head: &[u8]) -> bool {
     let data = &head[head.iter().take_while(|&&b| b == 0).count()..];
     let controls = data.iter().filter(|b| matches!(b, 0..=6 | 14..=26 | 28..=31)).count();
     controls > 8 && controls * 25 > data.len()
+}
+
+/// `print_readable()` returns what it prints, so a string beside a printed graph is only its echo.
+fn is_quoted_graph(text: &[u8]) -> bool {
+    memchr::memmem::find(text, b"\\n").is_some() && QUOTED_GRAPH.is_match(text) && !PRINTED_GRAPH.is_match(text)
 }
 
 /// Lines that end as on the old Mac OS, and are not just a progress bar.

@@ -103,8 +103,19 @@ impl Outline {
         self.evident && (!self.headless || self.nodes >= 2)
     }
 
-    /// Applies `format` to the next line. One that the input's end may have cut short counts as stray.
-    pub fn follow(&mut self, format: &Format, line: Line<'_>, terminated: bool) -> Verdict {
+    /// Applies `format` to the next line, and gives the part of it that the verdict is on.
+    pub fn follow<'a>(&mut self, format: &Format, line: Line<'a>, terminated: bool) -> (Verdict, Line<'a>) {
+        let verdict = self.judge(format, line, terminated);
+        // Text copied from a terminal has lost the returns that mark a progress bar.
+        let rest = (verdict == Verdict::Stray).then(|| crate::text::behind_progress_bar(line.text)).flatten();
+        match rest.map(Line::new).map(|rest| (self.judge(format, rest, terminated), rest)) {
+            Some((Verdict::Stray, _)) | None => (verdict, line),
+            Some(behind_bar) => behind_bar,
+        }
+    }
+
+    /// A line that the input's end may have cut short counts as stray.
+    fn judge(&mut self, format: &Format, line: Line<'_>, terminated: bool) -> Verdict {
         if terminated {
             return (format.follows)(self, line);
         }
@@ -149,7 +160,10 @@ impl GraphReader {
             return;
         }
         let phase = self.outline.phase;
-        let verdict = self.outline.follow(self.format, line, terminated);
+        let (verdict, line) = self.outline.follow(self.format, line, terminated);
+        if line.text.is_empty() {
+            return;
+        }
         let text = crate::text::lossy(line.text);
         if verdict == Verdict::Stray || !self.parser.line(&text, phase, &mut self.graph) {
             self.graph.push_unparsed(&text, Some(number));

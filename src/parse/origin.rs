@@ -15,11 +15,13 @@ static TORCH: LazyLock<Regex> = crate::text::pattern!(concat!(
 ));
 /// The surest spelling first.
 static RANKS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-    [r"\[rank(\d+)\]", r"(?i)rank[ =:_-]{0,2}(\d+)", r"\[\d+,(\d+)\] ?<std", r"(?:\[default|_TP)(\d+)"]
+    [r"\[rank(\d+)\]", r"(?i)rank[ =:_-]{0,2}(\d+)", r"[\[@]\d+,(\d+)\] ?<std", r"(?:\[default|_TP)(\d+)"]
         .map(|pattern| crate::text::compile(&format!("(?-u){pattern}")))
 });
 /// Slurm's `--label`.
 static TASK: LazyLock<Regex> = crate::text::pattern!(r"(?-u)^\s*(\d+):(?:\s|$|\[|[VIWE]\d{4} )");
+/// The same behind a clock. Only before torch's prefix is it a launcher's, and no logger's line number.
+static TIMED_TASK: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\d\d:\d\d:\d\d\S*\s+(\d+):\s*$");
 
 /// Where torch's own prefix stands in `line`.
 pub fn torch_prefix(line: &[u8]) -> Option<Range<usize>> {
@@ -36,7 +38,9 @@ pub fn is_chatter(line: &[u8]) -> bool {
 /// `numbered` says that a leading number counts lines, and so is no task's label.
 pub fn of(prefix: &[u8], numbered: bool) -> Origin {
     let torch = torch_prefix(prefix).unwrap_or(prefix.len()..prefix.len());
-    let mut origin = Origin { rank: rank(&prefix[..torch.start], numbered), ..Origin::default() };
+    let launcher = &prefix[..torch.start];
+    let timed_task = || lossy(&TIMED_TASK.captures(launcher).filter(|_| !torch.is_empty())?[1]).parse().ok();
+    let mut origin = Origin { rank: rank(launcher, numbered).or_else(timed_task), ..Origin::default() };
     for (index, word) in lossy(&prefix[torch]).split_ascii_whitespace().enumerate() {
         let id = word.strip_prefix('[').and_then(|word| word.strip_suffix(']')).filter(|id| id.contains('/'));
         if let Some(id) = id {

@@ -1,4 +1,4 @@
-//! Removes from a line what was only meant for a terminal: colour codes and progress bars.
+//! Removes from a line what was only meant for display: colour codes, progress bars and no-break spaces.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -6,13 +6,20 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 const ESCAPE: u8 = 0x1b;
+/// What indentation turns into when it is copied from a web page or a mail.
+const NO_BREAK_SPACE: &str = "\u{a0}";
 
 static PROGRESS_BAR: LazyLock<Regex> =
     crate::text::pattern!(r"(?-u)^.*?(?:\d+%\|.*?\| *\S+|\d+\w*) \[\d[\d:]*[<,][^\]]*\]");
 
 /// Whether any line in `bytes` could be changed by [`clean_line`].
 pub fn needs_cleaning(bytes: &[u8]) -> bool {
-    memchr::memchr2(ESCAPE, b'\r', bytes).is_some()
+    memchr::memchr3(ESCAPE, b'\r', NO_BREAK_SPACE.as_bytes()[0], bytes).is_some()
+}
+
+/// What follows the progress bar that `text` starts with.
+pub fn behind_progress_bar(text: &[u8]) -> Option<&[u8]> {
+    PROGRESS_BAR.find(text).map(|bar| &text[bar.end()..])
 }
 
 pub fn clean_line(mut line: &[u8]) -> Cow<'_, [u8]> {
@@ -22,12 +29,15 @@ pub fn clean_line(mut line: &[u8]) -> Cow<'_, [u8]> {
     if !needs_cleaning(line) {
         return Cow::Borrowed(line);
     }
-    let plain = without_colours(line);
+    let mut plain = without_colours(line);
+    if memchr::memmem::find(&plain, NO_BREAK_SPACE.as_bytes()).is_some() {
+        plain = lossy(&plain).replace(NO_BREAK_SPACE, " ").into_bytes();
+    }
     if !plain.contains(&b'\r') {
         return Cow::Owned(plain);
     }
     // A bar redraws itself after each return, and other output lands right behind it.
-    let rests = plain.split(|&b| b == b'\r').map(|part| &part[PROGRESS_BAR.find(part).map_or(0, |bar| bar.end())..]);
+    let rests = plain.split(|&b| b == b'\r').map(|part| behind_progress_bar(part).unwrap_or(part));
     Cow::Owned(rests.max_by_key(|rest| rest.trim_ascii().len()).unwrap_or_default().to_vec())
 }
 

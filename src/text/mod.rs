@@ -7,7 +7,7 @@ pub mod python;
 mod safe;
 mod words;
 
-pub use clean::{clean_line, lossy, needs_cleaning};
+pub use clean::{behind_progress_bar, clean_line, lossy, needs_cleaning};
 pub use layout::{clip, clip_start, pad, width};
 pub use pattern::compile;
 pub(crate) use pattern::pattern;

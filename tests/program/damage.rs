@@ -86,6 +86,12 @@ fn other_kinds_of_file_are_named() {
 }
 
 #[test]
+fn an_archive_that_unpacks_out_of_all_proportion_is_refused() {
+    let ran = pipe(zip(&[("m/models/model.json", "0,".repeat(3 << 20).as_bytes())]), &["list"]);
+    assert!(ran.status == 2 && ran.stderr.contains("model.json unpacks to more than the limit"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_line_past_the_limit_is_skipped_and_the_rest_is_read() {
     let log = [b"first\n".to_vec(), vec![b'x'; 65 << 20], b"\n".to_vec(), bytes("torch-2.16/fx-ir.txt")].concat();
     let ran = pipe(log, &["list", "--json"]);

@@ -224,3 +224,46 @@ fn a_saved_dump_of_each_format_version_opens_whole() {
     let saved: Value = serde_json::from_str(&crate::support::text("saved/version-1.json")).unwrap();
     assert_eq!(run(&["convert", "saved/version-1.json"]).json(), saved);
 }
+
+#[test]
+fn an_archive_names_its_constant_inputs_and_keeps_dict_arguments() {
+    let x = json!({"as_tensor": {"name": "x"}});
+    let options = json!({"as_string_to_argument": {"name": {"as_string": "a"}, "of": x}});
+    let call =
+        json!({"target": "f", "inputs": [{"name": "", "arg": options}], "outputs": [{"as_tensor": {"name": "y"}}]});
+    let specs = json!([{"user_input": {"arg": x}}, {"constant_input": {"name": "flag", "value": {"as_bool": true}}}]);
+    let graph = json!({"inputs": [x, {"as_bool": true}], "nodes": [call], "outputs": []});
+    let program = json!({"graph_module": {"graph": graph, "signature": {"input_specs": specs}}});
+    let graph = &pipe(program.to_string(), &["convert"]).json()["graphs"][0];
+    assert_eq!(each(&graph["nodes"], "name"), ["x", "flag", "y", "output"]);
+    assert_eq!(node(graph, "y")["args"], json!(["{'name': 'a', 'of': x}"]));
+}
+
+#[test]
+fn json_frames_and_numbers_in_other_spellings() {
+    let stack = json!([
+        {"file": "a.py", "line": "3"},
+        {"file": "b.py", "line": 4.0},
+        {"filename": "c.py", "lineno": 5, "name": "f", "line": "y = g(x)"},
+        "  File \"d.py\", line 6, in g\n    return -x\n",
+    ]);
+    let dump = json!({"graphs": [{"kind": "Forward", "nodes": [{"name": "y", "shape": [2.0, "s0"], "stack": stack}]}]});
+    let graph = &pipe(dump.to_string(), &["convert"]).json()["graphs"][0];
+    let y = node(graph, "y");
+    assert_eq!((&graph["kind"], &y["shape"]), (&json!("forward"), &json!([2, "s0"])));
+    assert_eq!(each(&y["stack"], "line"), [3, 4, 5, 6]);
+    assert_eq!(y["stack"][2]["code"], "y = g(x)");
+}
+
+#[test]
+fn an_archive_spells_comparisons_and_calls_without_a_result_as_torch_does() {
+    let calls = json!([
+        {"name": "ge", "target": "_operator.ge", "outputs": [{"as_sym_bool": {"as_name": "ge"}}]},
+        {"name": "start", "target": "torch._functorch.predispatch.start", "outputs": [{"as_none": true}]},
+    ]);
+    let bools = json!({"ge": {"as_expr": {"expr_str": "GreaterThan(Symbol('u0', integer=True), Integer(0))"}}});
+    let program = json!({"graph_module": {"graph": {"nodes": calls, "sym_bool_values": bools}}});
+    let graph = &pipe(program.to_string(), &["convert"]).json()["graphs"][0];
+    assert_eq!(each(&graph["nodes"], "name"), ["ge", "start_unused", "output"]);
+    assert_eq!(node(graph, "ge")["type"], "Sym(u0 >= 0)");
+}

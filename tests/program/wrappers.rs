@@ -64,6 +64,8 @@ fn pasted_text() {
         ("no blank lines", log.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")),
         ("colours", each_line(&log, |_, line| format!("\x1b[32m{line}\x1b[0m"))),
         ("a progress bar", each_line(&log, |at, line| format!("{}{line}", if at % 5 == 4 { bar } else { "" }))),
+        ("a copied bar", each_line(&log, |at, line| format!("{}{line}", if at % 3 == 1 { &bar[1..] } else { "" }))),
+        ("no-break spaces", log.replace("  ", "\u{a0} ")),
         ("a cell", format!("In [3]: print(program)\nOut[3]: {log}")),
         ("a notebook", cells.to_string()),
         (
@@ -156,4 +158,32 @@ fn a_long_log_is_read_as_its_parts_are() {
         listed["graphs"][160]["nodes"],
         run(&["list", "--json", "torch-2.16/readable.txt"]).json()["graphs"][0]["nodes"]
     );
+}
+
+#[test]
+fn a_graph_shown_as_a_string_is_read_unless_it_was_also_printed() {
+    for log in [text("torch-2.16/fx-code.txt"), text("torch-2.16/fx-ir.txt"), text("torch-2.16/readable.txt")] {
+        let quoted = format!("'{}'", log.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n"));
+        let cells = json!({"cells": [{"outputs": [{"data": {"text/plain": [quoted]}}]}]});
+        for shown in [format!("In [3]: gm.code\nOut[3]: {quoted}\n"), cells.to_string(), format!("{log}\n{quoted}\n")] {
+            assert_eq!(graphs(shown), graphs(&log));
+        }
+        assert_eq!(each(&graphs(&quoted[..quoted.find("return ").unwrap()]), "complete"), [false]);
+    }
+}
+
+#[test]
+fn json_in_a_fence() {
+    let dump = text("torch-2.16/lazy.json.zst");
+    assert_eq!(graphs(format!("```json\n{dump}```\n")), graphs(dump));
+}
+
+#[test]
+fn ranks_behind_a_clock_and_from_open_mpi_5() {
+    let rank =
+        |label: &str, name: &str| graphs(each_line(&text(name), |_, line| format!("{label}{line}")))[0]["rank"].take();
+    assert_eq!(rank("[prterun-node-123@1,3]<stderr>: ", "torch-2.16/fx-ir.txt"), 3);
+    assert_eq!(rank("2026-01-02 10:00:00  3: ", "torch-2.16/corners.log"), 3);
+    // This may as well be a logger's line number.
+    assert_eq!(rank("2026-01-02 10:00:00  3: ", "torch-2.16/fx-ir.txt"), Value::Null);
 }

@@ -136,7 +136,7 @@ impl GraphBlock {
 
     #[inline]
     pub fn offer(&mut self, content: &[u8], at: Position, slots: &mut Slots) -> Claim {
-        let verdict = self.outline.follow(self.format, Line::new(content), at.terminated);
+        let (verdict, _) = self.outline.follow(self.format, Line::new(content), at.terminated);
         match verdict {
             Verdict::Stray => return Claim::Maybe,
             Verdict::Filler => self.span.add(at),

@@ -37,7 +37,10 @@ pub fn graph_info(fields: &Json, own: usize) -> GraphInfo {
     let name = fields["name"].as_str().unwrap_or("graph");
     GraphInfo {
         name: name.into(),
-        kind: fields["kind"].as_str().and_then(Kind::from_name).unwrap_or_else(|| Kind::from_title(name)),
+        kind: fields["kind"]
+            .as_str()
+            .and_then(|kind| Kind::from_name(&kind.trim().to_lowercase()))
+            .unwrap_or_else(|| Kind::from_title(name)),
         origin: origin(fields),
         parent_back: position(&fields["parent"]).and_then(|parent| own.checked_sub(parent)).filter(|&back| back > 0),
         complete: fields["complete"] != false,

@@ -172,7 +172,7 @@ impl NodeReader {
         self.values.get(&self.value_key, |_| {
             let [dtype, shape, strides, device, type_name] = parts.map(stated);
             let text = |raw| Name::from(expression::one(raw));
-            let dims = |raw| expression::list(raw).iter().map(|dim| Dim::from_text(dim)).collect();
+            let dims = |raw| expression::list(raw).iter().map(|dim| Dim::from_text(without_point(dim))).collect();
             let value = Value {
                 dtype: dtype.map(text).map(|dtype| dtype_abbreviation(&dtype).map_or(dtype, Name::from)),
                 shape: shape.map(dims),
@@ -211,7 +211,32 @@ pub fn apply_meta(node: &mut Node, meta: &Json) {
 fn frames(stack: &Json) -> Shared<Frame> {
     match stack {
         Json::String(text) => traceback::frames(text).into(),
-        Json::Array(items) => items.iter().filter_map(|item| Frame::deserialize(item).ok()).collect::<Vec<_>>().into(),
+        Json::Array(items) => items.iter().filter_map(frame).collect::<Vec<_>>().into(),
         _ => Shared::default(),
     }
+}
+
+/// An object, or an item of `traceback.format_stack()`.
+fn frame(item: &Json) -> Option<Frame> {
+    if let Some(text) = item.as_str() {
+        return traceback::frames(text).pop();
+    }
+    Frame::deserialize(item).ok().or_else(|| {
+        let mut fields = item.as_object()?.clone();
+        let (key, line) = ["line", "lineno"].iter().find_map(|key| {
+            let number = fields.get(*key)?;
+            Some((*key, without_point(number.as_str().unwrap_or(&number.to_string())).parse::<u32>().ok()?))
+        })?;
+        // Python's own frames have the number in `lineno`, and the code in `line`.
+        if let Some(code) = fields.remove("line").filter(|_| key == "lineno") {
+            fields.insert("code".into(), code);
+        }
+        fields.insert("lineno".into(), line.into());
+        Frame::deserialize(Json::Object(fields)).ok()
+    })
+}
+
+/// Some writers spell each number as a float.
+fn without_point(number: &str) -> &str {
+    number.strip_suffix(".0").filter(|whole| whole.bytes().all(|b| b.is_ascii_digit())).unwrap_or(number)
 }

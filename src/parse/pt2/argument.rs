@@ -37,6 +37,10 @@ pub fn text(argument: &Json) -> String {
         }),
         "as_graph" => content["name"].as_str().map(str::to_owned),
         "as_operator" => content.as_str().map(str::to_owned),
+        "as_string_to_argument" => content.as_object().map(|entries| {
+            let entries = entries.iter().map(|(key, value)| format!("{}: {}", python::quote(key), text(value)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }),
         "as_complex" => Some(format!("complex({}, {})", content["real"], content["imag"])),
         _ => None,
     };

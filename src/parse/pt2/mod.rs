@@ -26,7 +26,7 @@ pub fn graphs(program: &Json, name: &str) -> Option<Vec<Graph>> {
         stacks: Interner::default(),
         modules: Interner::default(),
     };
-    program.read(&module["graph"], name, None, &states(&module["signature"]));
+    program.read(&module["graph"], name, None, list(&module["signature"]["input_specs"]));
     Some(program.graphs)
 }
 
@@ -43,13 +43,10 @@ fn variant(union: &Json) -> (&str, &Json) {
     tagged.or_else(keyed).unwrap_or(("as_none", &Json::Null))
 }
 
-fn states(signature: &Json) -> FxHashMap<&str, State> {
-    let state = |spec| {
-        let (tag, spec) = variant(spec);
-        let path = spec["parameter_name"].as_str().or(spec["buffer_name"].as_str())?;
-        Some((spec["arg"]["name"].as_str()?, State { path: path.into(), is_buffer: tag == "buffer", inferred: false }))
-    };
-    list(&signature["input_specs"]).iter().filter_map(state).collect()
+fn state(input_spec: &Json) -> Option<State> {
+    let (tag, spec) = variant(input_spec);
+    let path = spec["parameter_name"].as_str().or(spec["buffer_name"].as_str())?;
+    Some(State { path: path.into(), is_buffer: tag == "buffer", inferred: false })
 }
 
 struct Program {
@@ -69,7 +66,7 @@ struct Rebuild<'a> {
 }
 
 impl Program {
-    fn read(&mut self, json: &Json, name: &str, parent: Option<usize>, states: &FxHashMap<&str, State>) {
+    fn read(&mut self, json: &Json, name: &str, parent: Option<usize>, input_specs: &[Json]) {
         let position = self.graphs.len();
         self.graphs.push(Graph::default());
         let parent_back = parent.map(|parent| position - parent);
@@ -79,10 +76,13 @@ impl Program {
             Rebuild { json, position, graph: GraphBuilder::new(info, 0), generated: FxHashMap::default() };
 
         for (index, input) in list(&json["inputs"]).iter().enumerate() {
-            let name = argument::value_name(input).map_or_else(|| format!("arg{index}"), str::to_owned);
+            let spec = input_specs.get(index).unwrap_or(&Json::Null);
+            // The graph holds only a constant input's value; the signature names it.
+            let name = argument::value_name(input).or(variant(spec).1["name"].as_str()).filter(|name| !name.is_empty());
+            let name = name.map_or_else(|| format!("arg{index}"), str::to_owned);
             let mut node = rebuild.node(&name, Op::Placeholder, &name);
-            if let Some(state) = states.get(name.as_str()) {
-                node.details_mut().state = Some(state.clone());
+            if let Some(state) = state(spec) {
+                node.details_mut().state = Some(state);
             }
             rebuild.graph.push(node);
         }
@@ -107,7 +107,7 @@ impl Program {
         for input in list(&json["inputs"]) {
             let mut text = Name::from(argument::text(&input["arg"]));
             if let ("as_graph", subgraph) = variant(&input["arg"]) {
-                self.read(&subgraph["graph"], &text, Some(rebuild.position), &FxHashMap::default());
+                self.read(&subgraph["graph"], &text, Some(rebuild.position), &[]);
                 let name = rebuild.fresh_name(&text);
                 let attribute = rebuild.node(&name, Op::GetAttr, &text);
                 rebuild.graph.push(if self.attributes_have_metadata { like(attribute, &template) } else { attribute });
@@ -131,9 +131,14 @@ impl Program {
         let outputs = list(&json["outputs"]);
         let wrapped = is_higher_order && json["is_hop_single_tensor_return"] == false;
         let result = outputs.first().filter(|_| outputs.len() == 1 && !wrapped).and_then(argument::value_name);
-        let stem =
-            target.strip_prefix("torch.ops.").and_then(|rest| rest.split_once('.')).map_or(&*target, |(_, op)| op);
+        let stem = match target.strip_prefix("torch.ops.") {
+            Some(operator) => operator.split_once('.'),
+            None => target.rsplit_once('.'),
+        };
+        let stem = stem.map_or(&*target, |(_, stem)| stem);
+        let gives_none = matches!(outputs, [only] if variant(only).0 == "as_none");
         let name = match result.or(json["name"].as_str().filter(|name| !name.is_empty())) {
+            _ if gives_none => rebuild.fresh_name(&format!("{}_unused", snake_case(stem))),
             Some(name) => name.into(),
             None => rebuild.fresh_name(&snake_case(stem)),
         };
@@ -141,7 +146,7 @@ impl Program {
         (node.args, node.kwargs) = (args.into(), kwargs.into());
         rebuild.graph.push(node);
         match outputs {
-            [only] if result.is_some() || variant(only).0 == "as_none" => {}
+            [_] if result.is_some() || gives_none => {}
             [only] if variant(only).1.is_array() => rebuild.items(&name, list(variant(only).1), &template),
             several => rebuild.items(&name, several, &template),
         }

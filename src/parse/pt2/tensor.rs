@@ -80,6 +80,14 @@ fn readable(expression: &str, depth: usize) -> String {
         ("Mul", _) => joined("*"),
         ("Pow", _) => joined("**"),
         ("FloorDiv", _) => format!("({})", joined("//")),
+        ("GreaterThan", _) => parts.join(" >= "),
+        ("LessThan", _) => parts.join(" <= "),
+        ("StrictGreaterThan", _) => parts.join(" > "),
+        ("StrictLessThan", _) => parts.join(" < "),
+        ("Equality", _) => format!("Eq({})", parts.join(", ")),
+        ("Unequality", _) => format!("Ne({})", parts.join(", ")),
+        ("Rational", _) => joined("/"),
+        ("Float", Some(first)) => python::unquote(first).into_owned(),
         _ => format!("{function}({})", parts.join(", ")),
     }
 }
