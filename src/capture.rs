@@ -125,7 +125,16 @@ impl Capture {
     }
 }
 
-pub fn program(argv: &[OsString]) -> &OsStr {
+pub fn cannot_run(argv: &[OsString]) -> String {
+    let program = program(argv).display();
+    if Path::new(self::program(argv)).extension().is_some_and(|extension| extension == "py") {
+        format!("cannot run `{program}` (try `graphview run -- python {program}`)")
+    } else {
+        format!("cannot run `{program}`")
+    }
+}
+
+fn program(argv: &[OsString]) -> &OsStr {
     argv.first().map(OsString::as_os_str).unwrap_or_default()
 }
 

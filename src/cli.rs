@@ -1,12 +1,14 @@
 //! The command line. These definitions also give the help, the man page and the completions.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{self, Options, Outcome, Session};
+use crate::text::nearest;
 use crate::tui::launch;
 
 /// A terminal debugger for PyTorch graph dumps
@@ -52,7 +54,22 @@ enum Command {
     Man(commands::man::Args),
 }
 
+/// Any first word that is no command names an input, and the viewer would wait for a file `lsit` to appear.
+fn refuse_mistyped_command(inputs: &[PathBuf]) -> Result<()> {
+    let [first, _, ..] = inputs else { return Ok(()) };
+    let Some(word) = first.to_str().filter(|word| word.bytes().all(|b| b.is_ascii_lowercase()) && !first.exists())
+    else {
+        return Ok(());
+    };
+    let hint = nearest(word, Cli::command().get_subcommands().map(clap::Command::get_name));
+    ensure!(hint.is_empty(), "`{word}` is no command and no file{hint}");
+    Ok(())
+}
+
 fn dispatch(cli: Cli) -> Result<Outcome> {
+    if cli.command.is_none() {
+        refuse_mistyped_command(&cli.view.inputs)?;
+    }
     let session = &mut Session::new(cli.options)?;
     let outcome = match cli.command {
         None => launch::view(&cli.view, session),

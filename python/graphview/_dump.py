@@ -43,6 +43,11 @@ def graph_records(obj: Any, first_number: int = 1) -> list[Record]:
     if lazy:
         name, module = lazy
         return _fx_records(_fx.parts(name, module.graph, module), _stages.kind_of(name), first_number)
+    if isinstance(obj, torch.nn.Module):
+        raise TypeError(
+            f"graphview cannot read a {type(obj).__name__}, which has no graph yet: "
+            'pass torch.export.export(model, args), or compile it with backend=graphview.backend("dump.json")'
+        )
     raise TypeError(
         f"graphview cannot read a {type(obj).__name__}: pass a GraphModule, Graph, Node, ExportedProgram, "
         "TorchScript object, or the result of lazy_format_graph_code"

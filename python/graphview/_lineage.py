@@ -86,6 +86,8 @@ def _add_link(record: Record, origin: Origin) -> None:
         record["from"].append(reference)
     if record["op"] in ("placeholder", "get_attr"):
         record.update({role: origin.record[role] for role in _ROLES if role in origin.record})
+    elif "backward" in origin.record:
+        record["backward"] = True
 
 
 def _inherit_module(record: Record, origin: Record) -> None:
@@ -193,6 +195,7 @@ def _link_gradients(joint: Stage, nodes: Iterable[Any]) -> None:
         forward = first_with_seq_nr.get(record["seq_nr"])
         if forward:
             joint.forward_of[node.name] = forward
+            record["backward"] = True
             _add_link(record, Origin(joint, forward))
             _inherit_module(record, joint.nodes[forward])
 

@@ -70,6 +70,7 @@ def test_backward_nodes_know_their_forward_node_and_module(tour):
     cosines = calling(stage(tour, "backward"), "aten.cos")
     sines = calling(stage(tour, "forward"), "aten.sin")[1:]  # the input needs no gradient
     assert [module_paths(node)[-1] for node in cosines] == SCALES[:0:-1]
+    assert all(node["backward"] for node in cosines) and not any("backward" in node for node in sines)
     for cosine, sine in zip(cosines, reversed(sines)):
         origins = [tour.follow(reference) for reference in cosine["from"]]
         assert [(graph["kind"], node["name"]) for graph, node in origins] == [

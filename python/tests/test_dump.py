@@ -137,7 +137,7 @@ def test_a_write_replaces_the_file_and_leaves_nothing_else(tmp_path, traced):
 
 
 def test_bad_arguments_are_named(tmp_path, traced):
-    with pytest.raises(TypeError, match="cannot read a Linear"):
+    with pytest.raises(TypeError, match="cannot read a Linear, which has no graph yet"):
         graphview.dump(torch.nn.Linear(1, 1), tmp_path / "dump.json")
     with pytest.raises(FileNotFoundError, match=r"absent/dump\.json"):
         graphview.dump(traced, tmp_path / "absent" / "dump.json")

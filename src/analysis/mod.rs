@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod infer;
+pub mod line_result;
 pub mod lineage;
 pub mod lines;
 pub mod memory;

@@ -2,14 +2,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::json;
 
 use super::session::NotFound;
-use super::{Outcome, Session, pick};
+use super::{Outcome, Session, pick, tell};
 use crate::analysis::diff::{self, Aspect, Row, Status};
-use crate::model::Frame;
+use crate::model::{Event, EventKind, Frame};
 use crate::present::diff::{self as present, Comparison};
 use crate::present::dump_format::write_json;
 use crate::present::matches::{NodePlace, graph_title};
@@ -97,7 +97,22 @@ fn compare(args: &Args, session: &mut Session) -> Result<Outcome> {
         let is_news = pairs.len() > 1 || differing == 0;
         out.lines(is_news.then(|| summary(paired.len(), differing, totals, unpaired.len())))?;
     }
+    tell_of_lone_errors("A", &old, &new);
+    tell_of_lone_errors("B", &new, &old);
     Ok(if differing + unpaired.len() == 0 { Outcome::Done } else { Outcome::Differs })
+}
+
+/// A run that failed has fewer graphs, and the error says why.
+fn tell_of_lone_errors(side: &str, store: &Store, other: &Store) {
+    const MOST: usize = 3;
+    fn errors(store: &Store) -> impl Iterator<Item = &Event> {
+        store.events().map(|id| &store.event(id).1.event).filter(|event| event.kind == EventKind::Error)
+    }
+    let mut known: FxHashSet<_> = errors(other).map(|error| &error.reason).collect();
+    for error in errors(store).filter(|error| known.insert(&error.reason)).take(MOST) {
+        let place = error.place.as_ref().map(Frame::short_place);
+        tell(&format!("only in {side}: {}", listing::event(error, place.as_deref()).text()));
+    }
 }
 
 fn chosen_pairs(args: &Args, old: &Store, new: &Store) -> Result<Vec<GraphPair>> {

@@ -71,8 +71,7 @@ fn supervise(args: &Args, capture: &Capture) -> Result<u8> {
     if args.output.is_none() {
         command.stdout(io::stderr());
     }
-    let mut child =
-        command.spawn().with_context(|| format!("cannot run `{}`", capture::program(&args.command).display()))?;
+    let mut child = command.spawn().with_context(|| capture::cannot_run(&args.command))?;
     // Only now, so that the program inherits any signal that was ignored, as under nohup.
     let is_running = outlive(&child)?;
     if !args.keep_caches {

@@ -52,6 +52,10 @@ fn follow(store: &Store, what: &str, wanted: Option<&str>) -> Result<(Trace, Opt
         return Ok((store.trace(&generated_line(store, &line, &graphs)?)?, None));
     } else if what.contains("<eval_with_key>") {
         bail!("`{what}` lacks a line number, as in '<eval_with_key>.7:41'");
+    } else if what.rsplit_once(':').is_some_and(|(file, line)| file.ends_with(".py") && line.parse::<u32>().is_ok()) {
+        bail!(
+            "`{what}` is a source line; `graphview source INPUT {what}` lists its nodes, each of which can be traced"
+        );
     }
     let kernels = store.kernels_named(what, &graphs)?;
     if let Some(kernel) = kernels.first() {

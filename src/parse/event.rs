@@ -7,6 +7,8 @@ use crate::model::{EventKind, Frame};
 use crate::text::{clip, python};
 
 const LONGEST_REASON: usize = 200;
+/// Enough for a failed call, whose tensors each print on a line or two.
+const MESSAGE_LINES: usize = 40;
 
 /// Opens Dynamo's warning that a function has used up its recompiles.
 pub const LIMIT_WARNING: &str = "torch._dynamo hit config.";
@@ -65,7 +67,9 @@ fn graph_break(text: &str) -> (Option<String>, Option<Frame>) {
         Some(rest) => {
             // Newer versions open with the bytecode that failed, and give the cause below it.
             let is_preamble = |line: &&str| line.starts_with("Encountered graph break") && line.ends_with(':');
-            Some(explained(&filled_lines(rest).skip_while(is_preamble).take(2).collect::<Vec<_>>().join("\n")))
+            Some(explained(
+                &filled_lines(rest).skip_while(is_preamble).take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"),
+            ))
         }
         None => {
             let first = filled_lines(after(message, "Graph break:").unwrap_or(message)).next().unwrap_or("");
@@ -135,7 +139,7 @@ fn exception(traceback: &str) -> Option<String> {
         class.split('.').all(python::is_name) && class.contains(char::is_uppercase)
     };
     let lines = traceback.lines().skip(1).skip_while(|line| !is_exception(line));
-    let message: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).take(2).collect();
+    let message: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).take(MESSAGE_LINES).collect();
     (!message.is_empty()).then(|| explained(&message.join("\n")))
 }
 
@@ -145,7 +149,8 @@ fn explained(message: &str) -> String {
     let first = lines.next().unwrap_or_default();
     let (first, second) = (first.strip_prefix("torch._dynamo.exc.").unwrap_or(first), lines.next().unwrap_or_default());
     // A failed call is quoted whole, with every fake tensor, ahead of what was wrong with it.
-    if let Some((_, cause)) = second.rsplit_once("): got ").filter(|_| second.contains("fake tensors")) {
+    let mut call = std::iter::once(second).chain(lines).filter(|_| second.contains("fake tensors"));
+    if let Some((_, cause)) = call.find_map(|line| line.rsplit_once("): got ")) {
         return format!("{}: {cause}", first.split(':').next().unwrap_or(first));
     }
     match (second.strip_prefix("Explanation: "), first.split_once(": Failed running call_")) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::table::table;
-use super::{modules, node, source};
+use super::{modules, node};
 use crate::analysis::memory::SavedTensor;
 use crate::model::{Frame, Graph};
 use crate::store::{GraphId, Saved};
@@ -18,11 +18,12 @@ pub fn rows(saved: &Saved, forward: &Graph, spell: impl Fn(&Frame) -> Arc<str>) 
             Styled::new(Role::Plain, modules::size(&saved.size)),
             Styled::new(Role::Node, &tensor.name),
             Styled::new(Role::Tensor, node::value(tensor)),
+            tensor.frame().map(|frame| Styled::new(Role::Place, &*spell(frame))).unwrap_or_default(),
             tensor.modules.last().map(|call| node::module(call, 0)).unwrap_or_default(),
-            tensor.frame().map(|frame| source::frame_line(frame, &spell(frame))).unwrap_or_default(),
+            Styled::new(Role::Plain, tensor.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default()),
         ]
     };
-    table(&["size", "node", "value", "module", "source"], 0..1, saved.tensors.iter().map(cells).collect())
+    table(&["size", "node", "value", "place", "module", "code"], 0..1, saved.tensors.iter().map(cells).collect())
 }
 
 /// `38.4 KiB in 24 tensors of graph 3`

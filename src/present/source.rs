@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::analysis::line_result::line_result;
 use crate::analysis::lines::FileLines;
 use crate::model::{Frame, Graph};
 use crate::parse::profile::ProfiledLine;
@@ -117,17 +118,10 @@ impl<'a> Margins<'a> {
         margin.with(Role::Plain, " ")
     }
 
-    /// The dtype and shape of the line's result: its last tensor in the call that node `near` is part of.
+    /// The dtype and shape of the line's result, in the call that is nearest to node `near`.
     pub fn result(&self, line: u32, near: usize) -> Option<String> {
-        const LONGEST_RUN: usize = 1000;
-        let (graph, ids) = (self.graph?, self.nodes(line));
-        let after = ids.partition_point(|&id| id < near);
-        let nearest = [after.checked_sub(1), Some(after).filter(|&at| at < ids.len())]
-            .into_iter()
-            .flatten()
-            .min_by_key(|&at| ids[at].abs_diff(near))?;
-        let run = ids[nearest..].windows(2).take(LONGEST_RUN).take_while(|pair| pair[1] == pair[0] + 1).count();
-        graph.nodes()[ids[nearest + run]].value.as_ref().map(ToString::to_string)
+        let graph = self.graph?;
+        graph.nodes()[line_result(graph, self.nodes(line), near)?].value.as_ref().map(ToString::to_string)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::watch;
 pub struct Args {
     /// Files, folders or - [default: piped standard input]
     #[arg(value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
     /// Open on this graph: a number, a kind, a compile id, both (0/1:forward) or part of a name
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
@@ -157,8 +157,7 @@ pub fn view_program(args: &commands::run::Args, session: &Session) -> Result<Out
     // With the keyboard, the program would steal the viewer's keys.
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).env("PYTHONUNBUFFERED", "1");
     os::own_process_group(&mut command);
-    let mut child =
-        command.spawn().with_context(|| format!("cannot run `{}`", capture::program(&args.command).display()))?;
+    let mut child = command.spawn().with_context(|| capture::cannot_run(&args.command))?;
     drop(command);
 
     let (viewer, bell, group) = (Viewer::new(), watch::Doorbell::new(), child.id());

@@ -118,3 +118,16 @@ fn each_help_has_an_example_and_the_man_page_and_completions_have_each_command()
         );
     }
 }
+
+#[test]
+fn a_near_miss_is_told_what_was_meant() {
+    let misses: [(&[&str], &str); 3] = [
+        (&["lsit", "torch-2.16/train.log"], "did you mean list?"),
+        (&["trace", "torch-2.16/train.log", "model.py:14"], "graphview source INPUT model.py:14"),
+        (&["run", "--", "train.py"], "graphview run -- python train.py"),
+    ];
+    for (args, hint) in misses {
+        let ran = run(args);
+        assert!(ran.status == 2 && ran.stderr.contains(hint), "{}", ran.stderr);
+    }
+}

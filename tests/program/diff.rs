@@ -203,3 +203,9 @@ fn having_nothing_to_compare_is_trouble() {
         assert_eq!(run(&[&["diff"], args].concat()).status, 2, "{args:?}");
     }
 }
+
+#[test]
+fn names_an_error_that_only_one_run_has() {
+    assert!(run(&["diff", TRAIN, "crashes/eager.log"]).stderr.contains("only in B: error at crash.py:"));
+    assert!(!pipe(text("crashes/eager.log"), &["diff", "-", "crashes/eager.log"]).stderr.contains("only in"));
+}

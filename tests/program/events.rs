@@ -100,3 +100,16 @@ fn a_cache_hit_says_how_to_get_the_graphs() {
     assert_eq!(events("events/cache-torch-2.4.log.zst"), ["0/0 cache_hit - taken from Inductor's FX graph cache"]);
     assert!(run(&["list", "events/cache.trace.zst"]).stdout.contains("TORCHINDUCTOR_FORCE_DISABLE_CACHES=1"));
 }
+
+#[test]
+fn a_failed_call_gives_its_cause_though_its_tensors_span_lines() {
+    let log = "Traceback (most recent call last):
+  File \"m.py\", line 3, in <module>
+    model(x)
+torch._dynamo.exc.TorchRuntimeError: RuntimeError when making fake tensor call
+  Explanation: Dynamo failed to run FX node with fake tensors: call_function matmul(*(FakeTensor(..., size=(2, 4),
+               grad_fn=<ViewBackward0>), FakeTensor(..., size=(5, 3))), **{}): got RuntimeError('[2, 4] X [5, 3].')
+";
+    let listed = pipe(log, &["list", "--json"]).json();
+    assert_eq!(listed["events"][0]["reason"], "TorchRuntimeError: RuntimeError('[2, 4] X [5, 3].')");
+}

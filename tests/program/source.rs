@@ -130,3 +130,21 @@ fn a_line_does_not_count_the_input_that_it_first_reads() {
     let shown = run(&["source", "crashes/eager.jsonl", "picked"]).stdout;
     assert!(shown.lines().any(|line| line.starts_with("10 ▶1×") && line.ends_with("→ f32[1]")), "{shown}");
 }
+
+#[test]
+fn a_lines_result_is_not_what_it_saves_for_backward() {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("m.py"), "def forward(x):\n    y = norm(x)\n    return norm(y)\n").unwrap();
+    let graph = r#"class GraphModule(torch.nn.Module):
+    def forward(self, x: "f32[2, 8]"):
+        # File: m.py:2 in forward, code: y = norm(x)
+        y: "f32[2, 8]" = torch.ops.aten.abs.default(x)
+        mean: "f32[2, 1]" = torch.ops.aten.mean.dim(x, [1], True)
+        # File: m.py:3 in forward, code: return norm(y)
+        z: "bf16[2, 8]" = torch.ops.aten.abs.default(y)
+        flipped: "f32[8, 2]" = torch.ops.aten.t.default(y)
+        return (z, mean, flipped)
+"#;
+    let shown = pipe(graph, &["source", "mean", "--source-root", root.path().to_str().unwrap()]).stdout;
+    assert!(shown.contains("y = norm(x)  → f32[2,8]") && shown.contains("norm(y)  → bf16[2,8]"), "{shown}");
+}

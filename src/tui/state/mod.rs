@@ -253,6 +253,9 @@ impl State {
 
     /// Brings all that follows from the last change up to date, and hands over what must be done for it.
     pub fn settle(&mut self) -> Vec<Effect> {
+        if self.asking_to_quit && !self.is_fed() {
+            self.effects.push(Effect::Exit(Exit::Quit));
+        }
         self.lay_out();
         self.settle_modules();
         if self.layout.content(self.focus).is_empty() {

@@ -31,7 +31,8 @@ fn match_rows(store: &Store, query: &Query, id: GraphId) -> Result<Vec<(Styled, 
             40,
             SUMMARY_BYTES,
         ));
-        (line, Some((id, node)))
+        let module = graph.nodes()[node].modules.last().map(|call| node::module(call, 0)).unwrap_or_default();
+        (line.with(Role::Plain, "  ").and(&module), Some((id, node)))
     };
     let heading = (!found.is_empty()).then(|| (matches::graph_title(id, &graph.info), None));
     Ok(heading.into_iter().chain(found.iter().take(MOST_MATCHES + 1).map(row)).collect())

@@ -7,6 +7,7 @@ use crate::present::node::{self, Columns, SUMMARY_BYTES};
 use crate::present::outline::{self, Row};
 use crate::style::{Role, Styled};
 use crate::text::{clip, grouped};
+use crate::tui::action::Action;
 use crate::tui::layout::Pane;
 use crate::tui::state::{GraphView, State};
 
@@ -53,10 +54,11 @@ pub fn panel(state: &State, view: &GraphView, size: Size) -> Panel {
     let mut rows: Vec<Styled> =
         view.rows[window].iter().map(|entry| row(entry).marking(&state.search, Role::Match)).collect();
     if rows.is_empty() {
-        rows.push(Styled::new(
-            Role::Dim,
-            if view.passing.is_some() { "  no node matches" } else { "  this graph has no nodes" },
-        ));
+        let note = match view.passing {
+            Some(_) => format!("  no node matches; {} searches all graphs", state.settings.keymap.key(Action::Find)),
+            None => "  this graph has no nodes".to_owned(),
+        };
+        rows.push(Styled::new(Role::Dim, note));
     }
     // Without a pane for the module stack, the frame names the module, whose heading may have scrolled away.
     let module = view.node().and_then(|node| node.modules.last()).filter(|_| state.layout.rows(Pane::Stack) == 0);

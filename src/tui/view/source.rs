@@ -25,7 +25,8 @@ fn corner(state: &State) -> Styled {
 
 pub fn panel(state: &State, size: Size) -> Panel {
     let Some(listing) = state.listing() else {
-        let note = if state.has_source() { "" } else { "the dump records no source for this" };
+        let is_unselected = state.graph().is_some_and(|view| view.node().is_none());
+        let note = if state.has_source() || is_unselected { "" } else { "the dump records no source for this" };
         return Panel { rows: vec![Styled::new(Role::Dim, note)], ..Panel::titled("Source") };
     };
     let function = listing.file.and_then(|file| file.function_at(listing.marked));

@@ -103,3 +103,11 @@ fn quitting_run_interrupts_the_program_only_when_asked() {
     let (_folder, mut terminal) = start(program);
     terminal.sees("started\n").keys("q").sees("still running").keys("c").sees("interrupted\n").sees("status 9");
 }
+
+#[test]
+fn the_question_before_quitting_ends_with_the_program() {
+    let (folder, mut terminal) = start("(cat one; step 1) | $GV");
+    terminal.sees("▶ a").keys("q").sees("The program is still running.");
+    allow(&folder, 1);
+    assert_eq!(terminal.is_restored().status(), 0);
+}

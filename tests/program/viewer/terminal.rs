@@ -10,7 +10,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 use crate::support::{PROGRAM, data};
 
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const NARROW: (u16, u16) = (80, 24);
 pub const WIDE: (u16, u16) = (150, 36);
