@@ -4,10 +4,12 @@ mod catalog;
 mod debug_folder;
 mod file;
 mod json;
+mod scan;
 mod span;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use catalog::{Block, Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
-pub use file::{FileScan, IndexedFile, Label, Step};
+pub use file::{IndexedFile, Label};
+pub use scan::{FileScan, Step};

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Content, limits, sniff};
 use crate::text::byte_size;
@@ -21,14 +21,14 @@ pub fn programs(content: &Arc<Content>) -> Result<Vec<(String, Vec<u8>)>> {
     let mut zip = zip::ZipArchive::new(content.reader()).context("a zip archive that is cut off or damaged")?;
     let members: Vec<String> = zip.file_names().flatten().map(Into::into).collect();
     let has = |part: &str| members.iter().any(|member| member.contains(part));
-    match () {
-        () if members.iter().any(|member| is_program(member)) => {}
-        () if has("/code/") && has("constants.pkl") => bail!(SCRIPT_MODULE),
-        () if has("data.pkl") => bail!(sniff::CHECKPOINT),
-        () if has("aotinductor") => {
-            bail!("an AOTInductor package, which holds compiled code; open what torch.export.save wrote")
-        }
-        () => bail!("a zip archive without an exported program; unpack it, and open the folder"),
+    if !members.iter().any(|member| is_program(member)) {
+        ensure!(!(has("/code/") && has("constants.pkl")), SCRIPT_MODULE);
+        ensure!(!has("data.pkl"), sniff::CHECKPOINT);
+        ensure!(
+            !has("aotinductor"),
+            "an AOTInductor package, which holds compiled code; open what torch.export.save wrote"
+        );
+        bail!("a zip archive without an exported program; unpack it, and open the folder");
     }
     let limit =
         content.len().saturating_mul(limits::EXPANSION).clamp(limits::PACKED_JSON_BYTES, limits::WHOLE_JSON_BYTES);

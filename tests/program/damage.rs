@@ -156,3 +156,16 @@ fn control_sequences_reach_no_commands_output() {
         }
     }
 }
+
+#[test]
+fn ranks_that_take_turns_are_read_up_to_the_limit() {
+    let lines = ["graph():", "    %x : [num_users=1] = placeholder[target=x]", "    return x"];
+    for (ranks, whole) in [(200, 200), (1030, 1023)] {
+        let log: String =
+            lines.iter().flat_map(|line| (0..ranks).map(move |rank| format!("[rank{rank}]:{line}\n"))).collect();
+        let ran = pipe(log, &["list", "--json"]);
+        let complete = each(&ran.json()["graphs"], "complete");
+        assert_eq!(complete.iter().filter(|is| **is == true).count(), whole);
+        assert_eq!(ran.stderr.contains("line 1025: over 1024 graphs are printed at once"), whole < ranks);
+    }
+}

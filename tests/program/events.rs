@@ -1,6 +1,6 @@
 //! Graph breaks, recompiles, cache hits and errors: each once, under its compile, with its reason and line.
 
-use crate::support::run;
+use crate::support::{pipe, run};
 
 /// `0/1 recompile model.py:57 reason`, with `-` for what is unknown.
 fn events(input: &str) -> Vec<String> {

@@ -113,7 +113,9 @@ impl JsonScanner {
             Level::Graphs => return self.cursor.broken("expected a graph, which is an object"),
             Level::Nodes | Level::NodeLines => {
                 let (offset, len) = self.cursor.skip_value(content)?;
-                self.objects.last_mut().into_iter().for_each(|object| object.add_node(offset, len));
+                if let Some(object) = self.objects.last_mut() {
+                    object.add_node(offset, len);
+                }
                 self.needs_comma = true;
             }
         }
@@ -153,7 +155,9 @@ impl JsonScanner {
             "graphs" | "nodes" if self.recognised => return self.cursor.broken(&format!("`{key}` must be a list")),
             _ if Object::keeps(key) => {
                 let value = self.cursor.value(content)?;
-                self.objects.last_mut().into_iter().for_each(|object| object.fields[key] = value.clone());
+                if let Some(object) = self.objects.last_mut() {
+                    object.fields[key] = value.clone();
+                }
                 self.needs_comma = true;
             }
             _ => {
@@ -190,7 +194,9 @@ impl JsonScanner {
     }
 
     fn start_nodes(&mut self, level: Level) {
-        self.objects.last_mut().into_iter().for_each(|object| object.start_graph(&mut self.graphs));
+        if let Some(object) = self.objects.last_mut() {
+            object.start_graph(&mut self.graphs);
+        }
         self.enter(level);
     }
 

@@ -43,7 +43,9 @@ impl Object {
 
     pub fn add_node(&mut self, offset: u64, len: usize) {
         self.nodes += 1;
-        self.graph.iter_mut().for_each(|graph| graph.add_node(offset, len));
+        if let Some(graph) = &mut self.graph {
+            graph.add_node(offset, len);
+        }
     }
 
     pub fn publish_graph(&self, whole: bool, catalog: &mut Catalog) {
@@ -81,7 +83,9 @@ impl Object {
         let base = if *graphs > self.graphs_before && self.graph.is_none() { self.graphs_before } else { 0 };
         let after = Place { offset: end, line: place.line.filter(|_| *graphs == self.graphs_before) };
         catalog.events.extend(json::events(&fields["events"]).map(|(mut event, detail, beside)| {
-            event.node.iter_mut().for_each(|(graph, _)| *graph += base);
+            if let Some((graph, _)) = &mut event.node {
+                *graph += base;
+            }
             Arc::new(EventEntry {
                 event,
                 beside: beside.map(|graph| graph + base),

@@ -80,8 +80,9 @@ impl Block {
         inner!(self, block => block.ended = true);
     }
 
-    pub fn has_ended(&self, at: Position) -> bool {
-        let idle = at.number - self.span().last_line();
+    /// The lines of the other `open` blocks may come in between, as ranks take turns.
+    pub fn has_ended(&self, at: Position, open: usize) -> bool {
+        let idle = (at.number - self.span().last_line()).saturating_sub(2 * open as u64);
         inner!(self, block => block.ended || idle > block.patience()) || self.span().is_out_of_reach(at)
     }
 

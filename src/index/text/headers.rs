@@ -116,7 +116,9 @@ impl Headers {
     }
 
     pub fn remember(&mut self, family: Option<Family>) {
-        family.into_iter().for_each(|family| push_bounded(&mut self.families, family));
+        if let Some(family) = family {
+            push_bounded(&mut self.families, family);
+        }
     }
 
     /// The graphs that ended just before `line`, in the same process.

@@ -18,6 +18,7 @@ use self::headers::Headers;
 use self::message::{MessageBlock, Subject};
 use super::Catalog;
 use super::span::Position;
+use crate::input::limits;
 use crate::model::Origin;
 use crate::parse::trace_record::{self, Content, Metrics};
 use crate::parse::{FORMATS, origin};
@@ -40,6 +41,8 @@ pub struct TextScanner {
     /// Of the next line.
     pub offset: u64,
     pub lines: u64,
+    /// The first line at which a block was given up because too many were open.
+    pub crowded_at: Option<u64>,
     open: Vec<Block>,
     /// The block that took the last line, and so most likely takes the next.
     latest: usize,
@@ -147,13 +150,20 @@ impl TextScanner {
         }
         for index in (0..self.open.len()).rev() {
             let block = &self.open[index];
-            if block.has_ended(at) || matches!(&opened, Some(Opening::Block(new)) if new.supersedes(block)) {
+            if block.has_ended(at, self.open.len())
+                || matches!(&opened, Some(Opening::Block(new)) if new.supersedes(block))
+            {
                 self.close(index, catalog);
             }
         }
         match opened {
             Some(Opening::Block(mut block)) => {
                 block.begin(line, at, &mut self.headers, &mut self.slots);
+                // Were the oldest to go, the rest of it would push out the next, and so on through them all.
+                if self.open.len() == limits::OPEN_BLOCKS {
+                    self.crowded_at.get_or_insert(at.number);
+                    self.close(limits::OPEN_BLOCKS - 1, catalog);
+                }
                 self.latest = self.open.len();
                 self.open.push(block);
             }

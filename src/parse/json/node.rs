@@ -161,7 +161,11 @@ impl NodeReader {
                 node.details_mut().state =
                     Some(State { path: expression::one(raw).into(), is_buffer: key == "buffer", inferred: false });
             }
-            "state_inferred" => node.details_mut().state.iter_mut().for_each(|state| state.inferred = raw == "true"),
+            "state_inferred" => {
+                if let Some(state) = &mut node.details_mut().state {
+                    state.inferred = raw == "true";
+                }
+            }
             _ => {}
         }
     }

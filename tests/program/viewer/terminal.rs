@@ -18,6 +18,20 @@ pub const WIDE: (u16, u16) = (150, 36);
 struct Seen {
     parser: vt100::Parser,
     bytes: Vec<u8>,
+    /// How many of the bytes the parser has had.
+    shown: usize,
+}
+
+impl Seen {
+    /// Holds a frame back until it is whole, as a terminal with synchronized output does.
+    fn take(&mut self, more: &[u8]) {
+        self.bytes.extend_from_slice(more);
+        let waiting = &self.bytes[self.shown..];
+        let last = |mark: &[u8]| waiting.windows(mark.len()).rposition(|window| window == mark);
+        let ready = last(b"\x1b[?2026h").filter(|&begin| last(b"\x1b[?2026l") < Some(begin)).unwrap_or(waiting.len());
+        self.parser.process(&waiting[..ready]);
+        self.shown += ready;
+    }
 }
 
 pub struct Terminal {
@@ -66,14 +80,12 @@ impl Terminal {
         }
         let child = pair.slave.spawn_command(command).unwrap();
         let parser = vt100::Parser::new(screen.1.try_into().unwrap(), screen.0.try_into().unwrap(), 0);
-        let seen = Arc::new(Mutex::new(Seen { parser, bytes: Vec::new() }));
+        let seen = Arc::new(Mutex::new(Seen { parser, bytes: Vec::new(), shown: 0 }));
         let (mut output, sink) = (pair.master.try_clone_reader().unwrap(), seen.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 14];
             while let Ok(count @ 1..) = output.read(&mut buffer) {
-                let mut seen = sink.lock().unwrap();
-                seen.parser.process(&buffer[..count]);
-                seen.bytes.extend_from_slice(&buffer[..count]);
+                sink.lock().unwrap().take(&buffer[..count]);
             }
         });
         Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, seen, first_modes }

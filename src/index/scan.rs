@@ -1,0 +1,275 @@
+//! The scan of one input: finds out what it is, unwraps it, and goes on as more of it arrives.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::json::JsonScanner;
+use super::text::TextScanner;
+use super::{Catalog, GraphEntry, IndexedFile, Label, Place, debug_folder};
+use crate::input::lines::{LineReader, Piece};
+use crate::input::sniff::{self, FileKind};
+use crate::input::{Bell, Content, ReadAhead, archive, decode, limits};
+use crate::os;
+use crate::parse::{json, pt2};
+use crate::text::{byte_size, needs_cleaning};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Call again.
+    More,
+    /// All that has arrived is scanned.
+    CaughtUp,
+}
+
+enum Scanner {
+    Undecided,
+    Text {
+        scanner: Box<TextScanner>,
+        in_long_line: bool,
+    },
+    Json(Box<JsonScanner>),
+    /// An archive that has been read whole, or a file of another kind.
+    Finished,
+}
+
+pub struct FileScan {
+    label: Label,
+    /// The input, then what each wrapping holds.
+    layers: Vec<Arc<Content>>,
+    scanner: Scanner,
+    catalog: Catalog,
+    reader: LineReader,
+    read_ahead: Option<ReadAhead>,
+    /// How many bytes decided the kind.
+    sniffed: usize,
+    /// The length at the last catching up.
+    seen: u64,
+    problems: Vec<String>,
+    /// Why it was not read as JSON, though it starts so.
+    json_error: Option<String>,
+    bell: Bell,
+}
+
+impl FileScan {
+    pub fn new(label: Label, content: Arc<Content>, bell: Bell) -> Self {
+        Self {
+            label,
+            layers: vec![content],
+            scanner: Scanner::Undecided,
+            catalog: Catalog::default(),
+            reader: LineReader::default(),
+            read_ahead: None,
+            sniffed: 0,
+            seen: 0,
+            problems: Vec::new(),
+            json_error: None,
+            bell,
+        }
+    }
+
+    pub fn of_path(path: &Path, bell: &Bell) -> io::Result<Self> {
+        Ok(Self::new(Label::of_path(path), Content::of_file(os::open_without_blocking(path)?), bell.clone()))
+    }
+
+    fn content(&self) -> &Arc<Content> {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    pub fn raw(&self) -> &Arc<Content> {
+        &self.layers[0]
+    }
+
+    pub fn is_arriving(&self) -> bool {
+        self.content().is_arriving()
+    }
+
+    pub fn has_graphs(&self) -> bool {
+        !self.catalog.graphs.is_empty()
+    }
+
+    /// Whether bytes appended to the file can be scanned without starting over.
+    pub fn can_resume(&self) -> bool {
+        self.layers.len() == 1 && !self.is_finished()
+    }
+
+    /// Whether more has arrived since the scan caught up.
+    pub fn is_behind(&self) -> bool {
+        self.content().len() != self.seen
+    }
+
+    pub fn wait_for_more(&self) {
+        self.content().wait_beyond(self.seen);
+    }
+
+    /// Whether nothing that may still arrive will be read.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.scanner, Scanner::Finished)
+    }
+
+    pub fn scanned(&self) -> u64 {
+        match &self.scanner {
+            Scanner::Text { scanner, .. } => scanner.offset,
+            Scanner::Json(scanner) => scanner.offset(),
+            Scanner::Undecided | Scanner::Finished => 0,
+        }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.content().len()
+    }
+
+    /// Does about a millisecond of work.
+    pub fn advance(&mut self) -> Step {
+        let len = self.content().len();
+        let step = self.try_advance(len).unwrap_or_else(|error| {
+            self.problems.push(format!("{error:#}"));
+            self.scanner = Scanner::Finished;
+            Step::CaughtUp
+        });
+        if step == Step::CaughtUp {
+            (self.seen, self.reader) = (len, LineReader::default());
+        }
+        step
+    }
+
+    fn try_advance(&mut self, len: u64) -> anyhow::Result<Step> {
+        // The first few bytes of a growing input can mislead.
+        if self.sniffed < sniff::HEAD && len > self.sniffed as u64 || matches!(self.scanner, Scanner::Undecided) {
+            return self.decide();
+        }
+        let content = self.content().clone();
+        match &mut self.scanner {
+            Scanner::Text { .. } => Ok(self.advance_text(&content, len)?),
+            Scanner::Json(scanner) => {
+                let more = scanner.advance(&content, &mut self.catalog);
+                if more || scanner.recognised || (scanner.broken.is_none() && !scanner.passed_value) {
+                    return Ok(if more { Step::More } else { Step::CaughtUp });
+                }
+                // A log may open with a line of JSON.
+                self.json_error = scanner.broken.take();
+                self.scanner = Scanner::Text { scanner: Box::default(), in_long_line: false };
+                Ok(Step::More)
+            }
+            Scanner::Undecided | Scanner::Finished => Ok(Step::CaughtUp),
+        }
+    }
+
+    fn decide(&mut self) -> anyhow::Result<Step> {
+        let content = self.content().clone();
+        let arriving = content.is_arriving();
+        let head = content.read(0, sniff::HEAD)?;
+        (self.sniffed, self.catalog, self.problems, self.json_error) =
+            (head.len(), Catalog::default(), Vec::new(), None);
+        let start = if head.starts_with(sniff::BYTE_ORDER_MARK) { sniff::BYTE_ORDER_MARK.len() as u64 } else { 0 };
+        (self.scanner, self.read_ahead) = (Scanner::Undecided, None);
+        match sniff::kind(&head) {
+            FileKind::Text => {
+                self.scanner = Scanner::Text { scanner: Box::new(TextScanner::at(start)), in_long_line: false }
+            }
+            FileKind::Json => self.scanner = Scanner::Json(Box::new(JsonScanner::at(start))),
+            FileKind::Foreign(what) => anyhow::bail!("this is {what}"),
+            FileKind::Wrapped(_) if self.layers.len() > limits::WRAPPINGS => {
+                anyhow::bail!("compressed more than {} times over", limits::WRAPPINGS)
+            }
+            FileKind::Wrapped(wrapping) => {
+                self.layers.push(decode::start(&content, wrapping, self.bell.clone())?);
+                self.sniffed = 0;
+            }
+            // A zip file's index is at its end.
+            FileKind::Zip if arriving => return Ok(Step::CaughtUp),
+            FileKind::Zip => self.read_archive(&content)?,
+        }
+        Ok(Step::More)
+    }
+
+    fn read_archive(&mut self, content: &Arc<Content>) -> anyhow::Result<()> {
+        self.scanner = Scanner::Finished;
+        let programs = archive::programs(content).map_err(|error| anyhow::anyhow!("this is {error:#}"))?;
+        for (member, text) in &programs {
+            let program = json::from_slice(text).map_err(|error| anyhow::anyhow!("{member}: {error}"))?;
+            let name = if programs.len() == 1 { "ExportedProgram" } else { member.trim_end_matches(".json") };
+            let graphs = pt2::graphs(&program, name).ok_or_else(|| anyhow::anyhow!("{member} holds no graph"))?;
+            self.catalog
+                .graphs
+                .extend(graphs.into_iter().map(|graph| Arc::new(GraphEntry::parsed(graph, Place::default()))));
+        }
+        Ok(())
+    }
+
+    fn advance_text(&mut self, content: &Arc<Content>, len: u64) -> io::Result<Step> {
+        let Scanner::Text { scanner, in_long_line } = &mut self.scanner else { return Ok(Step::CaughtUp) };
+        scanner.discard_unconfirmed(&mut self.catalog);
+        if *in_long_line {
+            let (skipped, ended) = self.reader.skip(content, scanner.offset)?;
+            scanner.offset += skipped as u64;
+            scanner.lines += u64::from(ended);
+            *in_long_line = !ended;
+            return Ok(if skipped == 0 { Step::CaughtUp } else { Step::More });
+        }
+        if self
+            .read_ahead
+            .as_ref()
+            .is_some_and(|ahead| ahead.next(|lines, dirty| scanner.feed(lines, dirty, &mut self.catalog)))
+        {
+            return Ok(Step::More);
+        }
+        self.read_ahead = None;
+        match self.reader.piece(content, scanner.offset, len)? {
+            Piece::Lines(lines) => {
+                scanner.feed(lines, needs_cleaning(lines), &mut self.catalog);
+                self.read_ahead = ReadAhead::start(content, scanner.offset, len);
+            }
+            Piece::Rest(_) => return Ok(Step::CaughtUp),
+            Piece::TooLong => {
+                let limit = byte_size(limits::LINE_BYTES);
+                self.problems
+                    .push(format!("line {}: skipped, as it is longer than the limit of {limit}", scanner.lines + 1));
+                *in_long_line = true;
+            }
+        }
+        Ok(Step::More)
+    }
+
+    /// What has been found so far.
+    pub fn snapshot(&mut self) -> IndexedFile {
+        let content = self.content().clone();
+        let mut problems: Vec<String> =
+            self.layers.iter().filter_map(|layer| layer.failure()).chain(self.problems.clone()).collect();
+        let (mut lines, mut is_broken) = (0, !problems.is_empty() && !matches!(self.scanner, Scanner::Text { .. }));
+        match &mut self.scanner {
+            Scanner::Text { scanner, in_long_line } => {
+                // After catching up, what is left is a last line without its newline.
+                let unscanned = if *in_long_line { 0 } else { self.seen.saturating_sub(scanner.offset) };
+                let rest = content.read(scanner.offset, unscanned as usize).unwrap_or_default();
+                scanner.publish(&rest, &mut self.catalog);
+                lines = scanner.lines + u64::from(!rest.is_empty());
+                problems.extend(scanner.crowded_at.map(|line| {
+                    format!(
+                        "line {line}: over {} graphs are printed at once, so some are lost; grep for fewer ranks",
+                        limits::OPEN_BLOCKS
+                    )
+                }));
+                problems.extend(self.json_error.clone().filter(|_| self.catalog.is_empty()));
+            }
+            Scanner::Json(scanner) => {
+                scanner.publish(&mut self.catalog);
+                lines = scanner.lines();
+                let damage = scanner.broken.clone().or(scanner.cut_off.clone().filter(|_| !content.is_arriving()));
+                is_broken |= damage.is_some();
+                problems.extend(damage.into_iter().chain(scanner.warning.clone()));
+            }
+            Scanner::Undecided | Scanner::Finished => {}
+        }
+        let mut catalog = self.catalog.clone();
+        let mut group = self.label.name.clone();
+        if let Some(path) = &self.label.path {
+            debug_folder::name_graphs(path, &mut catalog);
+            group = debug_folder::compile_of(path).map_or(group, |(compile, _)| compile.into());
+        }
+        let is_text = matches!(self.scanner, Scanner::Text { .. } | Scanner::Json(_));
+        let is_dump = matches!(&self.scanner, Scanner::Json(scanner) if scanner.recognised);
+        let (label, bytes) = (self.label.clone(), content.len());
+        IndexedFile { label, group, bytes, content, catalog, is_text, lines, problems, is_broken, is_dump }
+    }
+}
