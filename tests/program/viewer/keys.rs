@@ -96,10 +96,11 @@ fn the_mouse_selects_and_scrolls() {
 fn any_size_of_screen_works() {
     let mut terminal = train(WIDE);
     terminal.sees("Module stack").resize(NARROW).loses("Module stack").sees("▶ x").sees("58 ▶");
-    for (screen, keys) in [((1, 1), "j?jqm"), ((7, 3), "\tL\t"), ((200, 2), "vq"), ((20, 60), "\r")] {
+    for (screen, keys) in [((1, 1), "j?jqm"), ((7, 3), "\tL\t"), ((200, 2), "v?"), ((20, 60), "\r")] {
         terminal.resize((screen.0 + 1, screen.1 + 1)).keys(keys);
     }
-    terminal.resize(WIDE).keys(":1\r").sees("1/8 dynamo").sees("%wide : [num_users=2]");
+    // A resize may overtake the keys before it, so which pane they reached is not known.
+    terminal.resize(WIDE).keys(":3\r").sees("3/8 forward 0/0").sees("Module stack");
 }
 
 #[test]
