@@ -100,7 +100,7 @@ fn any_size_of_screen_works() {
         terminal.resize((screen.0 + 1, screen.1 + 1)).keys(keys);
     }
     // A resize may overtake the keys before it, so which pane they reached is not known.
-    terminal.resize(WIDE).keys(":3\r").sees("3/8 forward 0/0").sees("Module stack");
+    terminal.resize(WIDE).keys(":3\r").sees("3/8 forward 0/0").sees("┌ Context");
 }
 
 #[test]
