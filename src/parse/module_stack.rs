@@ -12,7 +12,7 @@ fn plain_path(raw: &str) -> String {
     if !raw.contains(['[', '(']) && !raw.contains("_modules.") {
         return raw.to_owned();
     }
-    let parts = raw.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    let parts = raw.split(['.', ',', '[', ']', '(', ')', '\'', '"']).map(str::trim);
     let words: Vec<&str> = parts.filter(|word| !matches!(*word, "" | "getattr" | "_modules")).collect();
     let root = match words[..] {
         ["L" | "G", "args", _, ..] => 3,
@@ -96,6 +96,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_key_keeps_its_spaces_and_signs() {
+        assert_eq!(plain_path("L['self']._modules['heads']._modules['top 5/en-US']"), "heads.top 5/en-US");
+    }
 
     #[test]
     fn every_spelling_gives_the_plain_path() {

@@ -16,10 +16,10 @@ fn found(input: &str, graph: &str, query: &str) -> Vec<String> {
 
 const SMALL: &str = r#"
 def forward(self, x: "bf16[2, s0, 32][32*s0, 32, 1]cuda:1", w: "f32[1024, 512][512, 1]cpu", k: "f64[][]cpu"):
-    # File: /work/net/model.py:14 in forward, code: y = x + self.bias
+    # File: /home/net/model.py:14 in forward, code: y = x + self.bias
     y: "f32[2, s0, 32]" = x + w
     scaled: "f32[1024, 512]" = w * k
-    # File: /work/net/my_model.py:20 in forward, code: z = torch.zeros_like(x)
+    # File: /home/net/my_model.py:20 in forward, code: z = torch.zeros_like(x)
     z: "f32[2, s0, 32]" = torch.zeros_like(x, dtype = torch.float32)
     unused: "f32[2, s0, 32]" = z.sin()
     both = torch.ops.aten.native_layer_norm.default(x, [32], None, None, 1e-05)
