@@ -172,6 +172,11 @@ impl Dump {
         })
     }
 
+    pub fn embeds_same_sources(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|dump| dump.files.iter().flat_map(|file| file.catalog.sources.iter()));
+        ours.eq(theirs)
+    }
+
     /// Finds the recorded file `path`, of which `near` names `lines`, on disk and in the inputs.
     pub fn resolve(&self, locator: &Locator, near: &IndexedFile, path: &Arc<str>, lines: &FileLines) -> Resolved {
         let mut files = std::iter::once(near).chain(self.files.iter().map(|file| &**file));

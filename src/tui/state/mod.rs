@@ -214,7 +214,11 @@ impl State {
     }
 
     pub fn update(&mut self, update: Update) {
+        let has_new_sources = !self.store.embeds_same_sources(&update.dump);
         self.store = self.store.with(update.dump);
+        if has_new_sources {
+            self.reload_source();
+        }
         self.status = Some(update.status);
         self.sidebar.rebuild(&self.store);
         self.follow_selection();

@@ -111,3 +111,17 @@ fn the_question_before_quitting_ends_with_the_program() {
     allow(&folder, 1);
     assert_eq!(terminal.is_restored().status(), 0);
 }
+
+#[test]
+fn source_that_arrives_after_its_graph_is_shown() {
+    let (folder, mut terminal) = start("step 1; (cat graph; step 2; cat source) | $GV");
+    let node = r#"{"name": "a", "op": "call_function", "stack": [{"file": "/gone/m.py", "line": 1, "code": "a = 1"}]}"#;
+    fs::write(folder.path().join("graph"), format!("{{\"graphview\": 1, \"graphs\": [{{\"nodes\": [{node}]}}]}}\n"))
+        .unwrap();
+    fs::write(folder.path().join("source"), r#"{"graphview": 1, "sources": {"/gone/m.py": "a = 1\nlate = 2\n"}}"#)
+        .unwrap();
+    allow(&folder, 1);
+    terminal.sees("m.py is not here");
+    allow(&folder, 2);
+    terminal.sees("late = 2");
+}
