@@ -123,7 +123,7 @@ fn a_folder_picks_up_new_files() {
     let mut terminal = watch(&folder, &["."]);
     terminal.sees("no file there is a dump");
     fs::write(folder.path().join("rank_10.txt"), graph("one", &["ten"])).unwrap();
-    terminal.sees("▶ ten").keys("jk").sees("▶ ten");
+    terminal.sees("▶ ten").keys("k").sees("▶ x").keys("j").sees("▶ ten");
     fs::write(folder.path().join("rank_2.txt"), graph("one", &["two"])).unwrap();
     terminal.sees("2/2").sees("▶ ten").keys("[").sees("▶ two");
 }
