@@ -114,7 +114,7 @@ fn the_question_before_quitting_ends_with_the_program() {
 
 #[test]
 fn source_that_arrives_after_its_graph_is_shown() {
-    let (folder, mut terminal) = start("step 1; (cat graph; step 2; cat source) | $GV");
+    let (folder, mut terminal) = start("step 1; (step 2; cat source) | $GV graph -");
     let node = r#"{"name": "a", "op": "call_function", "stack": [{"file": "/gone/m.py", "line": 1, "code": "a = 1"}]}"#;
     fs::write(folder.path().join("graph"), format!("{{\"graphview\": 1, \"graphs\": [{{\"nodes\": [{node}]}}]}}\n"))
         .unwrap();
