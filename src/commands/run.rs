@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, bail};
 
 use super::{Outcome, Session, convert, list, tell};
-use crate::capture::{self, CACHES_ARE_OFF, Capture};
+use crate::capture::{self, CACHES_ARE_OFF, Capture, HookOptions};
 use crate::os::{self, Signal};
 use crate::store::{self, Input, Store};
 use crate::text::counted;
@@ -25,9 +25,8 @@ pub struct Args {
     /// Only save the graphs, to FILE. COMMAND keeps the terminal, so pdb works, and gives the exit status
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Leave torch's compile caches on, though a hit skips the stages after Dynamo
-    #[arg(long)]
-    pub keep_caches: bool,
+    #[command(flatten)]
+    pub hooks: HookOptions,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
@@ -37,7 +36,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if let Some(path) = &args.output {
         check_writable(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let capture = Capture::prepare(args.keep_caches)?;
+    let capture = Capture::prepare()?;
     let status = supervise(args, &capture)?;
     let store = Store::default().with(store::read_all(&[Input::Path(capture.folder())], |_| ())?);
     store.problems().for_each(|problem| tell(&problem));
@@ -67,14 +66,14 @@ fn check_writable(path: &Path) -> Result<()> {
 
 /// Runs the program to its end, and returns the status that a shell would report.
 fn supervise(args: &Args, capture: &Capture) -> Result<u8> {
-    let mut command = capture.command(&args.command);
+    let mut command = capture.command(&args.command, &args.hooks);
     if args.output.is_none() {
         command.stdout(io::stderr());
     }
     let mut child = command.spawn().with_context(|| capture::cannot_run(&args.command))?;
     // Only now, so that the program inherits any signal that was ignored, as under nohup.
     let is_running = outlive(&child)?;
-    if !args.keep_caches {
+    if !args.hooks.keep_caches {
         tell(CACHES_ARE_OFF);
     }
     let status = child.wait()?;

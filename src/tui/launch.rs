@@ -148,12 +148,12 @@ pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
 pub fn view_program(args: &commands::run::Args, session: &Session) -> Result<Outcome> {
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
     let mut settings = settings(words.join(" "), session)?;
-    let capture = Arc::new(Capture::prepare(args.keep_caches)?);
+    let capture = Arc::new(Capture::prepare()?);
     let (output, mut writer) = io::pipe()?;
-    if !args.keep_caches {
+    if !args.hooks.keep_caches {
         io::Write::write_all(&mut writer, format!("graphview: {CACHES_ARE_OFF}\n").as_bytes())?;
     }
-    let mut command = capture.command(&args.command);
+    let mut command = capture.command(&args.command, &args.hooks);
     // With the keyboard, the program would steal the viewer's keys.
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).env("PYTHONUNBUFFERED", "1");
     os::own_process_group(&mut command);

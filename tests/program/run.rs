@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal};
 use serde_json::json;
@@ -54,15 +54,28 @@ fn caches_are_off_unless_kept() {
 }
 
 #[test]
+fn the_flags_name_the_probes() {
+    for (options, probes) in [
+        (&[][..], "[]"),
+        (&["--values"], "[values]"),
+        (&["--time", "--check", "--values"], "[values,check,time]"),
+        (&["--check=python"], "[check=python]"),
+    ] {
+        let told = run_shell(options, "echo [$GRAPHVIEW_PROBES]").stderr;
+        assert!(told.contains(probes), "{told}");
+    }
+}
+
+#[test]
 fn the_whole_package_stands_first_on_the_search_path() {
-    let script = r#"cd "${PYTHONPATH%%:*}"; echo "${PYTHONPATH#*:}"; ls *.py; ls _graphview_capture"#;
+    let script = r#"cd "${PYTHONPATH%%:*}"; echo "${PYTHONPATH#*:}"; find . -type f"#;
     let mut program = command(&["run", "-o", "/dev/null", "sh", "-c", script]);
     let printed = finish(program.env("PYTHONPATH", "mine:yours"), "").stdout;
-    let staged = printed.strip_prefix("mine:yours\n").unwrap().replace("sitecustomize", "_sitecustomize");
-    let package = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("python/graphview")).unwrap();
-    let names = package.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let wanted: BTreeSet<String> = names.filter(|name| name.ends_with(".py")).collect();
-    assert_eq!(staged.lines().map(str::to_owned).collect::<BTreeSet<_>>(), wanted);
+    let staged = printed.strip_prefix("mine:yours\n").unwrap().replace("/_graphview_capture", "");
+    let package = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/graphview");
+    let found = finish(Command::new("find").args([".", "-name", "*.py"]).current_dir(package), "").stdout;
+    let wanted = found.replace("./_sitecustomize", "./sitecustomize");
+    assert_eq!(BTreeSet::from_iter(staged.lines()), BTreeSet::from_iter(wanted.lines()));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Stages the Python hooks under which `run` starts a program, and reads what they leave behind.
 
+mod hooks;
+
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,61 +10,26 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-macro_rules! embedded {
-    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../python/graphview/", $name)))),*] };
-}
-
-/// The Python package: each file's name and text.
-const PACKAGE: &[(&str, &str)] = &embedded![
-    "__init__.py",
-    "_backend.py",
-    "_context.py",
-    "_dump.py",
-    "_errors.py",
-    "_format.py",
-    "_fx.py",
-    "_generated.py",
-    "_guard.py",
-    "_hooks.py",
-    "_journal.py",
-    "_lineage.py",
-    "_logs.py",
-    "_parameters.py",
-    "_recorder.py",
-    "_sitecustomize.py",
-    "_sources.py",
-    "_stacks.py",
-    "_stages.py",
-    "_torchscript.py",
-    "_values.py",
-    "_view.py",
-];
-
-/// A hit in either cache skips the stages after Dynamo.
-const CACHE_SWITCHES: [&str; 2] = ["TORCHINDUCTOR_AUTOGRAD_CACHE", "TORCHINDUCTOR_FX_GRAPH_CACHE"];
-
-pub const CACHES_ARE_OFF: &str =
-    "torch's AOTAutograd and FX graph caches are off, so that every stage runs; --keep-caches leaves them on";
+pub use self::hooks::{CACHES_ARE_OFF, HookOptions};
 
 /// A temporary folder, removed on drop, that holds the hooks and what they capture.
 pub struct Capture {
     root: TempDir,
     /// `PYTHONPATH` with the hooks first.
     search_path: OsString,
-    keep_caches: bool,
 }
 
 impl Capture {
-    pub fn prepare(keep_caches: bool) -> Result<Self> {
+    pub fn prepare() -> Result<Self> {
         let stage = || -> Result<Self> {
             let root = tempfile::Builder::new().prefix("graphview-").tempdir()?;
             let boot = root.path().join("boot");
-            write_hooks(&boot)?;
+            hooks::write(&boot)?;
             // An empty entry would put the working folder on Python's path.
             let inherited = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
             let search_path =
                 std::env::join_paths([boot].into_iter().chain(inherited.iter().flat_map(std::env::split_paths)))?;
-            let capture = Self { root, search_path, keep_caches };
+            let capture = Self { root, search_path };
             fs::create_dir(capture.folder())?;
             fs::create_dir(capture.status_folder())?;
             Ok(capture)
@@ -71,13 +38,11 @@ impl Capture {
     }
 
     /// The program `argv`, with the environment that makes each of its Python processes capture.
-    pub fn command(&self, argv: &[OsString]) -> Command {
+    pub fn command(&self, argv: &[OsString], options: &HookOptions) -> Command {
         let mut command = Command::new(program(argv));
         command.args(argv.iter().skip(1));
         command.env("PYTHONPATH", &self.search_path).env("GRAPHVIEW_CAPTURE_DIR", self.folder());
-        if !self.keep_caches {
-            command.envs(CACHE_SWITCHES.map(|name| (name, "0")));
-        }
+        options.set_environment(&mut command);
         command
     }
 
@@ -125,27 +90,19 @@ impl Capture {
     }
 }
 
+/// The start of the message for a program that did not start.
 pub fn cannot_run(argv: &[OsString]) -> String {
-    let program = program(argv).display();
-    if Path::new(self::program(argv)).extension().is_some_and(|extension| extension == "py") {
-        format!("cannot run `{program}` (try `graphview run -- python {program}`)")
+    let path = Path::new(program(argv));
+    let name = path.display();
+    if path.extension() == Some(OsStr::new("py")) {
+        format!("cannot run `{name}` (try `graphview run -- python {name}`)")
     } else {
-        format!("cannot run `{program}`")
+        format!("cannot run `{name}`")
     }
 }
 
 fn program(argv: &[OsString]) -> &OsStr {
     argv.first().map(OsString::as_os_str).unwrap_or_default()
-}
-
-/// The package goes by another name, so that it does not hide an installed `graphview`.
-fn write_hooks(boot: &Path) -> std::io::Result<()> {
-    let package = boot.join("_graphview_capture");
-    fs::create_dir_all(&package)?;
-    PACKAGE.iter().try_for_each(|&(name, text)| match name {
-        "_sitecustomize.py" => fs::write(boot.join("sitecustomize.py"), text),
-        _ => fs::write(package.join(name), text),
-    })
 }
 
 /// The `I`, `E` or `S` among the options that directly follow `python`.
