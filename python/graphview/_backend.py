@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any, Callable
 
-from ._dump import graph_records, sources_of, write
-from ._format import Record
+from ._describe.graphs import graph_records, sources_of
+from ._describe.records import GraphRecord
+from ._dump import write
 
 
 def backend(path: str | os.PathLike[str], *, compiler: str | Callable[..., Any] = "eager") -> Callable[..., Any]:
@@ -14,8 +15,8 @@ def backend(path: str | os.PathLike[str], *, compiler: str | Callable[..., Any] 
 
     `compiler` is another backend, or its name. The file holds every graph that this backend has seen.
     """
-    destination = os.path.abspath(path)  # the program may change folder before it compiles
-    graphs: list[Record] = []
+    destination = os.path.abspath(path)  # The program may change its folder before it compiles.
+    graphs: list[GraphRecord] = []
     sources: dict[str, str] = {}
 
     def graphview(module: Any, example_inputs: Any, **settings: Any) -> Any:

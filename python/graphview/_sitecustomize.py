@@ -16,7 +16,7 @@ _PACKAGE = "_graphview_capture"
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _note(folder: str, name: str, text: str = "") -> None:
+def _note_status(folder: str, name: str, text: str = "") -> None:
     try:
         with open(os.path.join(os.path.dirname(folder), "status", name), "a", encoding="utf-8") as file:
             file.write(text)
@@ -27,7 +27,8 @@ def _note(folder: str, name: str, text: str = "") -> None:
 def _load(spec: Any) -> None:
     from importlib.util import module_from_spec
 
-    sys.modules[spec.name] = module = module_from_spec(spec)
+    module = module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
 
 
@@ -37,38 +38,48 @@ class _TorchFinder:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._started = False
-        self._patches: dict[str, Any] = {}
+        self._imports: Any = None  # The capture's `Imports`, once it has started.
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if not name.startswith("torch.") or name in self._finding:
+        if name in self._finding or not self._is_awaited(name):
             return None
-        self.start()
-        if name not in self._patches:
-            return None
-        self._finding.add(name)  # another finder that delegates would come back here
+        self._finding.add(name)  # Another finder that delegates would come back here.
         try:
             specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
             spec = next(filter(None, specs), None)
         finally:
             self._finding.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
+            spec.loader = _PatchingLoader(spec.loader, self.announce)  # type: ignore[assignment]
         return spec
+
+    def _is_awaited(self, name: str) -> bool:
+        # A program may only look for `torch`. A search for one of its modules shows that it is being imported.
+        if name == "torch":
+            return True
+        if not name.startswith("torch."):
+            return False
+        self.start()
+        return self._imports is not None and bool(self._imports.awaits(name))
+
+    def announce(self, module: Any) -> None:
+        if self._imports is not None:
+            self._imports.announce(module)
 
     def start(self) -> None:
         if self._started:
             return
         self._started = True
-        _note(self._folder, "torch")
+        _note_status(self._folder, "torch")
         try:
             from importlib import import_module
             from importlib.machinery import PathFinder
 
-            _load(PathFinder.find_spec(_PACKAGE, [_HERE]))  # the program may have changed sys.path by now
-            self._patches = import_module(f"{_PACKAGE}._hooks").install(self._folder)
+            _load(PathFinder.find_spec(_PACKAGE, [_HERE]))  # The program may have changed sys.path by now.
+            self._imports = import_module(f"{_PACKAGE}._run").start(self._folder)
         except Exception as error:  # noqa: BLE001 - the program must run regardless
-            _note(self._folder, "faults", f"starting the capture: {error!r}\n")
+            _note_status(self._folder, "faults", f"starting the capture: {error!r}\n")
 
 
 class _PatchingLoader:
@@ -86,11 +97,12 @@ class _PatchingLoader:
 
 
 def _watch_for_torch(folder: str) -> None:
-    _note(folder, "python")
+    _note_status(folder, "python")
     finder = _TorchFinder(folder)
     sys.meta_path.insert(0, finder)
-    if "torch" in sys.modules:  # a .pth file got there first
+    if "torch" in sys.modules:  # A .pth file has imported it already.
         finder.start()
+        finder.announce(sys.modules["torch"])
 
 
 def _run_hidden_sitecustomize() -> None:

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import tempfile
 
-from ._context import loaded
+from ._describe.context import loaded
 from ._dump import dump
 
 

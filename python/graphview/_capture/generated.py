@@ -6,7 +6,8 @@ import re
 from typing import Any, Iterator
 
 _ASSIGNMENT = re.compile(r"\s+(\w+)(?: ?: [^=]+)? = ")
-_ALIAS = re.compile(r";\s+(\w+) = (?!None\b)\w+(?:;|$)")  # `z += y;  w = z` and `z[0] = 1;  w = z` are the node `w`
+# The lines `z += y;  w = z` and `z[0] = 1;  w = z` both compute the node `w`.
+_ALIAS = re.compile(r";\s+(\w+) = (?!None\b)\w+(?:;|$)")
 
 
 def key_of(filename: str) -> str:

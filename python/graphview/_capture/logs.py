@@ -6,9 +6,9 @@ import logging
 import traceback
 from typing import Any, Callable
 
-from . import _stacks
-from ._guard import Guard
-from ._recorder import Recorder
+from .._describe import stacks
+from .guard import Guard
+from .recorder import Recorder
 
 _EVENT_KINDS = {"graph_breaks": "graph_break", "recompiles": "recompile", "recompiles_verbose": "recompile"}
 _CACHE_HITS = {"fx graph cache hit": "FX graph cache hit", "AOTAutograd cache hit": "AOTAutograd cache hit"}
@@ -33,7 +33,8 @@ def listen_for_recompile_limit(guard: Guard, logger: logging.Logger) -> None:
 
 def _enable_for_capture(guard: Guard, logger: logging.Logger, kind: str) -> None:
     """Torch composes these messages only for a logger that says it is enabled."""
-    is_enabled, handle = logger.isEnabledFor, logger.handle
+    is_enabled = logger.isEnabledFor
+    handle = logger.handle
 
     def handle_both(record: logging.LogRecord) -> None:
         guard.run(_record_event, kind, record)
@@ -48,18 +49,18 @@ def _overhear(guard: Guard, logger: logging.Logger, method: str, action: Callabl
 
     def log_both(msg: object, *args: Any, stacklevel: int = 1, **kwargs: Any) -> None:
         guard.run(action, msg, args)
-        original(msg, *args, stacklevel=stacklevel + 1, **kwargs)  # the log's prefix names the caller
+        original(msg, *args, stacklevel=stacklevel + 1, **kwargs)  # The log's prefix names the caller.
 
     setattr(logger, method, log_both)
 
 
 def _record_event(recorder: Recorder, kind: str, record: logging.LogRecord) -> None:
-    lines: object = record.msg  # torch 2.1 logs a recompile as a tuple of lines
+    lines: object = record.msg  # Torch 2.1 logs a recompile as a tuple of lines.
     detail = "\n".join(lines) if isinstance(lines, tuple) else record.getMessage()
-    if record.exc_info and record.exc_info[0]:  # older torch gives the reason only here
+    if record.exc_info and record.exc_info[0]:  # Older torch gives the reason only here.
         detail = detail.rstrip("\n") + "\n" + "".join(traceback.format_exception(*record.exc_info))
-    recorder.sources(frame["file"] for frame in _stacks.frames(detail))
-    recorder.event(kind, detail=detail)
+    recorder.sources(frame["file"] for frame in stacks.frames(detail))
+    recorder.event({"kind": kind, "detail": detail})
 
 
 def _record_output_code(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
@@ -70,9 +71,9 @@ def _record_output_code(recorder: Recorder, message: object, args: tuple[Any, ..
 def _record_cache_hit(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
     for start, reason in _CACHE_HITS.items():
         if isinstance(message, str) and message.startswith(start):
-            recorder.event("cache_hit", reason=reason, detail=message % args)
+            recorder.event({"kind": "cache_hit", "reason": reason, "detail": message % args})
 
 
 def _record_recompile_limit(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:
     if isinstance(message, str) and message.startswith("torch._dynamo hit config."):
-        recorder.event("error", detail=message % args if args else message)
+        recorder.event({"kind": "error", "detail": message % args if args else message})

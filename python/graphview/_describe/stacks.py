@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ._format import Record, known
+from .records import Frame, ModuleCall
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (.+)(?:\n(?!\s*File ")[ \t]+(\S.*))?')
 _DYNAMO_SOURCE = re.compile(r"(?:getattr\()*[LG]\[")
@@ -17,17 +17,20 @@ _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 
 @lru_cache(maxsize=4096)
-def frames(stack_trace: str) -> list[Record]:
+def frames(stack_trace: str) -> list[Frame]:
     """The frames of a formatted traceback. Callers share the result, so must not change it."""
-    return [
-        known(file=file, line=int(line), function=function, code=code.rstrip() or None)
-        for file, line, function, code in _FRAME.findall(stack_trace)
-    ]
+    found = []
+    for file, line, function, code in _FRAME.findall(stack_trace):
+        frame = Frame(file=file, line=int(line), function=function)
+        if code:
+            frame["code"] = code.rstrip()
+        found.append(frame)
+    return found
 
 
 @lru_cache(maxsize=4096)
 def plain_path(path: str) -> str:
-    """`L['self']._modules['layers'][0].attn` and its kin, as `layers.0.attn`."""
+    """`L['self']._modules['layers'][0].attn` and similar spellings, as `layers.0.attn`."""
     if not _DYNAMO_SOURCE.match(path):
         return path
     parts = [quoted or word for quoted, word in _PATH_PART.findall(path) if word != "getattr"]
@@ -35,10 +38,14 @@ def plain_path(path: str) -> str:
     return ".".join(part for part in below_root if part not in _CONTAINERS)
 
 
-def modules(stack: dict[str, Any]) -> list[Record]:
+def modules(stack: dict[str, Any]) -> list[ModuleCall]:
     """Symbolic tracing in torch 2.1 stores {path: type}; everything later, {key: (path, type)}."""
-    entries = ((key, *entry) if isinstance(entry, (tuple, list)) else (key, key, entry) for key, entry in stack.items())
-    return [_module(str(key), str(path), _class_name(cls)) for key, path, cls in entries if path != _NO_MODULE]
+    calls = []
+    for key, entry in stack.items():
+        path, cls = entry if isinstance(entry, (tuple, list)) else (key, entry)
+        if path != _NO_MODULE:
+            calls.append(_module_call(str(key), str(path), _class_name(cls)))
+    return calls
 
 
 def _class_name(cls: Any) -> str:
@@ -46,7 +53,9 @@ def _class_name(cls: Any) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _module(key: str, path: str, class_name: str) -> Record:
+def _module_call(key: str, path: str, class_name: str) -> ModuleCall:
+    module = ModuleCall(path=plain_path(_CALL_SUFFIX.sub("", path)), type=class_name)
     repeat = _CALL_SUFFIX.search(key)
-    call = int(repeat[1]) if repeat else 0
-    return known(path=plain_path(_CALL_SUFFIX.sub("", path)), type=class_name, call=call or None)
+    if repeat and int(repeat[1]) > 0:
+        module["call"] = int(repeat[1])
+    return module

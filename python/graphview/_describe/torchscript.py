@@ -6,13 +6,13 @@ import re
 from itertools import count
 from typing import Any, Iterator
 
-from ._format import Record, known
-from ._values import dtype_name, expression
+from .expressions import dtype_name, expression
+from .records import NodeRecord, without_unknown
 
 _LOCATION = re.compile(r'.* # ([^"]+):(\d+):\d+$')
 
 
-def node_records(graph: Any) -> list[Record]:
+def node_records(graph: Any) -> list[NodeRecord]:
     records = list(_block_records(graph, 0))
     taken = {name for record in records for name in record.get("outputs", [record["name"]])}
     for record in records:
@@ -24,38 +24,50 @@ def node_records(graph: Any) -> list[Record]:
     return records
 
 
-def _block_records(block: Any, depth: int) -> Iterator[Record]:
+def _block_records(block: Any, depth: int) -> Iterator[NodeRecord]:
     """A node without a result has an empty name, for the caller to fill."""
     for value in block.inputs():
         name = value.debugName()
-        yield known(name=name, op="placeholder", target=name, inputs=[], depth=depth or None, **_type_fields(value))
+        placeholder = NodeRecord(name=name, op="placeholder", target=name, inputs=[])
+        placeholder.update(_type_fields(value))
+        yield _at_depth(placeholder, depth)
     for node in block.nodes():
-        yield _call_record(node, depth)
+        yield _at_depth(_call_record(node), depth)
         for inner in node.blocks():
             yield from _block_records(inner, depth + 1)
     results = [value.debugName() for value in block.outputs()]
-    yield known(name="", op="output", target="output", args=results, inputs=_unique(results), depth=depth or None)
+    yield _at_depth(NodeRecord(name="", op="output", target="output", args=results, inputs=_unique(results)), depth)
 
 
-def _call_record(node: Any, depth: int) -> Record:
+def _at_depth(record: NodeRecord, depth: int) -> NodeRecord:
+    if depth > 0:
+        record["depth"] = depth
+    return record
+
+
+def _call_record(node: Any) -> NodeRecord:
     results = list(node.outputs())
     names = [value.debugName() for value in results]
     arguments = [value.debugName() for value in node.inputs()]
-    location = _LOCATION.match(str(node).partition("\n")[0])
-    scopes = [scope.replace("__module.", "", 1) for scope in node.scopeName().split("/") if scope]
-    return known(
+    record = NodeRecord(
         name=names[0] if names else "",
         op="call_function",
         target=node.kind(),
         args=arguments,
         kwargs={name: _attribute_text(node, name) for name in node.attributeNames()},
         inputs=_unique(arguments),
-        outputs=None if len(names) == 1 else names,
-        depth=depth or None,
-        stack=[{"file": location[1], "line": int(location[2])}] if location else None,
-        nn_module_stack=[{"path": scope} for scope in scopes if scope != "__module"] or None,
-        **(_type_fields(results[0]) if len(results) == 1 else {}),
     )
+    if len(results) == 1:
+        record.update(_type_fields(results[0]))
+    else:
+        record["outputs"] = names
+    location = _LOCATION.match(str(node).partition("\n")[0])
+    if location:
+        record["stack"] = [{"file": location[1], "line": int(location[2])}]
+    scopes = [scope for scope in node.scopeName().split("/") if scope not in ("", "__module")]
+    if scopes:
+        record["nn_module_stack"] = [{"path": scope.replace("__module.", "", 1)} for scope in scopes]
+    return record
 
 
 def _unique(names: list[str]) -> list[str]:
@@ -70,14 +82,11 @@ def _attribute_text(node: Any, name: str) -> str:
     return expression(value(name)) if value else f"<{kind}>"
 
 
-def _type_fields(value: Any) -> Record:
+def _type_fields(value: Any) -> NodeRecord:
     declared = value.type()
     if declared.kind() != "TensorType" or declared.dtype() is None:
         return {"type": str(declared)}
-    device = declared.device()
-    return known(
-        dtype=dtype_name(declared.dtype()),
-        shape=declared.sizes(),
-        strides=declared.strides(),
-        device=None if device is None else str(device),
-    )
+    fields = NodeRecord(dtype=dtype_name(declared.dtype()), shape=declared.sizes(), strides=declared.strides())
+    if declared.device() is not None:
+        fields["device"] = str(declared.device())
+    return without_unknown(fields)

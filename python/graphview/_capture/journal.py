@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 
-from ._format import Record, encode
+from .._describe.records import VERSION, Fragment, GraphRecord, encode
 
 
 class Journal:
@@ -17,9 +17,17 @@ class Journal:
         self._faults_path = os.path.join(os.path.dirname(folder), "status", "faults")
         self._faults: set[str] = set()
 
-    def append(self, *records: Record) -> None:
-        """Write all of the records or none, since later ones count the graphs before them."""
-        content = memoryview(b"".join(map(encode, records)))
+    def append(self, fragment: Fragment) -> None:
+        line = Fragment(graphview=VERSION)
+        line.update(fragment)
+        self._write(encode(line))
+
+    def append_graphs(self, graphs: list[GraphRecord]) -> None:
+        self._write(b"".join(map(encode, graphs)))
+
+    def _write(self, lines: bytes) -> None:
+        """Write all of the lines or none, since later records count the graphs before them."""
+        content = memoryview(lines)
         with open(self._path, "ab", buffering=0) as file:
             size_before = file.tell()
             try:
@@ -35,3 +43,6 @@ class Journal:
             self._faults.add(line)
             with contextlib.suppress(OSError), open(self._faults_path, "ab") as file:
                 file.write(line.encode("utf-8", "replace") + b"\n")
+
+    def has_faults(self) -> bool:
+        return bool(self._faults)

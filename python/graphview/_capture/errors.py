@@ -9,12 +9,12 @@ import threading
 import traceback
 from typing import Any, Iterator
 
-from . import _sources
-from ._context import loaded
-from ._format import Record
-from ._guard import Guard
-from ._lineage import Place
-from ._recorder import Recorder
+from .._describe import sources
+from .._describe.context import loaded
+from .._describe.records import Event, Frame
+from .guard import Guard
+from .recorder import Recorder
+from .stage import Place
 
 # What is known of an exception is kept on it: it takes no weak reference, and a strong one would keep its tensors
 # alive. The notes are plain data with a process id, since an exception may be pickled and raised elsewhere.
@@ -23,7 +23,8 @@ _PLACE = "_graphview_place"
 
 
 def watch_uncaught(guard: Guard) -> None:
-    main_hook, thread_hook = sys.excepthook, threading.excepthook
+    main_hook = sys.excepthook
+    thread_hook = threading.excepthook
 
     def on_main_thread(kind: Any, error: BaseException, trace: Any) -> None:
         guard.run(_record_uncaught, error)
@@ -33,8 +34,9 @@ def watch_uncaught(guard: Guard) -> None:
         guard.run(_record_uncaught, failure.exc_value)
         thread_hook(failure)
 
-    sys.excepthook, threading.excepthook = on_main_thread, on_other_thread
-    # For a program that puts its own hook in place of ours.
+    sys.excepthook = on_main_thread
+    threading.excepthook = on_other_thread
+    # The program may put its own hook in place of ours.
     atexit.register(lambda: guard.run(_record_uncaught, getattr(sys, "last_value", None)))
 
 
@@ -62,21 +64,20 @@ def _record(recorder: Recorder, error: BaseException) -> None:
     place = next(filter(None, (_place(recorder, cause) for cause in _wrapped_by_torch(error))), None)
     stacks = [
         recorder.record_at(place).get("stack", []) if place else [],
-        _frames(getattr(error, "real_stack", None) or []),  # the code that Dynamo was tracing
+        _frames(getattr(error, "real_stack", None) or []),  # This is the code that Dynamo was tracing.
         _frames(traceback.extract_tb(error.__traceback__)),
     ]
-    frames = [frame for stack in stacks for frame in reversed(stack) if _sources.is_users(frame["file"])]
+    frames = [frame for stack in stacks for frame in reversed(stack) if sources.is_users(frame["file"])]
     recorder.sources(frame["file"] for frame in frames)
-    recorder.event(
-        "error",
-        compile_id=place.compile_id if place else _text(getattr(error, "compile_id", None)),
-        reason=None if _is_explained_below(error) else _reason(error),
-        file=frames[0]["file"] if frames else None,
-        line=frames[0]["line"] if frames else None,
-        graph=place.graph if place else None,
-        node=place.name if place else None,
-        detail="".join(traceback.format_exception(type(error), error, error.__traceback__)),
-    )
+    event = Event(kind="error", compile_id=_text(getattr(error, "compile_id", None)))
+    if not _is_explained_below(error):
+        event["reason"] = _reason(error)
+    if frames:
+        event.update({"file": frames[0]["file"], "line": frames[0]["line"]})
+    if place:
+        event.update({"compile_id": place.compile_id, "graph": place.graph, "node": place.name})
+    event["detail"] = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    recorder.event(event)
 
 
 def _place(recorder: Recorder, error: BaseException) -> Place | None:
@@ -98,14 +99,14 @@ def _place_in_traceback(recorder: Recorder, error: BaseException) -> Place | Non
 
 
 def _wrapped_by_torch(error: BaseException) -> Iterator[BaseException]:
-    """The error, and the one that it only repeats under a type of Dynamo's or Inductor's."""
+    """The error, and the original one if Dynamo or Inductor wrapped it in a type of their own."""
     yield error
     inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
     if isinstance(inner, BaseException) and type(error).__module__.startswith("torch."):
         yield inner
 
 
-def _frames(summaries: Any) -> list[Record]:
+def _frames(summaries: Any) -> list[Frame]:
     return [{"file": summary.filename, "line": summary.lineno} for summary in summaries]
 
 

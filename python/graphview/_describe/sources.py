@@ -6,21 +6,27 @@ import linecache
 import os
 from typing import Iterable
 
-from ._context import loaded
-from ._format import Record
+from .context import loaded
+from .records import NodeRecord
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_NOT_FILES_OF_THE_USER = ("<eval_with_key>", "<frozen ", "torch/")  # some passes name themselves by a relative path
+# Some of torch's passes name themselves by a relative path.
+_NOT_FILES_OF_THE_USER = ("<eval_with_key>", "<frozen ", "torch/")
 
 
 def is_users(file: str) -> bool:
     if file.startswith(_NOT_FILES_OF_THE_USER) or _LIBRARY_FOLDERS.intersection(file.split(os.sep)):
         return False
-    packages = (os.__file__, loaded("torch", "__file__"), __file__)
-    return not file.startswith(tuple(os.path.dirname(path) + os.sep for path in packages if path))
+    # These lie directly in the folders of the standard library, of torch and of this package.
+    landmarks = (os.__file__, loaded("torch", "__file__"), os.path.dirname(__file__))
+    return not file.startswith(tuple(os.path.dirname(path) + os.sep for path in landmarks if path))
 
 
-def named_in(nodes: Iterable[Record]) -> list[str]:
+def is_torchs(file: str) -> bool:
+    return file.startswith(os.path.dirname(loaded("torch", "__file__")) + os.sep)
+
+
+def named_in(nodes: Iterable[NodeRecord]) -> list[str]:
     return list(dict.fromkeys(frame["file"] for node in nodes for frame in node.get("stack", ())))
 
 

@@ -5,42 +5,10 @@ from __future__ import annotations
 from typing import Any, Iterable, NamedTuple
 from weakref import WeakKeyDictionary
 
-from . import _parameters
-from ._format import Record
-from ._fx import Part
+from .._describe.records import NodeRecord, NodeReference
+from .stage import TRACED_BY_AOT, Place, Stage
 
-_ROLES = ("parameter", "buffer")
-_TRACED_BY_AOT = ("dynamo", "pre_grad")
 _GRADIENT_SUM = "Gradient addition node"
-
-
-class Stage:
-    """What later graphs need to know of a captured one. It keeps no graph, node or tensor alive."""
-
-    def __init__(self, number: int, kind: str, compile_id: str | None, part: Part, records: list[Record]) -> None:
-        self.number = number
-        self.kind = kind
-        self.compile_id = compile_id
-        self.name = part.name
-        self.is_subgraph = part.parent is not None
-        self.graph_ids = {id(part.graph)}
-        self.fingerprint = hash(tuple(map(_identity, records)))
-        self.nodes = {record["name"]: record for record in records}
-        self.placeholders = [record for record in records if record["op"] == "placeholder"]
-        self.lifted = _parameters.held_by(part.module) if kind in _TRACED_BY_AOT else []
-        self.forward_of: dict[str, str] = {}  # in a joint graph: from a backward node to the node it differentiates
-
-    def forget_details(self) -> None:
-        """Once the graph is written, keep only what linking reads."""
-        for record in self.nodes.values():
-            for field in ("args", "kwargs", "inputs", "strides"):
-                record.pop(field, None)
-
-
-def _identity(record: Record) -> tuple[Any, ...]:
-    frames = [(frame["file"], frame["line"]) for frame in record.get("stack", ())]
-    call = (record["name"], record["target"], *record["args"], *record["kwargs"].items())
-    return (*call, record.get("dtype"), *record.get("shape", ()), *frames)
 
 
 class Origin(NamedTuple):
@@ -48,16 +16,8 @@ class Origin(NamedTuple):
     name: str
 
     @property
-    def record(self) -> Record:
+    def record(self) -> NodeRecord:
         return self.stage.nodes[self.name]
-
-
-class Place(NamedTuple):
-    """Where a live node was last written."""
-
-    graph: int
-    name: str
-    compile_id: str | None
 
 
 def link(stage: Stage, nodes: list[Any], earlier: list[Stage], places: WeakKeyDictionary[Any, Place]) -> None:
@@ -80,17 +40,20 @@ def link(stage: Stage, nodes: list[Any], earlier: list[Stage], places: WeakKeyDi
         _link_inputs(stage, earlier)
 
 
-def _add_link(record: Record, origin: Origin) -> None:
-    reference = {"graph": origin.stage.number, "name": origin.name}
+def _add_link(record: NodeRecord, origin: Origin) -> None:
+    reference = NodeReference(graph=origin.stage.number, name=origin.name)
     if reference not in record.setdefault("from", []):
         record["from"].append(reference)
     if record["op"] in ("placeholder", "get_attr"):
-        record.update({role: origin.record[role] for role in _ROLES if role in origin.record})
+        if "parameter" in origin.record:
+            record["parameter"] = origin.record["parameter"]
+        if "buffer" in origin.record:
+            record["buffer"] = origin.record["buffer"]
     elif "backward" in origin.record:
         record["backward"] = True
 
 
-def _inherit_module(record: Record, origin: Record) -> None:
+def _inherit_module(record: NodeRecord, origin: NodeRecord) -> None:
     if "nn_module_stack" in origin:
         record.setdefault("nn_module_stack", origin["nn_module_stack"])
 
@@ -118,7 +81,8 @@ def _input_names(stage: Stage) -> list[tuple[str, int | None]]:
 def _by_kept_name(stage: Stage, name: str, copied: Stage | None) -> list[Origin]:
     if copied is None or name not in copied.nodes:
         return []
-    record, original = stage.nodes[name], copied.nodes[name]
+    record = stage.nodes[name]
+    original = copied.nodes[name]
     # The partitioner turns saved values into placeholders, and Inductor changes targets in place.
     same_target = record["target"] == original["target"] or record["op"] == "placeholder" or stage.kind == "post_grad"
     if not same_target or record.get("seq_nr") != original.get("seq_nr"):
@@ -136,7 +100,10 @@ def _by_provenance(sources: Any, earlier: list[Stage]) -> list[Origin]:
     for source in sources:
         holders = (other for other in reversed(earlier) if source.graph_id in other.graph_ids)
         holder = next((other for other in holders if source.name in other.nodes), None)
-        origins += [Origin(holder, source.name)] if holder else _by_provenance(source.from_node, earlier)
+        if holder:
+            origins.append(Origin(holder, source.name))
+        else:
+            origins.extend(_by_provenance(source.from_node, earlier))
     return origins
 
 
@@ -154,7 +121,7 @@ def _by_name_and_target(history: list[tuple[str, Any]], earlier: list[Stage]) ->
 
 def _last_traced(earlier: list[Stage]) -> list[Stage]:
     """The last graph that AOTAutograd could have been given, and its subgraphs."""
-    traced = [other for other in earlier if other.kind in _TRACED_BY_AOT]
+    traced = [other for other in earlier if other.kind in TRACED_BY_AOT]
     roots = [index for index, other in enumerate(traced) if not other.is_subgraph]
     return traced[roots[-1] :] if roots else []
 
@@ -173,8 +140,8 @@ def _link_inputs(stage: Stage, earlier: list[Stage]) -> None:
             _add_link(record, Origin(traced, original["name"]))
 
 
-def _may_be_same_value(one: Record, other: Record) -> bool:
-    return all(one[key] == other[key] for key in ("dtype", "shape") if key in one and key in other)
+def _may_be_same_value(one: NodeRecord, other: NodeRecord) -> bool:
+    return all(one.get(key) == other.get(key) for key in ("dtype", "shape") if key in one and key in other)
 
 
 def _link_gradients(joint: Stage, nodes: Iterable[Any]) -> None:
@@ -182,7 +149,8 @@ def _link_gradients(joint: Stage, nodes: Iterable[Any]) -> None:
     first_with_seq_nr: dict[int, str] = {}
     past_first_tangent = False
     for node in nodes:
-        record, meta = joint.nodes[node.name], node.meta
+        record = joint.nodes[node.name]
+        meta = node.meta
         past_first_tangent = past_first_tangent or any(name.startswith("tangents") for name in record["inputs"])
         if "seq_nr" not in record or record["op"] == "placeholder":
             continue

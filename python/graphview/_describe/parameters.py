@@ -6,45 +6,52 @@ import sys
 from types import FrameType
 from typing import Any
 
-from ._format import Record
-from ._stacks import plain_path
+from .records import NodeRecord
+from .stacks import plain_path
 
 
-def of_dynamo_input(node: Any) -> Record:
-    """`{"parameter": path}`, `{"buffer": path}` or nothing, for a placeholder."""
+def of_dynamo_input(node: Any) -> NodeRecord:
+    """A placeholder's role: `{"parameter": path}`, `{"buffer": path}` or nothing."""
     import torch
 
     source = _source_text(getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None))
     path = plain_path(source) if source.startswith(("L[", "G[", "getattr(")) else ""
     value = node.meta.get("example_value")
-    if not path or not isinstance(value, torch.Tensor):  # the size of a parameter is an input too
+    if not path or not isinstance(value, torch.Tensor):  # The size of a parameter is an input too.
         return {}
     if "._buffers[" in source:
         return {"buffer": path}
-    return {"parameter": path} if "._parameters[" in source or isinstance(value, torch.nn.Parameter) else {}
-
-
-def of_attribute(module: Any, target: str) -> Record:
-    """The same, for the target of a `get_attr`."""
-    owner_path, _, name = target.rpartition(".")
-    owner = attribute(module, owner_path)
-    for role, table in (("parameter", "_parameters"), ("buffer", "_buffers")):
-        if name in getattr(owner, table, ()):
-            path = _original_path(module, target)
-            return {role: path} if path else {}
+    if "._parameters[" in source or isinstance(value, torch.nn.Parameter):
+        return {"parameter": path}
     return {}
 
 
-def of_signature(signature: Any) -> dict[str, Record]:
-    """The same, by placeholder name, from an ExportedProgram's graph signature."""
-    return {
-        **{name: {"parameter": path} for name, path in signature.inputs_to_parameters.items()},
-        **{name: {"buffer": path} for name, path in signature.inputs_to_buffers.items()},
-    }
+def of_attribute(module: Any, target: str) -> NodeRecord:
+    """The role of the tensor that a `get_attr` reads."""
+    owner_path, _, name = target.rpartition(".")
+    owner = attribute(module, owner_path)
+    is_parameter = name in getattr(owner, "_parameters", ())
+    is_buffer = name in getattr(owner, "_buffers", ())
+    if not (is_parameter or is_buffer):
+        return {}
+    path = _original_path(module, target)
+    if not path:
+        return {}
+    return {"parameter": path} if is_parameter else {"buffer": path}
 
 
-def held_by(module: Any) -> list[Record]:
-    """The same, for each tensor that AOTAutograd lifts out of a module, in the order that it does."""
+def of_signature(signature: Any) -> dict[str, NodeRecord]:
+    """The role of each placeholder, by name, from an ExportedProgram's graph signature."""
+    roles: dict[str, NodeRecord] = {}
+    for name, path in signature.inputs_to_parameters.items():
+        roles[name] = {"parameter": path}
+    for name, path in signature.inputs_to_buffers.items():
+        roles[name] = {"buffer": path}
+    return roles
+
+
+def held_by(module: Any) -> list[NodeRecord]:
+    """The role of each tensor that AOTAutograd lifts out of a module, in the order that it does."""
     held = [*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)]
     return [of_attribute(module, target) for target, _ in held]
 

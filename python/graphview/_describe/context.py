@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -12,9 +13,17 @@ def loaded(module: str, name: str) -> Any:
     return getattr(sys.modules.get(module), name, None)
 
 
+def torch_version() -> tuple[int, ...]:
+    """The major and minor number. They can be read while torch is still being imported."""
+    text = loaded("torch.version", "__version__") or loaded("torch", "__version__") or ""
+    return tuple(int(number) for number in re.findall(r"\d+", text)[:2])
+
+
 def compile_id() -> str | None:
     context = loaded("torch._guards", "CompileContext")
-    current = context.current_compile_id() if context else None
+    if context is None:
+        return None
+    current = context.current_compile_id()
     return None if current is None else str(current)
 
 
@@ -24,4 +33,6 @@ def rank() -> int | None:
         return int(loaded("torch.distributed", "get_rank")())
     # A launcher names the rank before the process group exists, and after it is gone.
     launched_as = os.environ.get("RANK", "")
-    return int(launched_as) if launched_as.isdecimal() and "WORLD_SIZE" in os.environ else None
+    if launched_as.isdecimal() and "WORLD_SIZE" in os.environ:
+        return int(launched_as)
+    return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Iterator, NamedTuple
 
-from . import _parameters, _stacks
-from ._format import Record
-from ._values import expression, result_fields
+from . import parameters, stacks
+from .expressions import expression, result_fields
+from .records import NodeRecord
 
 
 class Part(NamedTuple):
@@ -15,7 +15,7 @@ class Part(NamedTuple):
     name: str
     graph: Any
     module: Any
-    parent: int | None  # an index into the list that `parts` returns
+    parent: int | None  # An index into the list that `parts` returns.
 
 
 def parts(name: str, graph: Any, module: Any) -> list[Part]:
@@ -43,25 +43,25 @@ def _subgraphs(module: Any) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}.{path}", inner) for path, inner in _subgraphs(child))
 
 
-def node_records(part: Part, signature: Any = None) -> list[Record]:
+def node_records(part: Part, signature: Any = None) -> list[NodeRecord]:
     import torch
 
     # Reading a shape would otherwise call the program's own `__torch_function__`.
     with torch._C.DisableTorchFunction():
         records = [_node_record(node, part.module) for node in part.graph.nodes]
     if signature is not None and part.parent is None:
-        roles = _parameters.of_signature(signature)
+        roles = parameters.of_signature(signature)
         for record in records:
             record.update(roles.get(record["name"], {}))
     return records
 
 
-def _node_record(node: Any, module: Any) -> Record:
+def _node_record(node: Any, module: Any) -> NodeRecord:
     meta = node.meta
-    record: Record = {
+    record: NodeRecord = {
         "name": node.name,
         "op": node.op,
-        "target": _target_text(node),
+        "target": target_text(node),
         "args": [expression(value) for value in node.args],
         "kwargs": {key: expression(value) for key, value in node.kwargs.items()},
         "inputs": [source.name for source in node.all_input_nodes],
@@ -69,22 +69,22 @@ def _node_record(node: Any, module: Any) -> Record:
     if node.op == "output":
         return record
     record.update(result_fields(meta))
-    stack = _stacks.frames(meta.get("stack_trace") or "")
+    stack = stacks.frames(meta.get("stack_trace") or "")
     if stack:
         record["stack"] = stack
-    modules = _stacks.modules(meta.get("nn_module_stack") or meta.get("fwd_nn_module_stack") or {})
+    modules = stacks.modules(meta.get("nn_module_stack") or meta.get("fwd_nn_module_stack") or {})
     if modules:
         record["nn_module_stack"] = modules
     if isinstance(meta.get("seq_nr"), int) and meta["seq_nr"] >= 0:
         record["seq_nr"] = meta["seq_nr"]
     if node.op == "placeholder":
-        record.update(_parameters.of_dynamo_input(node))
+        record.update(parameters.of_dynamo_input(node))
     elif node.op == "get_attr":
-        record.update(_parameters.of_attribute(module, node.target))
+        record.update(parameters.of_attribute(module, node.target))
     return record
 
 
-def _target_text(node: Any) -> str:
+def target_text(node: Any) -> str:
     try:
         return str(node._pretty_print_target(node.target))
     except Exception:  # noqa: BLE001 - torch cannot name every callable

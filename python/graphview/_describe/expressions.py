@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from ._context import loaded
-from ._format import Record
+from .context import loaded
+from .records import NodeRecord
 
 _LITERALS = (int, float, bool, str, type(None))
 
@@ -48,7 +48,7 @@ def _torch_expression(value: Any) -> str:
         return f"<{type(value).__name__}>"
 
 
-def result_fields(meta: dict[str, Any]) -> Record:
+def result_fields(meta: dict[str, Any]) -> NodeRecord:
     """`dtype`, `shape`, `strides` and `device` of a tensor, or the `type` of any other value."""
     import torch
 
@@ -65,12 +65,12 @@ def result_fields(meta: dict[str, Any]) -> Record:
     return {}
 
 
-def _tensor_fields(tensor: Any) -> Record:
+def _tensor_fields(tensor: Any) -> NodeRecord:
     import torch
 
-    fields: Record = {"dtype": dtype_name(tensor.dtype)}
+    fields: NodeRecord = {"dtype": dtype_name(tensor.dtype)}
     strided = tensor.layout is torch.strided
-    if not (tensor.is_nested and strided):  # such a tensor has no shape
+    if not (tensor.is_nested and strided):  # A strided nested tensor has no shape.
         fields["shape"] = _sizes(tensor.shape)
         if strided:
             fields["strides"] = _sizes(tensor.stride())

@@ -1,0 +1,147 @@
+"""The records of the dump format, which docs/format.md defines. A field that is not known is absent."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Mapping, TypedDict, TypeVar, cast
+
+VERSION = 1
+
+
+class Frame(TypedDict, total=False):
+    file: str
+    line: int
+    function: str
+    code: str
+
+
+class ModuleCall(TypedDict, total=False):
+    path: str
+    type: str
+    call: int
+
+
+class NodeReference(TypedDict):
+    graph: int
+    name: str
+
+
+# A class cannot declare this field, since `from` is a keyword.
+_Lineage = TypedDict("_Lineage", {"from": "list[NodeReference]"}, total=False)
+
+
+class NodeRecord(_Lineage, total=False):
+    name: str
+    op: str
+    target: str
+    args: list[str]
+    kwargs: dict[str, str]
+    inputs: list[str]
+    dtype: str
+    shape: list[int | str]
+    strides: list[int | str]
+    device: str
+    type: str
+    stack: list[Frame]
+    nn_module_stack: list[ModuleCall]
+    seq_nr: int
+    backward: bool
+    parameter: str
+    buffer: str
+    outputs: list[str]
+    depth: int
+
+
+class GraphRecord(TypedDict, total=False):
+    name: str
+    kind: str
+    compile_id: str | None
+    rank: int | None
+    parent: int | None
+    nodes: list[NodeRecord]
+
+
+class Stats(TypedDict):
+    """`min`, `max` and `mean` cover the finite elements, and are None if there are none."""
+
+    min: float | None
+    max: float | None
+    mean: float | None
+    nan: int
+    inf: int
+
+
+class Operand(Stats):
+    name: str
+
+
+class Finding(TypedDict, total=False):
+    """What a probe knows about a node that made a wrong value."""
+
+    call: int
+    step: int
+    stage: str
+    time: float
+    target: str | None
+    module: str | None
+    operands: list[Operand]
+    result: Stats | None
+    expected: float
+    actual: float
+    path: list[str]
+    notes: list[str]
+
+
+class Event(TypedDict, total=False):
+    kind: str
+    compile_id: str | None
+    rank: int | None
+    pid: int
+    reason: str | None
+    file: str | None
+    line: int | None
+    function: str | None
+    code: str | None
+    graph: int | None
+    node: str | None
+    detail: str
+    finding: Finding
+
+
+class Document(TypedDict, total=False):
+    name: str
+    compile_id: str | None
+    rank: int | None
+    text: str
+
+
+class GeneratedCode(TypedDict):
+    key: str
+    graph: int
+    lines: dict[str, str]
+
+
+class Fragment(TypedDict, total=False):
+    """A whole dump, or one line of a journal. A fact's fields depend on its kind."""
+
+    graphview: int
+    graphs: list[GraphRecord]
+    events: list[Event]
+    documents: list[Document]
+    generated: list[GeneratedCode]
+    facts: list[dict[str, Any]]
+    sources: dict[str, str]
+
+
+_Record = TypeVar("_Record", bound=Mapping[str, Any])
+
+
+def without_unknown(record: _Record) -> _Record:
+    """Drop the fields that are None."""
+    return cast(_Record, {key: value for key, value in record.items() if value is not None})
+
+
+def encode(record: GraphRecord | Fragment) -> bytes:
+    """One line of JSON. A lone surrogate, which strict readers refuse, becomes `?`."""
+    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"), check_circular=False)
+    return text.encode("utf-8", "replace") + b"\n"

@@ -1,0 +1,30 @@
+"""Opt-in probes, which do more than observe: they run code of their own beside the program's."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from .._capture.guard import Guard
+from .._capture.imports import Imports
+from .probe import Probe
+from .steps import Steps
+
+# From a probe's name in GRAPHVIEW_PROBES to its module, which has a function `start(probe)`.
+PROBES: dict[str, str] = {}
+
+
+def start(wanted: str, guard: Guard, imports: Imports) -> None:
+    """Start the probes of a list such as `values,check=python`. Torch has been imported by now."""
+    options: dict[str, str | None] = {}
+    for entry in filter(None, wanted.split(",")):
+        name, _, option = entry.partition("=")
+        options[name] = option or options.get(name)
+    steps = Steps()
+    for name, chosen_option in options.items():
+        probe = Probe(name, chosen_option, guard, imports, steps)
+        if name not in PROBES:
+            probe.fail("starting", "there is no such probe")
+            continue
+        with probe.guarded("starting"):
+            steps.start_counting()
+            import_module(PROBES[name], __name__).start(probe)

@@ -1,0 +1,32 @@
+"""Counting the program's optimizer steps, once for all probes."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from .._capture.guard import DynamoPaused
+
+
+class Steps:
+    def __init__(self) -> None:
+        self.done = 0
+        self.listeners: list[Callable[[Any], None]] = []
+        self._is_counting = False
+
+    def start_counting(self) -> None:
+        from torch.optim.optimizer import register_optimizer_step_post_hook
+
+        if not self._is_counting:
+            self._is_counting = True
+            register_optimizer_step_post_hook(self._after_step)
+
+    def _after_step(self, optimizer: Any, *_: Any) -> None:
+        import torch
+
+        # Dynamo traces the hooks of a compiled optimizer, and a change of state in one would make it compile again.
+        if torch.compiler.is_compiling():
+            return
+        with DynamoPaused():
+            self.done += 1
+            for listener in self.listeners:
+                listener(optimizer)
