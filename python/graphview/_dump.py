@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
+import sys
 
 from ._describe.graphs import graph_records, sources_of
 from ._describe.records import VERSION, Fragment, GraphRecord, encode
+from ._saving import save
 
 
 def dump(obj: object, path: str | os.PathLike[str]) -> None:
@@ -14,7 +15,8 @@ def dump(obj: object, path: str | os.PathLike[str]) -> None:
 
     `obj` is a GraphModule, Graph, Node, ExportedProgram, TorchScript module, function or graph, or what
     `lazy_format_graph_code` returns; anything else is a TypeError. The file is replaced in one step, so a
-    viewer that watches it never reads half of it.
+    viewer that watches it never reads half of it, and it keeps its mode. A stream such as `/dev/stdout` is written
+    to. A read-only file, or a source file of the program, is refused with an OSError.
     """
     graphs = graph_records(obj)
     write(path, graphs, sources_of(graphs))
@@ -22,15 +24,4 @@ def dump(obj: object, path: str | os.PathLike[str]) -> None:
 
 def write(path: str | os.PathLike[str], graphs: list[GraphRecord], sources: dict[str, str]) -> None:
     content = encode(Fragment(graphview=VERSION, graphs=graphs, sources=sources))
-    folder, name = os.path.split(os.path.realpath(path))
-    # Not `tempfile`, whose files only their owner may read.
-    temporary = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            file.write(content)
-        os.replace(temporary, os.path.join(folder, name))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+    save(path, content, inputs=[*sources, *sys.argv[:1]])

@@ -16,9 +16,7 @@ def test_hooks_that_cannot_attach_are_named_and_the_others_attach(tmp_path):
     capture = run_captured(tmp_path, "-c", program, path=[tmp_path / "site"])
     assert (capture.process.stdout, capture.process.stderr) == ("True\n", "")
     faults = capture.status["faults"].splitlines()
-    assert faults[0] == (
-        "the hook `graphs` cannot attach to torch 2.99: module 'torch._logging._internal' has no attribute 'LazyString'"
-    )
+    assert faults[0] == "the hook `graphs` cannot attach to torch 2.99: torch._logging._internal has no LazyString"
     assert "the hook `recompiles` cannot attach to torch 2.99: it has no module torch._dynamo.guards" in faults
     assert not any("graph breaks" in fault or "skipfiles" in fault for fault in faults)
 

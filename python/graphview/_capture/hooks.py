@@ -6,6 +6,7 @@ import atexit
 import functools
 import json
 import os
+import re
 from typing import Any, Callable, NamedTuple
 
 from .._describe import stages
@@ -112,7 +113,13 @@ def _attach(guard: Guard, hook: Hook, module: Any) -> None:
     try:
         hook.attach(guard, module)
     except Exception as error:  # noqa: BLE001 - the program must run regardless
-        guard.run(_report, hook, str(error))
+        guard.run(_report, hook, _cause(hook, error))
+
+
+def _cause(hook: Hook, error: Exception) -> str:
+    # Python blames a circular import, since a hook attaches just before the module's import ends.
+    missing = re.search(r"partially initialized module .* has no attribute '(\w+)'", str(error))
+    return f"{hook.module} has no {missing[1]}" if missing else str(error)
 
 
 def _report_missing_modules(recorder: Recorder) -> None:

@@ -86,8 +86,8 @@ class Finding(TypedDict, total=False):
     module: str | None
     operands: list[Operand]
     result: Stats | None
-    expected: float
-    actual: float
+    expected: Stats | None
+    actual: Stats | None
     path: list[str]
     notes: list[str]
 
