@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._describe import stages
 from .._describe.context import loaded, torch_version
-from . import errors, logs
+from . import errors, logs, step
 from .guard import Guard
 from .imports import Imports, exists_in_torch
 from .recorder import Recorder
@@ -99,6 +99,7 @@ HOOKS = (
     Hook("FX graph cache hits", "torch._inductor.codecache", _attach_cache_hits),
     Hook("AOTAutograd cache hits", "torch._functorch._aot_autograd.autograd_cache", _attach_cache_hits, since=(2, 4)),
     Hook("kernel provenance", "torch._inductor.debug", _attach_provenance, since=(2, 16)),
+    Hook("steps", "torch._dynamo.output_graph", step.attach, since=(2, 4)),
 )
 
 

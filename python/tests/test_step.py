@@ -1,0 +1,42 @@
+"""Which compiles make up a step."""
+
+import textwrap
+
+import pytest
+from staging import TORCH, run_captured, run_plain
+
+pytestmark = pytest.mark.skipif(TORCH < (2, 4), reason="the hook needs torch 2.4")
+
+BLOCKS = """
+    import torch
+    from torch.utils.checkpoint import checkpoint
+
+    @torch.compile(backend="aot_eager")
+    def block(x):
+        return x.sin()
+
+    @torch.compile(backend="aot_eager")
+    def loss(x, index):
+        return x[index].sum()
+
+    x = torch.ones(4, requires_grad=True).clone()
+    block(x)
+    for index in (0, 0, 0, 9):
+        h = checkpoint(lambda x: block(block(x)), block(x), use_reentrant=False)
+        loss(h, torch.tensor([index])).backward()
+"""
+
+
+def test_a_step_lists_each_call_and_each_recomputed_region_and_leaves_tracebacks_alone(tmp_path):
+    program = tmp_path / "blocks.py"
+    program.write_text(textwrap.dedent(BLOCKS))
+    capture = run_captured(tmp_path, program)
+    (step,) = capture.listed("facts", kind="step", is_repeated=True)
+    assert step["calls"] == ["0/0", "0/0", "0/0", "1/0"]
+    assert step["recomputed"] == [["0/0", "0/0"]]
+
+    def last_traceback(process):
+        return process.stderr.rpartition("Traceback (most recent call last)")[2]
+
+    assert "IndexError" in capture.process.stderr
+    assert last_traceback(capture.process) == last_traceback(run_plain(tmp_path, program))
