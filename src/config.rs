@@ -1,7 +1,6 @@
 //! The user's `config.toml`.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::style::describe_toml_error;
+use crate::text::shown_path;
 
 /// `get_node_context`'s own default.
 const DEFAULT_CONTEXT: usize = 2;
@@ -43,8 +43,9 @@ impl Config {
         };
         let Some(path) = named.clone().or_else(usual) else { return Ok(Self::default()) };
         let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => return Ok(Self::default()),
-            read => read.with_context(|| path.display().to_string())?,
+            // Batch jobs and containers often have a home folder that cannot be entered.
+            Err(_) if named.is_none() && !path.exists() => return Ok(Self::default()),
+            read => read.with_context(|| shown_path(&path))?,
         };
         let config = toml::from_str(&text).map_err(|error| {
             describe_toml_error(&path, &text, error.span().map_or(0, |span| span.start), error.message())

@@ -36,13 +36,12 @@ pub(super) enum GraphBody {
 }
 
 impl GraphEntry {
+    pub(super) fn new(info: GraphInfo, nodes: Option<usize>, place: Place, body: GraphBody) -> Self {
+        Self { info, nodes, place, body }
+    }
+
     pub(super) fn parsed(graph: Graph, place: Place) -> Self {
-        Self {
-            info: graph.info.clone(),
-            nodes: Some(graph.nodes().len()),
-            place,
-            body: GraphBody::Parsed(Arc::new(graph)),
-        }
+        Self::new(graph.info.clone(), Some(graph.nodes().len()), place, GraphBody::Parsed(Arc::new(graph)))
     }
 
     pub fn parse(&self, content: &Content) -> io::Result<Graph> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Catalog, FileScan, Place};
 use crate::input::Content;
+use crate::text::safe;
 
 #[derive(Clone, Debug, Default)]
 pub struct Label {
@@ -46,7 +47,8 @@ impl IndexedFile {
 
     /// `train.log:12`
     pub fn describe(&self, place: Place) -> String {
-        place.line.map_or_else(|| self.label.name.to_string(), |line| format!("{}:{line}", self.label.name))
+        let name = safe(&self.label.name);
+        place.line.map_or_else(|| name.to_string(), |line| format!("{name}:{line}"))
     }
 
     /// In a folder, files that are no dumps are passed over in silence.

@@ -10,7 +10,6 @@ use super::{Catalog, GraphEntry, IndexedFile, Label, Place, debug_folder};
 use crate::input::lines::{LineReader, Piece};
 use crate::input::sniff::{self, FileKind};
 use crate::input::{Bell, Content, ReadAhead, archive, decode, limits};
-use crate::os;
 use crate::parse::{json, pt2};
 use crate::text::{byte_size, needs_cleaning};
 
@@ -33,6 +32,12 @@ enum Scanner {
     Finished,
 }
 
+/// What a file gave that has JSON in its first lines, and why that was not all of it.
+struct JsonAttempt {
+    catalog: Catalog,
+    error: String,
+}
+
 pub struct FileScan {
     label: Label,
     /// The input, then what each wrapping holds.
@@ -46,8 +51,8 @@ pub struct FileScan {
     /// The length at the last catching up.
     seen: u64,
     problems: Vec<String>,
-    /// Why it was not read as JSON, though it starts so.
-    json_error: Option<String>,
+    /// What holds if the file is read as a log, and turns out to be none.
+    as_json: Option<JsonAttempt>,
     bell: Bell,
 }
 
@@ -63,13 +68,13 @@ impl FileScan {
             sniffed: 0,
             seen: 0,
             problems: Vec::new(),
-            json_error: None,
+            as_json: None,
             bell,
         }
     }
 
     pub fn of_path(path: &Path, bell: &Bell) -> io::Result<Self> {
-        Ok(Self::new(Label::of_path(path), Content::of_file(os::open_without_blocking(path)?), bell.clone()))
+        Ok(Self::new(Label::of_path(path), Content::of_path(path)?, bell.clone()))
     }
 
     fn content(&self) -> &Arc<Content> {
@@ -143,11 +148,12 @@ impl FileScan {
             Scanner::Text { .. } => Ok(self.advance_text(&content, len)?),
             Scanner::Json(scanner) => {
                 let more = scanner.advance(&content, &mut self.catalog);
-                if more || scanner.recognised || (scanner.broken.is_none() && !scanner.passed_value) {
+                if more || !scanner.may_be_log() {
                     return Ok(if more { Step::More } else { Step::CaughtUp });
                 }
-                // A log may open with a line of JSON.
-                self.json_error = scanner.broken.take();
+                scanner.publish(&mut self.catalog);
+                let catalog = std::mem::take(&mut self.catalog);
+                self.as_json = scanner.broken.take().map(|error| JsonAttempt { catalog, error });
                 self.scanner = Scanner::Text { scanner: Box::default(), in_long_line: false };
                 Ok(Step::More)
             }
@@ -159,15 +165,16 @@ impl FileScan {
         let content = self.content().clone();
         let arriving = content.is_arriving();
         let head = content.read(0, sniff::HEAD)?;
-        (self.sniffed, self.catalog, self.problems, self.json_error) =
-            (head.len(), Catalog::default(), Vec::new(), None);
-        let start = if head.starts_with(sniff::BYTE_ORDER_MARK) { sniff::BYTE_ORDER_MARK.len() as u64 } else { 0 };
+        (self.sniffed, self.catalog, self.problems, self.as_json) = (head.len(), Catalog::default(), Vec::new(), None);
         (self.scanner, self.read_ahead) = (Scanner::Undecided, None);
         match sniff::kind(&head) {
             FileKind::Text => {
-                self.scanner = Scanner::Text { scanner: Box::new(TextScanner::at(start)), in_long_line: false }
+                let scanner = Box::new(TextScanner::at(sniff::text_start(&head) as u64));
+                self.scanner = Scanner::Text { scanner, in_long_line: false };
             }
-            FileKind::Json => self.scanner = Scanner::Json(Box::new(JsonScanner::at(start))),
+            FileKind::Json => {
+                self.scanner = Scanner::Json(Box::new(JsonScanner::after(&head[..sniff::json_start(&head)])))
+            }
             FileKind::Foreign(what) => anyhow::bail!("this is {what}"),
             FileKind::Wrapped(_) if self.layers.len() > limits::WRAPPINGS => {
                 anyhow::bail!("compressed more than {} times over", limits::WRAPPINGS)
@@ -250,7 +257,10 @@ impl FileScan {
                         limits::OPEN_BLOCKS
                     )
                 }));
-                problems.extend(self.json_error.clone().filter(|_| self.catalog.is_empty()));
+                if self.catalog.is_empty() {
+                    let error = self.as_json.as_ref().map(|attempt| attempt.error.clone());
+                    problems.extend(error.or_else(|| json_below_text(&content)));
+                }
             }
             Scanner::Json(scanner) => {
                 scanner.publish(&mut self.catalog);
@@ -261,7 +271,9 @@ impl FileScan {
             }
             Scanner::Undecided | Scanner::Finished => {}
         }
-        let mut catalog = self.catalog.clone();
+        let as_json = self.as_json.as_ref().filter(|attempt| self.catalog.is_empty() && !attempt.catalog.is_empty());
+        is_broken |= as_json.is_some();
+        let mut catalog = as_json.map_or(&self.catalog, |attempt| &attempt.catalog).clone();
         let mut group = self.label.name.clone();
         if let Some(path) = &self.label.path {
             debug_folder::name_graphs(path, &mut catalog);
@@ -272,4 +284,9 @@ impl FileScan {
         let (label, bytes) = (self.label.clone(), content.len());
         IndexedFile { label, group, bytes, content, catalog, is_text, lines, problems, is_broken, is_dump }
     }
+}
+
+fn json_below_text(content: &Content) -> Option<String> {
+    let line = sniff::line_of_json_dump(&content.read(0, sniff::HEAD).ok()?).filter(|&line| line > 1)?;
+    Some(format!("line {line}: JSON starts here, below text that is no comment; remove the lines above it"))
 }

@@ -3,18 +3,14 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
-use crate::os;
+use super::backing::Backing;
 
 /// Rung when more of an input has arrived.
 pub type Bell = Arc<dyn Fn() + Send + Sync>;
-
-enum Backing {
-    File(File),
-    Memory(Cow<'static, [u8]>),
-}
 
 #[derive(Default)]
 struct Arrival {
@@ -24,7 +20,7 @@ struct Arrival {
 }
 
 pub struct Content {
-    backing: Backing,
+    backing: RwLock<Backing>,
     arrival: Mutex<Arrival>,
     grew: Condvar,
     overwritten: AtomicBool,
@@ -33,11 +29,16 @@ pub struct Content {
 impl Content {
     fn new(backing: Backing, open: bool) -> Arc<Self> {
         let arrival = Mutex::new(Arrival { open, failure: None });
-        Arc::new(Self { backing, arrival, grew: Condvar::new(), overwritten: AtomicBool::new(false) })
+        Arc::new(Self {
+            backing: RwLock::new(backing),
+            arrival,
+            grew: Condvar::new(),
+            overwritten: AtomicBool::new(false),
+        })
     }
 
-    pub fn of_file(file: File) -> Arc<Self> {
-        Self::new(Backing::File(file), false)
+    pub fn of_path(path: &Path) -> io::Result<Arc<Self>> {
+        Ok(Self::new(Backing::of_path(path)?, false))
     }
 
     pub fn in_memory(bytes: impl Into<Cow<'static, [u8]>>) -> Arc<Self> {
@@ -46,7 +47,11 @@ impl Content {
 
     /// A file that another thread fills, calling [`Self::announce`] and at last [`Self::close`].
     pub(super) fn arriving(file: File) -> Arc<Self> {
-        Self::new(Backing::File(file), true)
+        Self::new(Backing::of_file(file), true)
+    }
+
+    fn backing(&self) -> RwLockReadGuard<'_, Backing> {
+        self.backing.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn arrival(&self) -> MutexGuard<'_, Arrival> {
@@ -63,6 +68,10 @@ impl Content {
     }
 
     pub(super) fn close(&self) {
+        let shared = self.backing().shared_if_crowded();
+        if let Some(shared) = shared {
+            *self.backing.write().unwrap_or_else(PoisonError::into_inner) = shared;
+        }
         self.arrival().open = false;
         self.grew.notify_all();
     }
@@ -87,10 +96,7 @@ impl Content {
     }
 
     pub fn len(&self) -> u64 {
-        match &self.backing {
-            Backing::File(file) => file.metadata().map_or(0, |metadata| metadata.len()),
-            Backing::Memory(bytes) => bytes.len() as u64,
-        }
+        self.backing().len()
     }
 
     /// Fills `buffer` as far as the content goes, and says how far that was.
@@ -98,20 +104,7 @@ impl Content {
         if self.overwritten.load(Ordering::Relaxed) {
             return Err(io::Error::other("the file has been overwritten"));
         }
-        let file = match &self.backing {
-            Backing::File(file) => file,
-            Backing::Memory(bytes) => return bytes.get(offset as usize..).unwrap_or_default().read(buffer),
-        };
-        let mut filled = 0;
-        while filled < buffer.len() {
-            match os::read_at(file, &mut buffer[filled..], offset + filled as u64) {
-                Ok(0) => break,
-                Ok(count) => filled += count,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(filled)
+        self.backing().read_at(buffer, offset)
     }
 
     /// At most `len` bytes.

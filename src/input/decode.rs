@@ -1,20 +1,19 @@
-//! Turns compressed, UTF-16, quoted or JSON-wrapped input into plain text, in a temporary file.
+//! Turns compressed, UTF-16, quoted, escaped or JSON-wrapped input into plain text, in a temporary file.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use serde_json::Value as Json;
 
-use super::{Bell, Content, limits, sniff};
+use super::{Bell, Content, limits, sniff, temporary};
 use crate::text::{byte_size, lossy, python};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wrapping {
     Gzip,
     Zstd,
-    Utf16 {
-        big_endian: bool,
-    },
+    Utf16(&'static Encoding),
     CarriageReturns,
     /// An `.ipynb` file: the text of its cells' outputs.
     Notebook,
@@ -24,11 +23,13 @@ pub enum Wrapping {
     Quoted,
     /// JSON in a Markdown fence.
     Fenced,
+    /// Text with `&quot;` and `&lt;`, as chat tools and the source of a web page have it.
+    HtmlEntities,
 }
 
 /// Decodes on a thread of its own, which stops early once the result is dropped.
 pub fn start(wrapped: &Arc<Content>, wrapping: Wrapping, bell: Bell) -> io::Result<Arc<Content>> {
-    let mut file = tempfile::tempfile()?;
+    let mut file = temporary::file()?;
     let plain = Content::arriving(file.try_clone()?);
     let (wrapped, result) = (wrapped.clone(), Arc::downgrade(&plain));
     std::thread::spawn(move || {
@@ -53,6 +54,7 @@ pub fn start(wrapped: &Arc<Content>, wrapping: Wrapping, bell: Bell) -> io::Resu
             if let Err(error) = outcome {
                 plain.fail(format!("decoding stopped after {}: {error}", byte_size(written)));
             }
+            drop((file, wrapped));
             plain.close();
             bell();
         }
@@ -66,7 +68,7 @@ fn decode(wrapping: Wrapping, input: impl BufRead, write: Sink<'_>) -> io::Resul
     match wrapping {
         Wrapping::Gzip => copy(flate2::bufread::MultiGzDecoder::new(input), write),
         Wrapping::Zstd => copy(zstd::Decoder::with_buffer(input)?, write),
-        Wrapping::Utf16 { big_endian } => utf16(input, big_endian, write),
+        Wrapping::Utf16(encoding) => utf16(input, encoding, write),
         Wrapping::CarriageReturns => {
             copy(input, &mut |bytes| write(&Vec::from_iter(bytes.iter().map(|&b| if b == b'\r' { b'\n' } else { b }))))
         }
@@ -74,6 +76,9 @@ fn decode(wrapping: Wrapping, input: impl BufRead, write: Sink<'_>) -> io::Resul
         Wrapping::JsonLog => by_line(input, write, logged_message),
         Wrapping::Quoted => by_line(input, write, unquoted_graph),
         Wrapping::Fenced => by_line(input, write, |line| line.trim_ascii().starts_with(b"```").then(|| "\n".into())),
+        Wrapping::HtmlEntities => {
+            by_line(input, write, |line| Some(html_escape::decode_html_entities(&lossy(line)).into_owned()))
+        }
     }
 }
 
@@ -87,15 +92,14 @@ fn copy(mut input: impl Read, write: Sink<'_>) -> io::Result<()> {
     }
 }
 
-fn utf16(input: impl Read, big_endian: bool, write: Sink<'_>) -> io::Result<()> {
-    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-    let mut pending = Vec::new();
+fn utf16(input: impl Read, encoding: &'static Encoding, write: Sink<'_>) -> io::Result<()> {
+    /// A file that is cut within a character ends before it.
+    const IS_LAST: bool = false;
+    let mut decoder = encoding.new_decoder_with_bom_removal();
     copy(input, &mut |bytes| {
-        pending.extend_from_slice(bytes);
-        let mut units: Vec<u16> = pending.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        units.pop_if(|high_surrogate| (0xd800..0xdc00).contains(high_surrogate));
-        pending.drain(..units.len() * 2);
-        write(String::from_utf16_lossy(&units).as_bytes())
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        _ = decoder.decode_to_string(bytes, &mut text, IS_LAST);
+        write(text.as_bytes())
     })
 }
 

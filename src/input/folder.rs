@@ -1,23 +1,37 @@
 //! The files of a folder, in the order in which people would list them.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// Every regular file below `folder`, but none that is hidden. Links to folders are not followed.
-pub fn files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    let mut pending = vec![folder.read_dir()?];
-    while let Some(entries) = pending.pop() {
-        for entry in entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.extend(path.read_dir());
-            } else if path.is_file() {
-                found.push(path);
-            }
+/// What cannot be looked into is listed like a file, so that the attempt to open it reports the cause.
+pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), Vec::new());
+    list(folder, &mut found, &mut pending)?;
+    while let Some(subfolder) = pending.pop() {
+        if list(&subfolder, &mut found, &mut pending).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+            found.push(subfolder);
         }
     }
     found.sort_by_cached_key(|path| natural_key(path));
     Ok(found)
+}
+
+fn list(folder: &Path, files: &mut Vec<PathBuf>, subfolders: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
+        let path = entry.path();
+        let is_forbidden = |error: io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            subfolders.push(path);
+        } else if path.metadata().map_or_else(is_forbidden, |metadata| metadata.is_file()) {
+            files.push(path);
+        }
+    }
+    Ok(())
 }
 
 /// Puts `rank_2` before `rank_10`, and a `torch_compile_debug` forward folder before its backward one.

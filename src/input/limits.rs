@@ -4,7 +4,7 @@ const MIB: u64 = 1 << 20;
 
 /// A longer line is skipped.
 pub const LINE_BYTES: u64 = 64 * MIB;
-/// Graphs and messages that are open at once, as ranks interleave. Each line is offered to them all.
+/// Graphs and messages that are open at once, as ranks interleave.
 pub const OPEN_BLOCKS: usize = 1024;
 /// One node, or one field, of a JSON dump.
 pub const JSON_VALUE_BYTES: u64 = 256 * MIB;

@@ -1,6 +1,7 @@
 //! Bytes: files, folders, a spooled pipe, decompression and encodings.
 
 pub mod archive;
+mod backing;
 mod content;
 pub mod decode;
 pub mod folder;
@@ -10,6 +11,7 @@ mod read_ahead;
 pub mod sniff;
 mod spool;
 mod stamp;
+mod temporary;
 
 pub use content::{Bell, Content};
 pub use read_ahead::ReadAhead;

@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use regex::bytes::Regex;
 
 use super::decode::Wrapping;
 
 /// How many bytes [`kind`] looks at.
 pub const HEAD: usize = 8 << 10;
-pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileKind {
@@ -30,6 +31,10 @@ const UNPACK: &str = "an archive other than gzip or zstd; unpack it first";
 const BINARY: &str = "a binary file, not a log or a dump; see `graphview --help` for how to make one";
 
 static JSON: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*(?:\{\s*(?:["}]|$)|\[\s*(?:\{\s*(?:"|$)|$))"#);
+static COMMENTS: LazyLock<Regex> = crate::text::pattern!(r"(?-u)^(?:\s*(?:(?:#|//).*|/\*(?s:.*?)\*/[ \t\r]*)\n)+");
+static JSON_DUMP: LazyLock<Regex> = crate::text::pattern!(
+    r#"(?m-u)^(?:\{\s*"(?:graphview|graphs|code)"|(?:\{[^\[\]]*"nodes":\s*)?\[\s*\{\s*"(?:name|op)")\s*:"#
+);
 static NOTEBOOK: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*\{\s*"(?:cells"\s*:\s*\[|nbformat")"#);
 static JSON_LOG: LazyLock<Regex> =
     crate::text::pattern!(r#"(?-u)^\{(?:"[^"\n]*": ?(?:"[^"\n]*"|[\w.+-]+), ?)*"(?:log|message|msg|MESSAGE)": ?""#);
@@ -42,16 +47,16 @@ static PRINTED_GRAPH: LazyLock<Regex> = crate::text::pattern!(r"(?m-u)^ *return 
 
 pub fn kind(head: &[u8]) -> FileKind {
     use FileKind::{Foreign, Wrapped};
-    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
+    let text = &head[text_start(head)..];
     match head {
         [0x1f, 0x8b, ..] => Wrapped(Wrapping::Gzip),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Wrapped(Wrapping::Zstd),
         [b'P', b'K', 3 | 5, 4 | 6, ..] => FileKind::Zip,
         [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, 1..=0x7f, 0, 1..=0x7f, 0, ..] => {
-            Wrapped(Wrapping::Utf16 { big_endian: false })
+            Wrapped(Wrapping::Utf16(UTF_16LE))
         }
         [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, 0, 1..=0x7f, 0, 1..=0x7f, ..] => {
-            Wrapped(Wrapping::Utf16 { big_endian: true })
+            Wrapped(Wrapping::Utf16(UTF_16BE))
         }
         [0x80, 2..=5, ..] => Foreign(CHECKPOINT),
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] | [b'G', b'G', b'U', b'F', ..] => Foreign(WEIGHTS),
@@ -61,12 +66,55 @@ pub fn kind(head: &[u8]) -> FileKind {
         _ if is_binary(head) => Foreign(BINARY),
         _ if text.trim_ascii_start().starts_with(b"{") && NOTEBOOK.is_match(text) => Wrapped(Wrapping::Notebook),
         _ if text.starts_with(b"{") && JSON_LOG.is_match(text) => Wrapped(Wrapping::JsonLog),
-        _ if matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) && JSON.is_match(text) => FileKind::Json,
+        _ if starts_json(&head[json_start(head)..]) => FileKind::Json,
         _ if text.trim_ascii_start().starts_with(b"```") && FENCED_JSON.is_match(text) => Wrapped(Wrapping::Fenced),
         _ if is_quoted_graph(text) => Wrapped(Wrapping::Quoted),
         _ if has_only_returns(text) => Wrapped(Wrapping::CarriageReturns),
+        _ if has_html_entities(text) => Wrapped(Wrapping::HtmlEntities),
         _ => FileKind::Text,
     }
+}
+
+/// The offset of the text after a byte-order mark.
+pub fn text_start(head: &[u8]) -> usize {
+    if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }
+}
+
+/// The offset of a JSON file's first value, above which people write comments.
+pub fn json_start(head: &[u8]) -> usize {
+    let start = text_start(head);
+    let text = &head[start..];
+    let may_be_comment = matches!(text.trim_ascii_start(), [b'#' | b'/', ..]);
+    let comments = may_be_comment.then(|| COMMENTS.find(text)).flatten();
+    start + comments.map(|comments| comments.end()).filter(|&end| starts_json(&text[end..])).unwrap_or(0)
+}
+
+fn starts_json(text: &[u8]) -> bool {
+    matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) && JSON.is_match(text)
+}
+
+/// The number of the first line on which the JSON of a dump seems to start.
+pub fn line_of_json_dump(head: &[u8]) -> Option<usize> {
+    let start = JSON_DUMP.find(head)?.start();
+    Some(memchr::memchr_iter(b'\n', &head[..start]).count() + 1)
+}
+
+/// A log may quote a program that spells an entity, but then it has the character itself far more often.
+fn has_html_entities(text: &[u8]) -> bool {
+    const ENTITIES: [(u8, &[&str]); 5] = [
+        (b'"', &["&quot;", "&#34;", "&#x22;", "&amp;quot;"]),
+        (b'\'', &["&apos;", "&#39;", "&#039;", "&#x27;"]),
+        (b'<', &["&lt;", "&#60;", "&amp;lt;"]),
+        (b'>', &["&gt;", "&#62;", "&amp;gt;"]),
+        (b' ', &["&nbsp;&nbsp;", "&nbsp; ", "&#160;"]),
+    ];
+    let outnumbers_character = |&(character, spellings): &(u8, &[&str])| {
+        let escaped: usize = spellings.iter().map(|entity| memchr::memmem::find_iter(text, entity).count()).sum();
+        // Only indentation is escaped, and not the spaces between words.
+        let plain = if character == b' ' { 1 } else { memchr::memchr_iter(character, text).count() };
+        escaped > plain
+    };
+    text.contains(&b'&') && ENTITIES.iter().any(outnumbers_character)
 }
 
 /// A leading run of zeros is the hole that log rotation leaves.

@@ -66,6 +66,13 @@ impl GraphBuilder {
         self.register(id as u32);
     }
 
+    /// Adds a constant to the last node, for a format that prints it on a line of its own.
+    pub fn add_keyword_to_last(&mut self, key: &str, value: Name) {
+        if let Some(node) = self.graph.nodes.last_mut() {
+            node.kwargs = std::mem::take(&mut node.kwargs).into_iter().chain([(key.into(), value)]).collect();
+        }
+    }
+
     /// Forgets the nodes so far.
     pub fn clear(&mut self) {
         self.graph.nodes.clear();

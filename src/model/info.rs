@@ -17,10 +17,11 @@ pub enum Kind {
     #[default]
     Fx,
     TorchScript,
+    Onnx,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Dynamo,
         Self::PreGrad,
         Self::Joint,
@@ -30,6 +31,7 @@ impl Kind {
         Self::Export,
         Self::Fx,
         Self::TorchScript,
+        Self::Onnx,
     ];
 
     pub fn name(self) -> &'static str {
@@ -43,6 +45,7 @@ impl Kind {
             Self::Export => "export",
             Self::Fx => "fx",
             Self::TorchScript => "torchscript",
+            Self::Onnx => "onnx",
         }
     }
 
@@ -95,6 +98,16 @@ pub struct GraphInfo {
     pub origin: Origin,
     /// For a subgraph, how many graphs before it its parent stands.
     pub parent_back: Option<usize>,
-    /// False if the graph is cut off at either end.
+    /// False if the graph is cut off at either end, or damaged.
     pub complete: bool,
+    /// It has both ends, but reads a name that it never defines, or defines one twice.
+    pub damaged: bool,
+}
+
+impl GraphInfo {
+    /// A graph that is cut off lacks names as a matter of course, and stays as it is.
+    pub fn mark_damaged(&mut self) {
+        self.damaged |= self.complete;
+        self.complete = false;
+    }
 }

@@ -18,7 +18,7 @@ pub use frame::{Frame, user_frame};
 pub use graph::{Graph, Unparsed};
 pub use info::{GraphInfo, Kind, Origin};
 pub use module::ModuleCall;
-pub use node::{Ancestor, Node, NodeId, Op, State};
+pub use node::{Ancestor, Node, NodeId, Op, State, is_node_name};
 pub use value::{Dim, Value, dtype_abbreviation, dtype_bytes, is_float};
 
 /// Text that is usually short enough to need no allocation.

@@ -146,3 +146,11 @@ impl Node {
         self.modules.last().map_or("", |module| &module.path)
     }
 }
+
+/// Whether a bare word among a call's arguments can only be a node's name, and is no symbolic size or constant.
+pub fn is_node_name(word: &str) -> bool {
+    let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_symbol = stem.len() < word.len() && matches!(stem, "s" | "u" | "i" | "f" | "zf" | "zuf");
+    let is_constant = matches!(word, "oo" | "int_oo" | "infj" | "nanj" | "int" | "float" | "bool" | "self");
+    !word.starts_with(char::is_uppercase) && !is_symbol && !is_constant
+}

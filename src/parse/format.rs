@@ -1,5 +1,6 @@
 //! What a text format must say so that its graphs can be found and read.
 
+use super::names::Names;
 use crate::model::{Graph, GraphBuilder, GraphInfo, Kind, Name};
 
 pub struct Format {
@@ -12,6 +13,37 @@ pub struct Format {
     /// What each line is to the graph, from its first on. This runs on every line of a scan: keep it quick.
     pub follows: fn(&mut Outline, Line<'_>) -> Verdict,
     pub parser: fn() -> Box<dyn LineParser>,
+    /// For a graph that nothing above it names.
+    pub graph_name: &'static str,
+    /// Notes the names on one of the graph's lines, given the phase that held before it. This too must be quick.
+    pub note_names: fn(&mut Names, Phase, Line<'_>),
+    /// A format whose first line may look the same, so that only the second tells them apart.
+    pub lookalike: Option<&'static Format>,
+    /// A format that reads a second graph from the same lines.
+    pub twin: Option<&'static Format>,
+}
+
+impl Format {
+    /// A format with none of the extras.
+    pub const fn new(
+        kind: Kind,
+        anchors: &'static [&'static str],
+        starts: fn(&[u8]) -> Option<Start>,
+        follows: fn(&mut Outline, Line<'_>) -> Verdict,
+        parser: fn() -> Box<dyn LineParser>,
+    ) -> Self {
+        Self {
+            kind,
+            anchors,
+            starts,
+            follows,
+            parser,
+            graph_name: "graph",
+            note_names: |_, _, _| {},
+            lookalike: None,
+            twin: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +54,8 @@ pub struct Start {
     pub headless: bool,
     /// The line says that this is a subgraph of the graph before it, and names it.
     pub subgraph: Option<Name>,
+    /// It is printed amid the lines of its parent, which goes on after it.
+    pub nested: bool,
 }
 
 impl Start {
@@ -30,7 +64,7 @@ impl Start {
     }
 
     pub fn headless(at: usize) -> Self {
-        Self { at, headless: true, subgraph: None }
+        Self { at, headless: true, ..Self::default() }
     }
 }
 
@@ -90,6 +124,10 @@ pub struct Outline {
     pub headless: bool,
     /// Something shows that torch printed this, and that it is not a program or a log that looks alike.
     pub evident: bool,
+    /// Something hints at that, which is not enough alone.
+    pub likely: bool,
+    /// How many graphs within this one are open, in a format that reads those as its blocks.
+    pub depth: u32,
 }
 
 impl Outline {

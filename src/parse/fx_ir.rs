@@ -5,21 +5,35 @@ use std::sync::{Arc, LazyLock};
 use memchr::memmem;
 use regex::bytes::Regex;
 
-use super::annotation;
 use super::format::{Format, Line, LineParser, Outline, Phase, Start, Verdict};
 use super::interner::Interner;
-use crate::model::{Graph, GraphBuilder, Kind, Name, Node, Op};
+use super::names::Names;
+use super::{annotation, torchscript};
+use crate::model::{Graph, GraphBuilder, Kind, Name, Node, Op, is_node_name};
+use crate::text::lossy;
 use crate::text::python::{self, Token};
 
-pub static FORMAT: Format =
-    Format { kind: Kind::Fx, anchors: &["graph(", "users="], starts, follows, parser: || Box::new(FxIr::default()) };
+pub static FORMAT: Format = Format {
+    note_names,
+    // Without inputs, TorchScript too starts with `graph():`.
+    lookalike: Some(&torchscript::FORMAT),
+    ..Format::new(Kind::Fx, &["graph(", "users="], starts, follows, || Box::new(FxIr::default()))
+};
+
+/// ExecuTorch prints these below a module that it has handed to a backend.
+const LOWERED: &str = "lowered graph():";
+const BACKEND_FIELDS: [&str; 2] = ["backend_id: ", "compile_specs: "];
 
 static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\bgraph\((?:[\w*]+(?:, )?)*\)(?: -> .+)?:\s*$");
 static NODE: LazyLock<Regex> = crate::text::pattern!(r"(?-u)%\w+ : [^%]*\[(?:num_|#)users=\d+\] = \w+\[target=");
 
 fn starts(line: &[u8]) -> Option<Start> {
+    if let Some(at) = memmem::find(line, LOWERED.as_bytes()) {
+        return Some(Start { nested: true, ..Start::at(at) });
+    }
     if let Some(header) = HEADER.find(line) {
-        return Some(Start::at(header.start()));
+        let is_torchscript_subgraph = memmem::find(&line[..header.start()], b"with prim::").is_some();
+        return (!is_torchscript_subgraph).then(|| Start::at(header.start()));
     }
     let at = NODE.find(line)?.start();
     // Inductor quotes fragments of its graph in comments.
@@ -29,17 +43,33 @@ fn starts(line: &[u8]) -> Option<Start> {
 fn follows(outline: &mut Outline, line: Line<'_>) -> Verdict {
     if outline.phase == Phase::Opening {
         outline.phase = Phase::Body;
+        outline.nodes += usize::from(node_behind_header(&lossy(line.text)).is_some());
         return Verdict::Body;
     }
     let verdict = match line.text {
         [] => return Verdict::Filler,
         [b'%', rest @ ..] if python::name_len(rest) > 0 && memmem::find(rest, b"users=").is_some() => Verdict::Body,
         text if text.starts_with(b"return ") && super::fx_code::ends_return(text, false) => Verdict::Last,
+        text if BACKEND_FIELDS.iter().any(|field| text.starts_with(field.as_bytes())) => return Verdict::Body,
         _ => return Verdict::Stray,
     };
     outline.evident |= verdict == Verdict::Body;
     outline.nodes += 1;
     verdict
+}
+
+/// Older versions of ExecuTorch print no newline after the header.
+fn node_behind_header(text: &str) -> Option<&str> {
+    text.strip_prefix(LOWERED).map(str::trim_start).filter(|rest| rest.starts_with('%'))
+}
+
+fn note_names(names: &mut Names, _: Phase, line: Line<'_>) {
+    const GET_ATTR: &[u8] = b"= get_attr[target=";
+    if let Some(head) = line.text.strip_suffix(b"]")
+        && let Some(at) = memmem::find(head, GET_ATTR)
+    {
+        names.last_attribute = Some(Name::from_utf8_lossy(&head[at + GET_ATTR.len()..]));
+    }
 }
 
 #[derive(Default)]
@@ -50,6 +80,12 @@ struct FxIr {
 impl LineParser for FxIr {
     fn line(&mut self, text: &str, phase: Phase, graph: &mut GraphBuilder) -> bool {
         if phase == Phase::Opening {
+            return node_behind_header(text).is_none_or(|node| self.line(node, Phase::Body, graph));
+        }
+        if let Some((field, value)) =
+            text.split_once(": ").filter(|_| BACKEND_FIELDS.iter().any(|f| text.starts_with(f)))
+        {
+            graph.add_keyword_to_last(field, python::quote(value).into());
             return true;
         }
         if let Some(value) = text.strip_prefix("return ") {
@@ -62,7 +98,7 @@ impl LineParser for FxIr {
         let mut node = Node::new(&text[1..=python::name_len(&text.as_bytes()[1..])], None);
         let understood = self.read(text, &mut node, graph.graph());
         let call = text.split_once("](args = ").map_or("", |(_, call)| call);
-        graph.push_reading(node, &references(call).collect::<Vec<_>>());
+        graph.push_reading(node, &references(call, graph.graph()));
         understood.is_some()
     }
 }
@@ -99,17 +135,46 @@ fn parts(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Each `%name` with its offset. Strings have no quotes here, so it must be a whole item, and not a word in one.
+fn marked_names<'a>(text: &'a str, graph: &Graph) -> impl Iterator<Item = (usize, &'a str)> {
+    text.match_indices('%').filter_map(move |(at, _)| {
+        let (before, rest) = (&text[..at], &text[at + 1..]);
+        let (name, after) = rest.split_at(python::name_len(rest.as_bytes()));
+        let starts_item = before.is_empty()
+            || before.ends_with(['(', '[', '{', '='])
+            || before.ends_with(", ")
+            || follows_key(before);
+        let ends_item = after.is_empty() || after.starts_with([',', ')', ']', '}']);
+        let is_conversion = || matches!(name, "d" | "s" | "f" | "g" | "e" | "r" | "i") && graph.find(name).is_none();
+        (!name.is_empty() && starts_item && ends_item && !is_conversion()).then_some((at, name))
+    })
+}
+
+/// Whether `text` ends with the key of a dict's entry, as `{out: ` does.
+fn follows_key(text: &str) -> bool {
+    let Some(keyed) = text.strip_suffix(": ") else { return false };
+    let start = keyed.trim_end_matches(|c: char| !matches!(c, ' ' | '{' | '('));
+    start.ends_with('{') || (start.ends_with(", ") && start.contains('{'))
+}
+
 /// The names after `%`, and those in a slice, which prints its nodes without one.
-fn references(call: &str) -> impl Iterator<Item = &str> {
-    let marked = call.split('%').skip(1).map(|rest| &rest[..python::name_len(rest.as_bytes())]);
+fn references<'a>(call: &'a str, graph: &Graph) -> Vec<&'a str> {
     let sliced = call.split("slice(").skip(1).flat_map(|rest| python::names(rest.split(')').next().unwrap_or(rest)));
-    marked.filter(|name| !name.is_empty()).chain(sliced)
+    let sliced = sliced.filter(|name| is_node_name(name) || graph.find(name).is_some());
+    marked_names(call, graph).map(|(_, name)| name).chain(sliced).collect()
 }
 
 /// The argument as Python: without `%`, and in quotes where it can only be a string.
 fn expression(text: &str, graph: &Graph) -> Name {
     if text.starts_with(['%', '(', '[', '{']) || text.ends_with(')') {
-        return text.replace('%', "").into();
+        let (mut python, mut copied) = (Name::default(), 0);
+        for (at, _) in marked_names(text, graph) {
+            python.push_str(&text[copied..at]);
+            copied = at + 1;
+        }
+        if copied > 0 || !text.starts_with('%') {
+            return python + &text[copied..];
+        }
     }
     let mut tokens = python::tokens(text);
     let is_constant = match (tokens.next(), tokens.next()) {

@@ -9,13 +9,9 @@ use super::target;
 use crate::model::{GraphBuilder, Kind, Name, Node, Op};
 use crate::text::{lossy, python};
 
-pub static FORMAT: Format = Format {
-    kind: Kind::Fx,
-    anchors: &["opcode ", "opcode\t", "call_function ", "call_method ", "call_module "],
-    starts,
-    follows,
-    parser: || Box::new(FxTable),
-};
+const ANCHORS: &[&str] = &["opcode ", "opcode\t", "call_function ", "call_method ", "call_module "];
+
+pub static FORMAT: Format = Format::new(Kind::Fx, ANCHORS, starts, follows, || Box::new(FxTable));
 
 static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\bopcode\s+name\s+target\s+args\s+kwargs\s*$");
 static ROW: LazyLock<Regex> =

@@ -11,14 +11,18 @@ mod interner;
 pub mod json;
 pub mod kernels;
 mod module_stack;
+pub mod names;
+mod onnx_ir;
 pub mod origin;
 pub mod prefix;
 pub mod profile;
 pub mod pt2;
 mod target;
 mod torchscript;
+mod trace_diff;
 pub mod trace_record;
 pub mod traceback;
 
 /// Every format in which a graph is printed as lines of text.
-pub static FORMATS: [&format::Format; 4] = [&fx_code::FORMAT, &fx_ir::FORMAT, &fx_table::FORMAT, &torchscript::FORMAT];
+pub static FORMATS: [&format::Format; 6] =
+    [&fx_code::FORMAT, &fx_ir::FORMAT, &fx_table::FORMAT, &torchscript::FORMAT, &trace_diff::FORMAT, &onnx_ir::FORMAT];

@@ -10,15 +10,12 @@ use super::interner::Interner;
 use crate::model::{Dim, Frame, GraphBuilder, Kind, ModuleCall, Name, Node, Op, Shared, Value, dtype_abbreviation};
 use crate::text::{lossy, python};
 
-pub static FORMAT: Format = Format {
-    kind: Kind::TorchScript,
-    anchors: &["graph(", "aten::", "prim::", "onnx::"],
-    starts,
-    follows,
-    parser: || Box::new(TorchScript::default()),
-};
+const ANCHORS: &[&str] = &["graph(", "aten::", "prim::", "onnx::"];
 
-static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)(?:\bwith (\S+) = )?\b(graph\(%\S+ : )");
+pub static FORMAT: Format =
+    Format::new(Kind::TorchScript, ANCHORS, starts, follows, || Box::new(TorchScript::default()));
+
+static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)(?:\bwith (\S+) = )?\b(graph\((?:%\S+ : |\):))");
 static NODE: LazyLock<Regex> = crate::text::pattern!(r"(?-u)%\S+ : .* = \w+::\w+[\[(]");
 
 fn starts(line: &[u8]) -> Option<Start> {

@@ -90,9 +90,24 @@ pub fn is_useful(name: &[u8]) -> bool {
     content(name).is_some()
 }
 
+/// Whether the record is an artifact of plain text. Inductor names the graph after a pass only after that pass.
+pub fn may_hold_graph(json: &[u8]) -> bool {
+    let after_name = json.strip_prefix(b"{\"artifact\": {\"name\": \"").and_then(|rest| rest.get(name(json)?.len()..));
+    after_name.is_some_and(|rest| rest.starts_with(b"\", \"encoding\": \"string\""))
+        || json.starts_with(b"{\"graph_dump\"")
+}
+
+/// Whether a payload with this first line is the print of a graph, and no code or message that quotes one.
+pub fn starts_graph(line: &[u8]) -> bool {
+    let ends = ["(torch.nn.Module):", "graph():", "GraphModule()", "GraphModule(", "ExportedProgram:", "TRACED GRAPH"];
+    ends.iter().any(|end| line.trim_ascii_end().ends_with(end.as_bytes()))
+        || memmem::find(line, b"def forward(self").is_some()
+}
+
+/// A record whose name says nothing is taken to hold graphs.
 pub fn parse(json: &[u8]) -> Option<Record> {
     let name = name(json)?;
-    let content = content(name)?;
+    let content = content(name).unwrap_or(Content::Graphs);
     let envelope: Envelope = super::json::from_slice(json).ok()?;
     let frame =
         envelope.frame_id.zip(envelope.frame_compile_id).map(|(frame, compile)| format_compact!("{frame}/{compile}"));

@@ -64,14 +64,17 @@ pub fn check(file: &SourceFile, lines: &FileLines, then: Option<&SourceFile>) ->
     let candidates: BTreeMap<u32, Vec<u32>> = (lines.iter())
         .filter_map(|(&recorded, made)| {
             let same_text = by_text.get(&quoted(&made.frame)?).map_or(&[][..], Vec::as_slice);
-            let plausible = |&at: &u32| {
-                at == recorded || (same_text.len() <= MOST_CANDIDATES && is_in_function(file, at, &made.frame))
-            };
+            if same_text.len() > MOST_CANDIDATES {
+                return Some((recorded, Vec::from_iter(same_text.binary_search(&recorded).ok().map(|_| recorded))));
+            }
+            let plausible = |&at: &u32| at == recorded || is_in_function(file, at, &made.frame);
             Some((recorded, same_text.iter().copied().filter(plausible).collect()))
         })
         .collect();
     let certain: BTreeMap<u32, u32> =
         candidates.iter().filter(|(_, at)| at.len() == 1).map(|(&line, at)| (line, at[0])).collect();
+    let mut claims: FxHashMap<u32, usize> = FxHashMap::default();
+    certain.values().for_each(|&at| *claims.entry(at).or_default() += 1);
     let is_unedited = candidates.iter().all(|(recorded, at)| at.contains(recorded));
     let unchanged = then.map(|then| unchanged_runs(then, file));
 
@@ -91,7 +94,7 @@ pub fn check(file: &SourceFile, lines: &FileLines, then: Option<&SourceFile>) ->
         let line = match &unchanged {
             Some(runs) => follow(runs, recorded).filter(|at| candidates.contains(at)),
             None if is_unedited => Some(recorded),
-            None => choose(file, recorded, candidates, &certain),
+            None => choose(file, recorded, candidates, &certain, &claims),
         };
         (recorded, Found::new(recorded, line))
     });
@@ -107,7 +110,14 @@ fn is_in_function(file: &SourceFile, line: u32, frame: &Frame) -> bool {
 }
 
 /// Picks among lines of the same text by how the nearest unmistakable lines have moved.
-fn choose(file: &SourceFile, recorded: u32, candidates: &[u32], certain: &BTreeMap<u32, u32>) -> Option<u32> {
+/// `claims` says for a line of the file how many of those are now there.
+fn choose(
+    file: &SourceFile,
+    recorded: u32,
+    candidates: &[u32],
+    certain: &BTreeMap<u32, u32>,
+    claims: &FxHashMap<u32, usize>,
+) -> Option<u32> {
     let neighbours = [certain.range(..recorded).next_back(), certain.range(recorded.saturating_add(1)..).next()];
     let shifted = |(&was, &is): (&u32, &u32)| recorded.checked_add(is)?.checked_sub(was);
     let mut expected: Vec<u32> =
@@ -122,7 +132,8 @@ fn choose(file: &SourceFile, recorded: u32, candidates: &[u32], certain: &BTreeM
             file.function_at(*pair.1).filter(|function| shifted(pair).is_some_and(|at| function.lines.contains(&at)))
         })
         .collect();
-    let is_taken = |at: u32| certain.iter().any(|(&was, &is)| is == at && was != recorded);
+    let is_taken =
+        |at: u32| claims.get(&at).is_some_and(|&count| count > usize::from(certain.get(&recorded) == Some(&at)));
     let at_home = |at: &&u32| {
         (homes.is_empty() || homes.iter().any(|home| home.lines.contains(at))) && (**at == recorded || !is_taken(**at))
     };
@@ -150,5 +161,6 @@ fn unchanged_runs(then: &SourceFile, now: &SourceFile) -> Vec<(u32, u32, u32)> {
 }
 
 fn follow(runs: &[(u32, u32, u32)], line: u32) -> Option<u32> {
-    runs.iter().find(|(was, _, len)| (*was..was + len).contains(&line)).map(|(was, is, _)| is + (line - was))
+    let &(was, is, len) = runs[..runs.partition_point(|run| run.0 <= line)].last()?;
+    (line < was + len).then(|| is + (line - was))
 }

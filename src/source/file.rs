@@ -1,48 +1,26 @@
 //! A Python file's lines, and the function around one of them.
 
 use std::io::Read;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::definitions::{Definitions, Function};
 use crate::input::limits;
 use crate::os;
-use crate::text::python;
 
 pub struct SourceFile {
     /// Absent for text that a dump holds.
     pub path: Option<PathBuf>,
     pub text: Arc<str>,
     line_starts: Vec<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Function {
-    /// `Norm.forward`
-    pub name: String,
-    pub lines: RangeInclusive<u32>,
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
-}
-
-/// Whether a line's indentation says which block it is in.
-fn is_structural(line: &str) -> bool {
-    !line.trim().is_empty() && !line.trim_start().starts_with(['#', ')', ']', '}'])
-}
-
-/// The name after `def` or `class`, and whether it is a function's.
-fn definition(line: &str) -> Option<(&str, bool)> {
-    let (keyword, rest) = line.trim_start().trim_start_matches("async ").split_once(' ')?;
-    matches!(keyword, "def" | "class").then(|| (&rest[..python::name_len(rest.as_bytes())], keyword == "def"))
+    definitions: OnceLock<Definitions>,
 }
 
 impl SourceFile {
     pub fn new(path: Option<PathBuf>, text: &Arc<str>) -> Self {
         let after_newlines = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(after_newlines).filter(|&at| at < text.len()).collect();
-        Self { path, text: text.clone(), line_starts }
+        Self { path, text: text.clone(), line_starts, definitions: OnceLock::new() }
     }
 
     /// Opens only a regular file under the size limit: a dump may name any path.
@@ -66,30 +44,8 @@ impl SourceFile {
         Some(self.text[start..end].trim_end_matches(['\n', '\r']))
     }
 
-    fn structural(&self, numbers: impl Iterator<Item = u32>) -> impl Iterator<Item = (u32, &str)> {
-        numbers.filter_map(|number| Some((number, self.line(number)?))).filter(|(_, line)| is_structural(line))
-    }
-
     /// The innermost function that holds line `number`.
     pub fn function_at(&self, number: u32) -> Option<Function> {
-        let (mut depth, mut names, mut start) = (usize::MAX, Vec::new(), None);
-        for (at, line) in self.structural((1..=number.min(self.line_count())).rev()) {
-            if indent(line) < depth {
-                depth = indent(line);
-                let Some((name, is_function)) = definition(line) else { continue };
-                start = start.or(is_function.then_some((at, depth)));
-                names.extend(start.map(|_| name));
-            }
-            if depth == 0 {
-                break;
-            }
-        }
-        let (first, depth) = start?;
-        let next = self.structural(first + 1..=self.line_count()).find(|(_, line)| indent(line) <= depth);
-        let body = first..=next.map_or(self.line_count(), |(next, _)| next - 1);
-        let last =
-            body.rev().find(|&at| self.line(at).is_some_and(|line| !line.trim().is_empty() && indent(line) > depth));
-        names.reverse();
-        Some(Function { name: names.join("."), lines: first..=last.unwrap_or(first).max(number) })
+        self.definitions.get_or_init(|| Definitions::of(self)).function_at(number)
     }
 }

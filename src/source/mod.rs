@@ -1,5 +1,6 @@
 //! Finding a source file, checking it against the dump, and highlighting it.
 
+mod definitions;
 mod drift;
 mod file;
 pub mod highlight;

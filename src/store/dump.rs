@@ -10,6 +10,7 @@ use crate::analysis::lines::FileLines;
 use crate::index::{DocumentEntry, EventEntry, GraphEntry, IndexedFile};
 use crate::model::{Ancestor, GeneratedCode, GraphInfo, Name};
 use crate::source::{Locator, Resolved};
+use crate::text::safe;
 
 /// A graph's number less one.
 pub type GraphId = usize;
@@ -186,6 +187,8 @@ impl Dump {
 
     /// Each with its file's name.
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.files.iter().flat_map(|file| file.problems.iter().map(|problem| format!("{}: {problem}", file.label.name)))
+        self.files
+            .iter()
+            .flat_map(|file| file.problems.iter().map(|problem| format!("{}: {problem}", safe(&file.label.name))))
     }
 }

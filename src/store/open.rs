@@ -11,6 +11,7 @@ use super::Dump;
 use crate::index::{FileScan, IndexedFile, Label, Step};
 use crate::input::{Bell, Content, Spool, folder};
 use crate::os;
+use crate::text::{safe, shown_path};
 
 #[derive(Clone)]
 pub enum Input {
@@ -29,8 +30,8 @@ pub struct Opened {
 impl Input {
     pub fn name(&self) -> String {
         match self {
-            Self::Path(path) => path.display().to_string(),
-            Self::Stream(label, _) => label.name.to_string(),
+            Self::Path(path) => shown_path(path),
+            Self::Stream(label, _) => safe(&label.name).into_owned(),
         }
     }
 
@@ -48,7 +49,8 @@ impl Input {
             Some("-") => ("<stdin>".into(), os::standard_input()),
             _ => (path.to_string_lossy(), File::open(path)),
         };
-        let spool = pipe.and_then(|pipe| Spool::start(pipe, keep, bell.clone())).with_context(|| name.to_string())?;
+        let spool =
+            pipe.and_then(|pipe| Spool::start(pipe, keep, bell.clone())).with_context(|| safe(&name).into_owned())?;
         Ok(Opened {
             input: Self::Stream(Label { name: name.into(), path: None }, spool.content.clone()),
             spool: Some(spool),
@@ -75,7 +77,7 @@ fn read_to_end(mut scan: FileScan, progress: &impl Fn(u64)) -> IndexedFile {
 pub fn read_all(inputs: &[Input], progress: impl Fn(u64) + Sync) -> Result<Dump> {
     let silent: Bell = Arc::new(|| ());
     let read_path = |path: &Path| -> Result<IndexedFile> {
-        Ok(read_to_end(FileScan::of_path(path, &silent).with_context(|| path.display().to_string())?, &progress))
+        Ok(read_to_end(FileScan::of_path(path, &silent).with_context(|| shown_path(path))?, &progress))
     };
     let mut files = Vec::new();
     for input in inputs {
@@ -84,7 +86,7 @@ pub fn read_all(inputs: &[Input], progress: impl Fn(u64) + Sync) -> Result<Dump>
                 files.push(read_to_end(FileScan::new(label.clone(), content.clone(), silent.clone()), &progress))
             }
             Input::Path(path) if path.is_dir() => {
-                let paths = folder::files(path).with_context(|| path.display().to_string())?;
+                let paths = folder::files(path).with_context(|| shown_path(path))?;
                 let read = |path: &PathBuf| {
                     read_path(path)
                         .unwrap_or_else(|error| IndexedFile::unreadable(path, &error.root_cause().to_string()))

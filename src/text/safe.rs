@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::Path;
 
 /// Whether `c` could act on a terminal, or reorder the text around it.
 pub fn is_unsafe(c: char) -> bool {
@@ -25,6 +26,11 @@ pub fn safe(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(out)
+}
+
+/// `path` for a message, in which a newline of its own would pass for the message's.
+pub fn shown_path(path: &Path) -> String {
+    safe(&path.to_string_lossy()).into_owned()
 }
 
 #[cfg(test)]

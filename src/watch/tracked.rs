@@ -1,6 +1,7 @@
 //! One file or pipe through all that may happen to it.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,11 @@ fn is_good(file: &IndexedFile) -> bool {
     !file.is_broken && !file.catalog.is_empty()
 }
 
+/// The error, if it is for lack of permission that `path` is not seen to be a file.
+fn refusal(path: &Path) -> Option<io::Error> {
+    path.read_dir().err().filter(|error| error.kind() == io::ErrorKind::PermissionDenied)
+}
+
 impl Tracked {
     pub fn of_path(path: PathBuf, in_folder: bool) -> Self {
         Self { path: Some(path), in_folder, ..Self::default() }
@@ -60,7 +66,7 @@ impl Tracked {
     pub fn look(&mut self, bell: &Bell) {
         let Some(path) = self.path.clone() else { return };
         let mut now = Stamp::of(&path);
-        if now == self.stamp && (self.open_error.is_none() || self.in_folder) {
+        if self.started.is_some() && now == self.stamp && (self.open_error.is_none() || self.in_folder) {
             return;
         }
         if now.zip(self.stamp).is_some_and(|(now, before)| (now.id, now.len) == (before.id, before.len)) {
@@ -81,12 +87,15 @@ impl Tracked {
         }
     }
 
-    fn start_over(&mut self, path: &std::path::Path, overwritten: bool, bell: &Bell) {
+    fn start_over(&mut self, path: &Path, overwritten: bool, bell: &Bell) {
         self.last_good = self.current.take().filter(|file| is_good(file)).or(self.last_good.take());
         if let Some(scan) = self.scan.take().filter(|_| overwritten) {
             scan.raw().mark_overwritten();
         }
-        let opened = self.stamp.map(|_| FileScan::of_path(path, bell)).transpose();
+        let opened = match self.stamp {
+            Some(_) => FileScan::of_path(path, bell).map(Some),
+            None => refusal(path).map_or(Ok(None), Err),
+        };
         let open_error = opened.as_ref().err().map(ToString::to_string);
         self.news |= open_error.is_none() || open_error != self.open_error;
         (self.scan, self.open_error, self.started) = (opened.unwrap_or(None), open_error, Some(Instant::now()));

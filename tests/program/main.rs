@@ -3,6 +3,7 @@
 
 mod commands;
 mod crashes;
+mod crowds;
 mod damage;
 mod diff;
 mod events;
@@ -13,10 +14,12 @@ mod inference;
 mod manual;
 mod memory;
 mod modules;
+mod prints;
 mod properties;
 mod run;
 mod source;
 mod support;
+mod surroundings;
 mod trace;
 mod viewer;
 mod wrappers;

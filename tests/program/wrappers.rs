@@ -32,6 +32,7 @@ fn encodings_and_compression() {
             ("BOM", format!("\u{feff}{log}").into_bytes()),
             ("UTF-16LE", utf16("\u{feff}", u16::to_le_bytes)),
             ("UTF-16BE without a mark", utf16("", u16::to_be_bytes)),
+            ("UTF-16LE and half a character", [utf16("", u16::to_le_bytes), vec![b'\n']].concat()),
             ("two gzip members", [gzip(first), gzip(second)].concat()),
             ("zstd of gzip of UTF-16", zstd::encode_all(&gzip(&utf16("\u{feff}", u16::to_le_bytes))[..], 1).unwrap()),
         ] {
@@ -72,6 +73,17 @@ fn pasted_text() {
             "Docker's JSON",
             each_line(&log, |_, line| json!({"log": format!("{line}\n"), "stream": "stdout"}).to_string()),
         ),
+        ("HTML entities", log.replace('"', "&quot;").replace('<', "&lt;").replace('>', "&gt;").replace('\'', "&#39;")),
+        ("escaped twice", format!("<pre>{}</pre>", log.replace('"', "&amp;quot;"))),
+        (
+            "syslog",
+            each_line(&log, |at, line| {
+                format!("{} gpu1 python[7]: {line}", if at < 9 { "Jan 31 23:59:59" } else { "Feb  1 00:00:00" })
+            }),
+        ),
+        ("a cluster first", format!("{{\"nodes\": [\"gpu01\"]}}\n{log}")),
+        ("a cluster's objects first", format!("{{\"nodes\": [{{\"name\": \"gpu01\"}}]}}\n[INFO] start\n{log}")),
+        ("settings first", format!("{{\"name\": \"run\", \"args\": {{}}}}\n{log}")),
         ("a line of JSON first", format!("{{\"lr\": 0.1}}\n{log}")),
     ] {
         // Quoted code keeps whatever spaces are left in it.
@@ -176,6 +188,32 @@ fn a_graph_shown_as_a_string_is_read_unless_it_was_also_printed() {
 fn json_in_a_fence() {
     let dump = text("torch-2.16/lazy.json.zst");
     assert_eq!(graphs(format!("```json\n{dump}```\n")), graphs(dump));
+}
+
+#[test]
+fn json_below_comments_is_read_and_below_other_text_is_named() {
+    let dump = text("torch-2.16/nodes.json.zst");
+    for comment in ["// from Monday\n", "# a\n\n# b\r\n", "/* a\n b */\n"] {
+        assert_eq!(graphs(format!("{comment}{dump}")), graphs(&dump));
+    }
+    let broken = pipe("# a\n{\"graphs\": [?", &["list"]);
+    assert!(broken.stderr.contains("line 2, column 13"), "{}", broken.stderr);
+    let titled = pipe(format!("From Monday:\n\n{dump}"), &["list"]);
+    assert!(titled.stderr.contains("<stdin>: line 3: JSON starts here, below text"), "{}", titled.stderr);
+}
+
+#[test]
+fn json_that_text_follows_is_kept_and_a_list_of_hosts_is_no_graph() {
+    let ran = pipe("{\"nodes\": [{\"name\": \"x\"}]}\ndone\n", &["list", "--json"]);
+    assert_eq!((ran.status, each(&ran.json()["graphs"], "nodes")), (2, vec![json!(1)]));
+    assert!(ran.stderr.contains("line 2, column 1: expected a JSON object"), "{}", ran.stderr);
+    assert_eq!(pipe("{\"nodes\": [\"gpu01\"]}\n", &["list"]).status, 1);
+}
+
+#[test]
+fn an_entity_that_a_program_spells_stays() {
+    let log = text("torch-2.16/readable.txt").replacen(", code: ", ", code: '&quot;&quot;' ", 1);
+    assert!(graphs(log).to_string().contains("'&quot;&quot;'"));
 }
 
 #[test]

@@ -31,8 +31,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn at(offset: u64) -> Self {
-        Self { buffer_offset: offset, line_start: offset, ..Self::default() }
+    /// A cursor at the start of the line that follows the file's first bytes, which are `passed`.
+    pub fn after(passed: &[u8]) -> Self {
+        let (offset, newlines) = (passed.len() as u64, memchr::memchr_iter(b'\n', passed).count() as u64);
+        Self { buffer_offset: offset, line_start: offset, newlines, ..Self::default() }
     }
 
     pub fn offset(&self) -> u64 {
@@ -108,6 +110,14 @@ impl Cursor {
         let found = self.peek(content)? == byte;
         self.at += usize::from(found);
         Ok(found)
+    }
+
+    /// Whether a list comes next whose first item, if it has one, is an object.
+    pub fn is_at_list_of_objects(&mut self, content: &Content) -> Step<bool> {
+        let uncommitted = self.at - self.committed;
+        let is_list = self.take(content, b'[')? && matches!(self.peek(content)?, b'{' | b']');
+        self.at = self.committed + uncommitted;
+        Ok(is_list)
     }
 
     /// The text ahead, as far as it has been read.

@@ -42,8 +42,10 @@ pub struct JsonScanner {
     graphs: usize,
     /// It has a key that dumps have.
     pub recognised: bool,
+    /// It has a key that only dumps have. A cluster has `nodes` too.
+    is_declared: bool,
     /// One whole value has been passed.
-    pub passed_value: bool,
+    passed_value: bool,
     pub broken: Option<String>,
     /// Where the text ends too early, which more of it may mend.
     pub cut_off: Option<String>,
@@ -51,8 +53,18 @@ pub struct JsonScanner {
 }
 
 impl JsonScanner {
-    pub fn at(offset: u64) -> Self {
-        Self { cursor: Cursor::at(offset), ..Self::default() }
+    /// A scanner for what follows the file's first bytes, which are `passed`.
+    pub fn after(passed: &[u8]) -> Self {
+        Self { cursor: Cursor::after(passed), ..Self::default() }
+    }
+
+    /// Whether the file may be a log that only opens with JSON, as one does that prints its settings.
+    pub fn may_be_log(&self) -> bool {
+        if !self.recognised {
+            return self.broken.is_some() || self.passed_value;
+        }
+        let has_whole_value = self.passed_value || self.levels == [Level::NodeLines];
+        self.broken.is_some() && has_whole_value && !self.is_declared
     }
 
     pub fn offset(&self) -> u64 {
@@ -149,9 +161,10 @@ impl JsonScanner {
             return self.cursor.broken("expected `:`");
         }
         let is_top = self.levels.len() == 1;
+        let may_be_nodes = key == "nodes" && (self.recognised || self.cursor.is_at_list_of_objects(content)?);
         match key {
             "graphs" if is_top && self.cursor.take(content, b'[')? => self.enter(Level::Graphs),
-            "nodes" if self.cursor.take(content, b'[')? => self.start_nodes(Level::Nodes),
+            "nodes" if may_be_nodes && self.cursor.take(content, b'[')? => self.start_nodes(Level::Nodes),
             "graphs" | "nodes" if self.recognised => return self.cursor.broken(&format!("`{key}` must be a list")),
             _ if Object::keeps(key) => {
                 let value = self.cursor.value(content)?;
@@ -165,8 +178,8 @@ impl JsonScanner {
                 self.needs_comma = true;
             }
         }
-        self.recognised |=
-            matches!(key, "graphview" | "graphs" | "graph_module") || self.levels.last() == Some(&Level::Nodes);
+        self.is_declared |= matches!(key, "graphview" | "graphs" | "graph_module");
+        self.recognised |= self.is_declared || self.levels.last() == Some(&Level::Nodes);
         Ok(())
     }
 

@@ -55,7 +55,7 @@ impl Object {
         info.complete &= whole;
         graph.unparsed = self.fields["unparsed"].clone();
         let body = GraphBody::Json(Box::new(graph));
-        catalog.set_graph(slot, GraphEntry { info, nodes: Some(self.nodes), place: self.place, body });
+        catalog.set_graph(slot, GraphEntry::new(info, Some(self.nodes), self.place, body));
     }
 
     pub fn version_warning(&self) -> Option<String> {

@@ -20,6 +20,9 @@ pub enum Claim {
     Over,
 }
 
+/// A pid, and a rank.
+pub type Process = (u32, Option<u32>);
+
 #[derive(Clone)]
 pub enum Block {
     Graph(GraphBlock),
@@ -80,9 +83,13 @@ impl Block {
         inner!(self, block => block.ended = true);
     }
 
-    /// The lines of the other `open` blocks may come in between, as ranks take turns.
+    /// How many lines have passed since the block's last, beyond those for which `open` blocks take turns.
+    pub fn idle_lines(&self, at: Position, open: usize) -> u64 {
+        (at.number - self.span().last_line()).saturating_sub(2 * open as u64)
+    }
+
     pub fn has_ended(&self, at: Position, open: usize) -> bool {
-        let idle = (at.number - self.span().last_line()).saturating_sub(2 * open as u64);
+        let idle = self.idle_lines(at, open);
         inner!(self, block => block.ended || idle > block.patience()) || self.span().is_out_of_reach(at)
     }
 
@@ -96,16 +103,30 @@ impl Block {
 
     /// Whether this new block ends `other`, whose prefix its first line has. A log message amid a graph does not.
     pub fn interrupts(&self, other: &Self) -> bool {
-        !matches!((self, other), (Self::Message(message), Self::Graph(_)) if message.is_logged())
+        let is_aside = matches!((self, other), (Self::Message(message), Self::Graph(_)) if message.is_logged());
+        !is_aside && !self.is_nested_in(other)
     }
 
     /// Whether this new block ends `other` because one process prints one thing at a time.
     pub fn supersedes(&self, other: &Self) -> bool {
-        let (new, old) = (self.origin(), other.origin());
         let is_certain = !matches!(self, Self::Graph(graph) if graph.is_headless());
+        is_certain && !self.is_nested_in(other) && self.process().is_some_and(|own| other.process() == Some(own))
+    }
+
+    fn is_nested_in(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Graph(inner), Self::Graph(_)) if inner.is_nested())
+    }
+
+    /// The process that prints the block, if its prefix tells that from all others.
+    pub fn process(&self) -> Option<Process> {
+        let origin = self.origin();
         // Containers share their few lowest pids.
-        let names_process = new.pid.is_some_and(|pid| pid > 100);
-        is_certain && names_process && (new.pid, new.rank) == (old.pid, old.rank)
+        origin.pid.filter(|&pid| pid > 100).map(|pid| (pid, origin.rank))
+    }
+
+    /// Whether the prefix is known to hold beyond the block's first line.
+    pub fn is_proven(&self) -> bool {
+        matches!(self, Self::Graph(graph) if graph.is_proven())
     }
 
     pub fn publish(&self, catalog: &mut Catalog) {

@@ -1,5 +1,6 @@
 //! The lines above a graph that name it, and the graphs before it that may be its parent.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use memchr::memmem;
@@ -7,7 +8,7 @@ use memchr::memmem;
 use crate::index::Place;
 use crate::index::span::Position;
 use crate::model::{Kind, Name, Origin};
-use crate::parse::prefix::Prefix;
+use crate::parse::prefix::{Key, Prefix};
 use crate::text::lossy;
 
 const TITLE: &str = "=====";
@@ -28,12 +29,26 @@ pub struct Header {
     /// The line up to the header, which starts with its graph's prefix.
     lead: Box<[u8]>,
     is_class: bool,
+    /// Of `lead`, kept since each graph of another rank asks for it again.
+    key: Cell<Option<Key>>,
 }
 
 impl Header {
     fn lines_above(&self, at: Position) -> u64 {
         at.number - self.place.line.unwrap_or(0)
     }
+
+    fn has_key(&self, wanted: Key) -> bool {
+        let known = self.key.get().filter(|key| key.fixed == wanted.fixed);
+        self.key.set(known.or_else(|| Some(wanted.fixed.key_of(&self.lead))));
+        self.key.get() == Some(wanted)
+    }
+}
+
+/// A key of the words with which `prefix` starts. They tell ranks apart, and are of one shape for all stages.
+fn short_key(prefix: &Prefix) -> Key {
+    const WORDS: usize = 12;
+    prefix.fixed_words().first(WORDS).key_of(prefix.text())
 }
 
 /// The graphs that a subgraph with the same prefix could belong to.
@@ -57,7 +72,7 @@ pub struct Record {
 #[derive(Clone, Default)]
 pub struct Headers {
     recent: VecDeque<Header>,
-    families: VecDeque<Family>,
+    families: VecDeque<(Key, Family)>,
     pub record: Option<Record>,
     /// For a backend's failure, which names no compile.
     pub last_dynamo: Origin,
@@ -90,22 +105,34 @@ impl Headers {
             let name = name.strip_prefix(b"=").and_then(|name| name.strip_suffix(b"=")).unwrap_or(name);
             (start, name.strip_prefix(b" ")?.strip_suffix(b" ")?, false)
         };
-        let header =
-            Header { name: lossy(name.trim_ascii()).into(), place: place(at), lead: line[..start].into(), is_class };
+        let header = Header {
+            name: lossy(name.trim_ascii()).into(),
+            place: place(at),
+            lead: line[..start].into(),
+            is_class,
+            key: Cell::default(),
+        };
         push_bounded(&mut self.recent, header);
         Some(is_class)
     }
 
     /// Takes the class or title of the graph that starts at `at`, and says whether it has the very same prefix.
-    pub fn take(&mut self, is_class: bool, prefix: &Prefix, at: Position) -> Option<(Header, bool)> {
+    pub fn take(&mut self, is_class: bool, prefix: &Prefix, indent: usize, at: Position) -> Option<(Header, bool)> {
         let of_kind = || self.recent.iter().enumerate().rev().filter(move |(_, header)| header.is_class == is_class);
         let adjacent = |header: &Header| header.lines_above(at) <= ADJACENT_LINES;
         let far_but_sure = |header: &Header| {
             !prefix.is_empty()
                 && (is_class || Kind::from_title(&header.name) != Kind::Fx || prefix.text().ends_with(b"]"))
         };
-        let same = of_kind()
-            .find(|(_, header)| prefix.strip(&header.lead).is_some() && (adjacent(header) || far_but_sure(header)));
+        // An `__init__` of any length may stand between a class and its `forward`.
+        let last_class = of_kind().next().filter(|_| is_class).map(|(index, _)| index);
+        let encloses = |header: &Header| header.name == "Repro" || header.lead.len() < indent;
+        let key = short_key(prefix);
+        let same = of_kind().find(|&(index, header)| {
+            header.has_key(key)
+                && prefix.strip(&header.lead).is_some()
+                && (adjacent(header) || far_but_sure(header) || (Some(index) == last_class && encloses(header)))
+        });
         let counted = || {
             of_kind()
                 .take(16)
@@ -117,13 +144,17 @@ impl Headers {
 
     pub fn remember(&mut self, family: Option<Family>) {
         if let Some(family) = family {
-            push_bounded(&mut self.families, family);
+            push_bounded(&mut self.families, (short_key(&family.prefix), family));
         }
     }
 
     /// The graphs that ended just before `line`, in the same process.
     pub fn family(&self, line: &[u8], at: Position) -> Option<&Family> {
-        let family = self.families.iter().rev().find(|family| family.prefix.strip(line).is_some())?;
+        let mut of_line: Option<Key> = None;
+        let (_, family) = self.families.iter().rev().find(|(key, family)| {
+            of_line = of_line.filter(|known| known.fixed == key.fixed).or_else(|| Some(key.fixed.key_of(line)));
+            of_line == Some(*key) && family.prefix.strip(line).is_some()
+        })?;
         (!family.prefix.is_empty() || at.number - family.last_line <= 2 * ADJACENT_LINES).then_some(family)
     }
 

@@ -9,19 +9,23 @@ mod graph;
 mod headers;
 mod message;
 mod metrics;
+mod open;
+mod record;
 
 use std::borrow::Cow;
 
 use self::block::{Block, Claim};
 use self::graph::GraphBlock;
 use self::headers::Headers;
-use self::message::{MessageBlock, Subject};
+use self::message::MessageBlock;
+use self::open::{BlockId, Candidates, OpenBlocks};
+use self::record::RecordLine;
 use super::Catalog;
 use super::span::Position;
 use crate::input::limits;
 use crate::model::Origin;
-use crate::parse::trace_record::{self, Content, Metrics};
-use crate::parse::{FORMATS, origin};
+use crate::parse::FORMATS;
+use crate::parse::trace_record::Metrics;
 use crate::text::clean_line;
 
 /// How many entries of each kind have been given a place in the catalog.
@@ -43,13 +47,15 @@ pub struct TextScanner {
     pub lines: u64,
     /// The first line at which a block was given up because too many were open.
     pub crowded_at: Option<u64>,
-    open: Vec<Block>,
+    open: OpenBlocks,
     /// The block that took the last line, and so most likely takes the next.
-    latest: usize,
+    latest: BlockId,
     headers: Headers,
     slots: Slots,
     /// Inside a TORCH_TRACE record of no use.
     skipping_payload: bool,
+    /// The line of a record whose payload has yet to show whether it is a graph.
+    undecided: Option<RecordLine>,
 }
 
 impl TextScanner {
@@ -61,7 +67,7 @@ impl TextScanner {
     pub fn feed(&mut self, lines: &[u8], dirty: bool, catalog: &mut Catalog) {
         let mut at = 0;
         while at < lines.len() {
-            if self.open.is_empty() {
+            if self.open.is_empty() && self.undecided.is_none() {
                 let next = anchors::next_line_of_interest(lines, at, &mut self.skipping_payload);
                 self.lines += memchr::memchr_iter(b'\n', &lines[at..next]).count() as u64;
                 at = next;
@@ -91,7 +97,7 @@ impl TextScanner {
             ahead.line(&clean_line(rest), position, catalog);
             return ahead.publish(&[], catalog);
         }
-        self.open.iter().for_each(|block| block.publish(catalog));
+        self.open.iter().for_each(|(_, block)| block.publish(catalog));
         self.discard_unconfirmed(catalog);
     }
 
@@ -104,71 +110,119 @@ impl TextScanner {
 
     #[inline]
     fn line(&mut self, line: &[u8], at: Position, catalog: &mut Catalog) {
-        let (mut bystander, mut any_over) = (None, false);
-        let count = self.open.len();
-        for step in 0..count {
-            let index = if self.latest + step < count { self.latest + step } else { (self.latest + step) % count };
-            let block = &mut self.open[index];
-            let Some(content) = block.span().prefix.strip(line) else { continue };
-            match block.offer(content, line, at, &mut self.slots) {
-                Claim::Taken => return self.latest = index,
-                Claim::Last => return self.close(index, catalog),
-                Claim::Maybe => bystander = bystander.or(Some(index)),
-                Claim::Over => any_over = true,
+        if self.undecided.is_some() {
+            self.decide_record(line);
+        }
+        let latest = self.latest;
+        let mut refusals = Refusals::default();
+        if self.offer(latest, line, at, &mut refusals, catalog) {
+            return;
+        }
+        for id in self.open.with_prefix_of(line) {
+            if id != latest && self.offer(id, line, at, &mut refusals, catalog) {
+                return;
             }
         }
-        if any_over || !self.offer_with_new_prefix(line, at, catalog) {
-            self.unclaimed_line(line, at, bystander, catalog);
+        if !refusals.over.is_empty() || !self.offer_with_new_prefix(line, at, &mut refusals, catalog) {
+            self.unclaimed_line(line, at, refusals, catalog);
         }
+    }
+
+    /// Whether block `id` takes the line.
+    #[inline]
+    fn offer(
+        &mut self,
+        id: BlockId,
+        line: &[u8],
+        at: Position,
+        refusals: &mut Refusals,
+        catalog: &mut Catalog,
+    ) -> bool {
+        let Some(block) = self.open.get_mut(id) else { return false };
+        let Some(content) = block.span().prefix.strip(line) else { return false };
+        let claim = block.offer(content, line, at, &mut self.slots);
+        match claim {
+            Claim::Taken => self.latest = id,
+            Claim::Last => self.close(id, catalog),
+            Claim::Maybe => refusals.bystander = refusals.bystander.or(Some(id)),
+            Claim::Over => refusals.over.push(id),
+        }
+        matches!(claim, Claim::Taken | Claim::Last)
     }
 
     /// Lets the block take the line that needs the least change to its prefix for it.
-    fn offer_with_new_prefix(&mut self, line: &[u8], at: Position, catalog: &mut Catalog) -> bool {
-        let prefixes = self.open.iter().enumerate().filter_map(|(index, block)| Some((index, block.prefix_for(line)?)));
-        let Some((index, prefix)) = prefixes.min_by_key(|(_, prefix)| prefix.looseness()) else { return false };
+    fn offer_with_new_prefix(
+        &mut self,
+        line: &[u8],
+        at: Position,
+        refusals: &mut Refusals,
+        catalog: &mut Catalog,
+    ) -> bool {
+        let candidates = self.open.with_prefix_like(line).into_iter().rev();
+        let prefixes = candidates.filter_map(|id| Some((id, self.open.get(id)?.prefix_for(line)?)));
+        let Some((id, prefix)) = prefixes.min_by_key(|(_, prefix)| prefix.looseness()) else { return false };
         let content = prefix.strip_anywhere(line).unwrap_or(line);
-        let block = &mut self.open[index];
-        block.span_mut().prefix = prefix;
+        self.open.set_prefix(id, prefix);
+        let Some(block) = self.open.get_mut(id) else { return false };
         match block.offer(content, line, at, &mut self.slots) {
-            Claim::Last => self.close(index, catalog),
+            Claim::Last => self.close(id, catalog),
             Claim::Maybe => block.take_stray(line, at, &mut self.slots),
             Claim::Taken => {}
-            Claim::Over => return false,
+            Claim::Over => refusals.over.push(id),
         }
-        true
+        refusals.over.is_empty()
     }
 
-    fn unclaimed_line(&mut self, line: &[u8], at: Position, bystander: Option<usize>, catalog: &mut Catalog) {
-        let quoting = bystander.is_some_and(|index| self.open[index].may_quote_graphs());
-        let opened = anchors::any_in(line).then(|| self.opening(line, at, quoting)).flatten();
-        if let Some(block) = bystander.map(|index| &mut self.open[index]) {
+    fn unclaimed_line(&mut self, line: &[u8], at: Position, refusals: Refusals, catalog: &mut Catalog) {
+        let bystander = refusals.bystander;
+        let quoting = bystander.and_then(|id| self.open.get(id)).is_some_and(Block::may_quote_graphs);
+        let mut opened = anchors::any_in(line).then(|| self.opening(line, at, quoting)).flatten();
+        if let Some(block) = bystander.and_then(|id| self.open.get_mut(id)) {
+            if let (Some(Opening::Block(Block::Graph(inner))), Block::Graph(outer)) = (&mut opened, &*block) {
+                inner.nest_in(outer);
+            }
             match &opened {
                 Some(Opening::Block(new)) if !new.interrupts(block) => {}
                 Some(_) => block.end(),
                 None => block.take_stray(line, at, &mut self.slots),
             }
         }
-        for index in (0..self.open.len()).rev() {
-            let block = &self.open[index];
-            if block.has_ended(at, self.open.len())
-                || matches!(&opened, Some(Opening::Block(new)) if new.supersedes(block))
-            {
-                self.close(index, catalog);
-            }
-        }
+        let new = if let Some(Opening::Block(new)) = &opened { Some(new) } else { None };
+        self.close_ended(refusals, new, at, catalog);
         match opened {
             Some(Opening::Block(mut block)) => {
                 block.begin(line, at, &mut self.headers, &mut self.slots);
-                // Were the oldest to go, the rest of it would push out the next, and so on through them all.
                 if self.open.len() == limits::OPEN_BLOCKS {
-                    self.crowded_at.get_or_insert(at.number);
-                    self.close(limits::OPEN_BLOCKS - 1, catalog);
+                    self.make_room(at, catalog);
                 }
-                self.latest = self.open.len();
-                self.open.push(block);
+                self.latest = self.open.insert(block);
             }
             Some(Opening::Metrics(summary, origin)) => metrics::apply(&summary, &origin, at, &mut self.slots, catalog),
             Some(Opening::Boundary) | None => {}
+        }
+    }
+
+    /// Closes the blocks that the line at `at` has ended. Those that have only waited too long are found in turn.
+    fn close_ended(&mut self, refusals: Refusals, new: Option<&Block>, at: Position, catalog: &mut Catalog) {
+        let of_process = self.open.of_process(new.and_then(Block::process));
+        let in_turn = self.open.next_in_turn();
+        for id in of_process.into_iter().chain(refusals.over).chain(refusals.bystander).chain(in_turn) {
+            let Some(block) = self.open.get(id) else { continue };
+            if block.has_ended(at, self.open.len()) || new.is_some_and(|new| new.supersedes(block)) {
+                self.close(id, catalog);
+            }
+        }
+    }
+
+    fn make_room(&mut self, at: Position, catalog: &mut Catalog) {
+        let cut_off = self.open.iter().next().filter(|(_, oldest)| oldest.idle_lines(at, self.open.len()) > 0);
+        if cut_off.is_none() {
+            self.crowded_at.get_or_insert(at.number);
+        }
+        // Were the oldest to go while it is being printed, its rest would push out the next, and so on through all.
+        let leaving = cut_off.or(self.open.iter().next_back()).map(|(id, _)| id);
+        if let Some(id) = leaving {
+            self.close(id, catalog);
         }
     }
 
@@ -185,49 +239,25 @@ impl TextScanner {
         }
         let mut starts = FORMATS.iter().filter_map(|format| Some((*format, (format.starts)(line)?)));
         let (format, start) = starts.find(|(_, start)| !(start.headless && quoting))?;
-        Some(Opening::Block(Block::Graph(GraphBlock::new(format, start, line, at))))
+        let is_quoted = graph::is_in_cache_key(&line[..start.at]);
+        (!is_quoted).then(|| Opening::Block(Block::Graph(GraphBlock::new(format, start, line, at))))
     }
 
-    fn record(&mut self, line: &[u8], json: usize, at: Position) -> Opening {
-        self.headers.leave_record();
-        self.skipping_payload = !trace_record::name(&line[json..]).is_some_and(trace_record::is_useful);
-        if self.skipping_payload {
-            return Opening::Boundary;
-        }
-        let Some((mut record, torch)) = trace_record::parse(&line[json..]).zip(origin::torch_prefix(&line[..json]))
-        else {
-            return Opening::Boundary;
-        };
-        let launcher = origin::of(&line[..torch.end], true);
-        record.origin.pid = launcher.pid;
-        record.origin.rank = record.origin.rank.or(launcher.rank);
-        let subject = match record.content {
-            Content::Graphs => {
-                self.headers.enter_record(record.name, record.origin, at);
-                return Opening::Boundary;
-            }
-            Content::Metrics(summary) => return Opening::Metrics(summary, record.origin),
-            Content::Document => Subject::Document(record.name.as_str().into()),
-            Content::Event(kind) => Subject::Event(kind),
-        };
-        Opening::Block(Block::Message(MessageBlock::payload(
-            subject,
-            &record.name,
-            record.origin,
-            line,
-            torch.start,
-            at,
-        )))
-    }
-
-    fn close(&mut self, index: usize, catalog: &mut Catalog) {
-        let block = self.open.remove(index);
+    fn close(&mut self, id: BlockId, catalog: &mut Catalog) {
+        let Some(block) = self.open.remove(id) else { return };
         block.publish(catalog);
         if let Block::Graph(graph) = block {
             self.headers.remember(graph.into_family());
         }
-        self.latest = 0;
     }
+}
+
+/// The blocks that have a line's prefix, and did not take it.
+#[derive(Default)]
+struct Refusals {
+    /// The first that would take it as a stray.
+    bystander: Option<BlockId>,
+    over: Candidates,
 }
 
 enum Opening {

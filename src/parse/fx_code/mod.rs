@@ -2,6 +2,7 @@
 
 mod comment;
 mod expression;
+mod names;
 mod outline;
 
 use std::sync::Arc;
@@ -17,12 +18,11 @@ use super::interner::Interner;
 use crate::model::{GraphBuilder, Kind, Name, Node, NodeId, Op, Value};
 use crate::text::python;
 
+const ANCHORS: &[&str] = &["def forward(", " File: ", "# No stacktrace", " = None", "\" = "];
+
 pub static FORMAT: Format = Format {
-    kind: Kind::Fx,
-    anchors: &["def forward(", " File: ", "# No stacktrace", " = None", "\" = "],
-    starts: outline::starts,
-    follows: outline::follows,
-    parser: || Box::new(FxCode::default()),
+    note_names: names::note,
+    ..Format::new(Kind::Fx, ANCHORS, outline::starts, outline::follows, || Box::new(FxCode::default()))
 };
 
 #[derive(Default)]

@@ -93,7 +93,7 @@ impl Shape {
     }
 }
 
-fn frees(text: &[u8]) -> bool {
+pub fn frees(text: &[u8]) -> bool {
     text.ends_with(b" = None") && text.contains(&b';')
 }
 
@@ -174,6 +174,18 @@ pub fn follows(outline: &mut Outline, line: Line<'_>) -> Verdict {
     }
 }
 
+/// A graph that frees no value has only the names of its nodes to show that FX printed it: `mul_1` calls `mul`.
+fn weigh_statement(outline: &mut Outline, text: &[u8]) {
+    let text = lossy(text);
+    let Some((name, callee)) = text.split_once('(').and_then(|(head, _)| head.split_once(" = ")) else { return };
+    let is_named_after = |operator: &str| name.trim_start_matches('_').starts_with(operator.trim_matches('_'));
+    match callee.split('.').collect::<Vec<_>>()[..] {
+        ["torch", "ops", _, operator, _overload] => outline.evident = is_named_after(operator),
+        ["torch", "ops", _, operator] | ["torch", .., operator] => outline.likely |= is_named_after(operator),
+        _ => {}
+    }
+}
+
 fn body(outline: &mut Outline, line: Line<'_>) -> Verdict {
     let aligned = outline.indent.is_none_or(|indent| indent == line.indent);
     match Shape::of(line.text) {
@@ -186,13 +198,19 @@ fn body(outline: &mut Outline, line: Line<'_>) -> Verdict {
         Shape::Comment => outline.evident = outline.evident || is_place(line.text),
         Shape::Return => {
             outline.nodes += 1;
+            outline.evident |= outline.likely && matches!(line.text["return ".len()..], [b'(' | b'[', ..]);
             if ends_return(line.text, false) {
                 return Verdict::Last;
             }
             outline.phase = Phase::Return;
         }
         _ if !aligned => return Verdict::Stray,
-        Shape::Statement { marked: false } => outline.nodes += 1,
+        Shape::Statement { marked: false } => {
+            outline.nodes += 1;
+            if !outline.evident && !outline.headless {
+                weigh_statement(outline, line.text);
+            }
+        }
         Shape::Docstring => outline.phase = Phase::Docstring,
         Shape::Unpack
             if memmem::find(line.text, b"tree_").is_none() && memmem::find(line.text, b"= self._").is_none() =>

@@ -44,6 +44,7 @@ pub fn graph_info(fields: &Json, own: usize) -> GraphInfo {
         origin: origin(fields),
         parent_back: position(&fields["parent"]).and_then(|parent| own.checked_sub(parent)).filter(|&back| back > 0),
         complete: fields["complete"] != false,
+        damaged: fields["complete"] == false && fields["damaged"] == true,
     }
 }
 

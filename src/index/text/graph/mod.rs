@@ -1,20 +1,31 @@
 //! A graph whose end the scan has not seen yet.
 
+mod identity;
+
+use memchr::memmem;
+
 use super::block::Claim;
-use super::headers::{self, Family, Headers};
+use super::headers::{self, Headers};
 use super::{Slots, next_slot};
 use crate::index::catalog::GraphBody;
 use crate::index::span::{Position, Span};
 use crate::index::{Catalog, GraphEntry, Place};
-use crate::model::{GraphInfo, Kind, Name, Origin};
+use crate::model::{GraphInfo, Kind, Origin};
 use crate::parse::format::{Format, Line, Outline, Start, Verdict};
+use crate::parse::names::Names;
 use crate::parse::origin;
 use crate::parse::prefix::Prefix;
 
-/// The classes that torch prints for a whole graph. A subgraph's is its attribute's name.
-const ROOT_CLASSES: [&str; 5] = ["GraphModule", "<lambda>", "inner_f", "joint_helper", "Repro"];
 /// After this many stray lines in a row, the graph is taken to be cut off.
 const MOST_STRAYS: u32 = 1000;
+
+/// Whether torch logs the line that starts with `lead` as part of a cache key, which quotes the graph that it is for.
+pub fn is_in_cache_key(lead: &[u8]) -> bool {
+    let has = |part: &str| memmem::find(lead, part.as_bytes()).is_some();
+    !lead.trim_ascii().is_empty()
+        && !has("[__")
+        && ["codecache.py:", ".codecache:", "autograd_cache.py:"].into_iter().any(has)
+}
 
 #[derive(Clone)]
 pub struct GraphBlock {
@@ -23,6 +34,7 @@ pub struct GraphBlock {
     format: &'static Format,
     start: Start,
     outline: Outline,
+    names: Box<Names>,
     info: GraphInfo,
     place: Place,
     /// Given once it is sure that this is a graph.
@@ -45,6 +57,7 @@ impl GraphBlock {
             span: Span::new(prefix, at, start.at),
             outline: Outline::new(&start),
             place: headers::place(at),
+            names: Box::default(),
             ended: false,
             slot: None,
             proven: false,
@@ -69,14 +82,22 @@ impl GraphBlock {
         self.start.headless
     }
 
+    pub fn is_proven(&self) -> bool {
+        self.proven
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.start.nested
+    }
+
     /// How many lines of other processes may pass before the block is given up.
     pub fn patience(&self) -> u64 {
         if self.is_graph() { 200_000 } else { 128 }
     }
 
     pub fn begin(&mut self, line: &[u8], at: Position, headers: &mut Headers, slots: &mut Slots) {
-        self.info.name = "graph".into();
-        if !self.start.headless {
+        self.info.name = self.start.subgraph.as_deref().unwrap_or(self.format.graph_name).into();
+        if !self.start.headless && !self.is_nested() {
             self.identify(line, at, headers);
         }
         if self.info.kind == Kind::Dynamo {
@@ -89,70 +110,48 @@ impl GraphBlock {
         (self.proven, self.has_body, self.outline.indent) = (proven, false, None);
     }
 
-    /// Works out the name, kind and parent from what stands above the graph.
-    fn identify(&mut self, line: &[u8], at: Position, headers: &mut Headers) {
-        let class = headers.take(true, &self.span.prefix, at);
-        let title = headers.take(false, &self.span.prefix, at);
-        self.proven =
-            [&class, &title].into_iter().flatten().any(|(_, same_prefix)| *same_prefix) && !self.span.prefix.is_empty();
-        let (class, title) = (class.map(|(header, _)| header), title.map(|(header, _)| header));
-        let is_root_class = class.as_ref().is_some_and(|class| ROOT_CLASSES.contains(&class.name.as_str()));
-        let record = headers.record.as_ref().filter(|_| self.info.origin.compile_id.is_none());
-        self.outline.evident = is_root_class || record.is_some();
-        if let Some(record) = record {
-            self.info.origin = record.origin.clone();
-        }
-        self.place = title.as_ref().or(class.as_ref()).map_or(self.place, |header| header.place);
-
-        let own_name: Option<Name> = self.start.subgraph.clone().or(class.map(|class| class.name));
-        let family = (title.is_none() && own_name.is_some()).then(|| headers.family(line, at)).flatten();
-        if let Some(family) = family {
-            self.ancestors = family.chain.iter().copied().filter(|(indent, _)| *indent < self.indent).collect();
-            // Without indentation, a subgraph is known by its name, or by torch's having printed no title.
-            let unindented = self.indent <= 1
-                && (own_name.as_ref().is_some_and(|name| name.starts_with(char::is_lowercase)) && !is_root_class
-                    || self.info.origin.compile_id.is_some());
-            if self.ancestors.is_empty() && (unindented || self.start.subgraph.is_some()) {
-                self.ancestors.extend(family.chain.first());
-            }
-        }
-        let stage = record
-            .map(|record| (&record.name, record.place))
-            .or(title.as_ref().map(|title| (&title.name, title.place)));
-        match (family.filter(|_| !self.ancestors.is_empty()), stage) {
-            (Some(family), _) => {
-                self.info.kind = family.kind;
-                self.info.name = own_name.as_deref().unwrap_or_default().into();
-                self.outline.evident = true;
-            }
-            (None, Some((name, place))) => {
-                (self.info.name, self.place) = (name.as_str().into(), place);
-                self.info.kind =
-                    Some(Kind::from_title(name)).filter(|_| self.format.kind == Kind::Fx).unwrap_or(self.format.kind);
-            }
-            (None, None) => self.info.name = own_name.as_deref().unwrap_or("graph").into(),
-        }
-    }
-
     #[inline]
     pub fn offer(&mut self, content: &[u8], at: Position, slots: &mut Slots) -> Claim {
-        let (verdict, _) = self.outline.follow(self.format, Line::new(content), at.terminated);
+        let phase = self.outline.phase;
+        let (mut verdict, line) = self.outline.follow(self.format, Line::new(content), at.terminated);
+        if verdict == Verdict::Stray && !self.has_body && !self.is_graph() {
+            verdict = self.try_lookalike(line, at);
+        }
         match verdict {
             Verdict::Stray => return Claim::Maybe,
             Verdict::Filler => self.span.add(at),
             Verdict::Body | Verdict::Last => {
                 self.span.keep(at);
+                (self.format.note_names)(&mut self.names, phase, line);
                 (self.proven, self.has_body, self.strays) = (true, true, 0);
             }
         }
         if self.slot.is_none() && self.outline.is_graph() {
             self.slot = Some(next_slot(&mut slots.graphs));
+            slots.graphs += usize::from(self.format.twin.is_some());
         }
         if verdict != Verdict::Last {
             return Claim::Taken;
         }
         self.info.complete = !self.start.headless;
+        if self.names.is_inconsistent() {
+            self.info.mark_damaged();
+        }
         Claim::Last
+    }
+
+    /// Changes to the format that has the same first line as this one, if `line` is of that.
+    fn try_lookalike(&mut self, line: Line<'_>, at: Position) -> Verdict {
+        let Some(other) = self.format.lookalike else { return Verdict::Stray };
+        let mut outline = self.outline;
+        let (verdict, _) = outline.follow(other, line, at.terminated);
+        if verdict == Verdict::Body {
+            self.format = other;
+            self.outline = outline;
+            self.info.kind = other.kind;
+            return verdict;
+        }
+        Verdict::Stray
     }
 
     /// Takes the lines at `offset` for as long as each has the prefix to the letter and is plainly the graph's,
@@ -166,13 +165,17 @@ impl GraphBlock {
             && let Some(len) = memchr::memchr(b'\n', rest)
         {
             let before = self.outline;
-            let verdict = (self.format.follows)(&mut self.outline, Line::new(&rest[..len]));
+            let line = Line::new(&rest[..len]);
+            let verdict = (self.format.follows)(&mut self.outline, line);
             if matches!(verdict, Verdict::Stray | Verdict::Last) {
                 self.outline = before;
                 break;
             }
             taken = (lines.len() - rest.len() + len + 1, taken.1 + 1);
-            kept = if verdict == Verdict::Body { taken } else { kept };
+            if verdict == Verdict::Body {
+                (self.format.note_names)(&mut self.names, before.phase, line);
+                kept = taken;
+            }
         }
         let last_line = self.span.last_line();
         let stretch = |from: usize, (to, count): (usize, u64)| Position {
@@ -226,18 +229,14 @@ impl GraphBlock {
         if self.span.prefix.first_word_varies() && info.origin.rank.is_some() {
             info.origin.rank = origin::of(self.span.prefix.text(), true).rank;
         }
-        let body = GraphBody::Text { format: self.format, headless: self.start.headless, span: self.span.clone() };
         let nodes = (!self.outline.uncounted && self.info.complete).then_some(self.outline.nodes);
-        catalog.set_graph(slot, GraphEntry { info, nodes, place: self.place, body });
-    }
-
-    pub fn into_family(mut self) -> Option<Family> {
-        self.ancestors.push((self.indent, self.slot?));
-        Some(Family {
-            last_line: self.span.last_line(),
-            prefix: self.span.prefix,
-            chain: self.ancestors,
-            kind: self.info.kind,
-        })
+        let entry = |format: &'static Format, info: GraphInfo| {
+            let body = GraphBody::Text { format, headless: self.start.headless, span: self.span.clone() };
+            GraphEntry::new(info, nodes, self.place, body)
+        };
+        if let Some(twin) = self.format.twin {
+            catalog.set_graph(slot + 1, entry(twin, GraphInfo { name: twin.graph_name.into(), ..info.clone() }));
+        }
+        catalog.set_graph(slot, entry(self.format, info));
     }
 }

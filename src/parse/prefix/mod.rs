@@ -1,11 +1,14 @@
 //! What a launcher or logger puts before each line of a graph, worked out from the graph's own lines.
 //!
 //! A prefix is the text before a graph's first line, read as words and punctuation. Some words vary from
-//! line to line (a clock, a counter) and the others tell this process from its neighbours. Clocks are
-//! known by their shape; any other word is found to vary when a line of the graph differs in it.
+//! line to line (a clock, a counter) and the others tell this process from its neighbours. Clocks and
+//! dates are known by their shape; any other word is found to vary when a line of the graph differs in it.
 
-use std::ops::Range;
+mod key;
+mod words;
 
+pub use self::key::{FixedWords, Key};
+use self::words::{bit, skip_spaces, time_words, word_end, words};
 use super::origin;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,53 +28,10 @@ struct Agreement {
     all_grew: bool,
 }
 
-fn bit(word: usize) -> u128 {
-    1u128.checked_shl(word as u32).unwrap_or(0)
-}
-
-fn word_end(bytes: &[u8], start: usize) -> usize {
-    start + bytes[start..].iter().take_while(|b| b.is_ascii_alphanumeric()).count()
-}
-
-fn skip_spaces(bytes: &[u8], start: usize) -> usize {
-    start + bytes[start..].iter().take_while(|b| b.is_ascii_whitespace()).count()
-}
-
-fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut end = 0;
-    std::iter::from_fn(move || {
-        let start = end + text[end..].iter().position(u8::is_ascii_alphanumeric)?;
-        end = word_end(text, start);
-        Some(start..end)
-    })
-}
-
-/// The words of `12:30:05,123` and `17.25`, but not of mpirun's `[1,0]`.
-fn clock_words(text: &[u8]) -> u128 {
-    let (mut clocks, mut previous) = (0, 0..0);
-    for (index, word) in words(text).enumerate() {
-        let digits = text[word.clone()].iter().take_while(|b| b.is_ascii_digit()).count();
-        if index > 0 && word.start == previous.end + 1 && text[previous.end - 1].is_ascii_digit() {
-            let follows_clock = clocks & bit(index - 1) != 0;
-            let is_clock = match text[previous.end] {
-                b':' => digits == 2,
-                b'.' => digits >= 2 || word.len() > digits.max(1),
-                b',' => digits >= 3 && follows_clock,
-                _ => false,
-            };
-            if is_clock && digits > 0 {
-                clocks |= bit(index - 1) | bit(index);
-            }
-        }
-        previous = word;
-    }
-    clocks
-}
-
 impl Prefix {
     pub fn new(lead: &[u8]) -> Self {
         let text = lead.trim_ascii_end();
-        Self { varying: clock_words(text), text: text.into() }
+        Self { varying: time_words(text), text: text.into() }
     }
 
     pub fn text(&self) -> &[u8] {
@@ -86,9 +46,28 @@ impl Prefix {
         self.varying & 1 != 0
     }
 
+    /// The words that a line must repeat for [`Self::strip`].
+    pub fn fixed_words(&self) -> FixedWords {
+        FixedWords(!self.varying).first(words(&self.text).count())
+    }
+
+    /// The words that a line must repeat for [`Self::widened_for`].
+    pub fn naming_words(&self, proven: bool) -> FixedWords {
+        FixedWords(self.identity(proven) & !self.varying)
+    }
+
+    /// Whether it is long enough to be known in the middle of a line.
+    pub fn is_distinctive(&self) -> bool {
+        self.text.len() >= 24
+    }
+
     /// Strips the prefix only if the line repeats it to the letter, as nearly every line does.
     #[inline]
     pub fn strip_same<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
+        // An empty slice points at no memory, and `memcmp` is very slow at those on processors with AVX-512.
+        if self.is_empty() {
+            return Some(line);
+        }
         let rest = line.strip_prefix(&*self.text)?;
         let splits_word = rest.first().is_some_and(u8::is_ascii_alphanumeric)
             && self.text.last().is_some_and(u8::is_ascii_alphanumeric);
@@ -105,9 +84,8 @@ impl Prefix {
 
     /// Like [`Self::strip`], but also behind other output that lacked its newline.
     pub fn strip_anywhere<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
-        const DISTINCTIVE: usize = 24;
         self.strip(line).or_else(|| {
-            let at = memchr::memmem::find(line, &self.text).filter(|_| self.text.len() >= DISTINCTIVE)?;
+            let at = memchr::memmem::find(line, &self.text).filter(|_| self.is_distinctive())?;
             Some(&line[at + self.text.len()..])
         })
     }
@@ -190,6 +168,24 @@ mod tests {
         let prefix = Prefix::new(b"2026-01-02T09:59:59.9Z [1,0]<stdout>:  ");
         assert_eq!(prefix.strip(b"2026-01-02T10:00:00.1Z [1,0]<stdout>:  x"), Some(&b"  x"[..]));
         assert_eq!(prefix.strip(b"2026-01-02T10:00:00.1Z [1,1]<stdout>:  x"), None);
+    }
+
+    #[test]
+    fn dates_vary_and_hosts_do_not() {
+        for (before, after) in [
+            ("Jan 31 23:59:59", "Feb  1 00:00:00"),
+            ("2026-12-31T23:59:59.9Z", "2027-01-01T00:00:00.1Z"),
+            ("[2026-01-31 23:59:59,900]", "[2026-02-01 00:00:00,100]"),
+            ("Thu Dec 31 11:59:59 PM UTC 2026", "Fri Jan  1 12:00:00 AM UTC 2027"),
+            ("[31/Jan/2026:23:59:59]", "[01/Feb/2026:00:00:00]"),
+            ("INFO 01-31 23:59:59", "INFO 02-01 00:00:00"),
+            ("I0131 23:59:59.900", "I0201 00:00:00.100"),
+        ] {
+            let prefix = Prefix::new(format!("{before} gpu-01:").as_bytes());
+            assert_eq!(prefix.strip(format!("{after} gpu-01: x").as_bytes()), Some(&b" x"[..]), "{before}");
+            assert_eq!(prefix.strip(format!("{after} gpu-02: x").as_bytes()), None, "{before}");
+        }
+        assert_eq!(Prefix::new(b"gpu-01-02 10:00:00").strip(b"gpu-01-03 10:00:00 x"), None);
     }
 
     #[test]
