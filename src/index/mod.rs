@@ -5,6 +5,7 @@ mod debug_folder;
 mod file;
 mod json;
 mod scan;
+mod settle;
 mod span;
 #[cfg(test)]
 mod tests;

@@ -274,6 +274,7 @@ impl FileScan {
         let as_json = self.as_json.as_ref().filter(|attempt| self.catalog.is_empty() && !attempt.catalog.is_empty());
         is_broken |= as_json.is_some();
         let mut catalog = as_json.map_or(&self.catalog, |attempt| &attempt.catalog).clone();
+        super::settle::events(&mut catalog.events);
         let mut group = self.label.name.clone();
         if let Some(path) = &self.label.path {
             debug_folder::name_graphs(path, &mut catalog);

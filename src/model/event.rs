@@ -46,6 +46,27 @@ pub struct Event {
     pub place: Option<Frame>,
     /// The node that crashed, where the dump states it: the graph's position in its file, and the node's name.
     pub node: Option<(usize, Name)>,
+    /// Where the compiled function starts, if the message says so.
+    pub function: Option<Frame>,
+    /// Of a recompile, with the telling one first.
+    pub guards: Vec<FailedGuard>,
+}
+
+impl Event {
+    pub fn new(kind: EventKind) -> Self {
+        let origin = Origin::default();
+        Self { kind, origin, reason: None, place: None, node: None, function: None, guards: Vec::new() }
+    }
+}
+
+/// Why an earlier compile could not serve a call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FailedGuard {
+    /// Of that earlier compile.
+    pub compile_id: Option<Name>,
+    pub text: Arc<str>,
+    /// The line that added the guard.
+    pub place: Option<Frame>,
 }
 
 /// Which node each line of the generated code `<eval_with_key>.N` runs.

@@ -13,7 +13,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use builder::GraphBuilder;
-pub use event::{Event, EventKind, GeneratedCode};
+pub use event::{Event, EventKind, FailedGuard, GeneratedCode};
 pub use frame::{Frame, user_frame};
 pub use graph::{Graph, Unparsed};
 pub use info::{GraphInfo, Kind, Origin};

@@ -8,10 +8,13 @@ use regex::bytes::Regex;
 use crate::model::Origin;
 use crate::text::lossy;
 
-/// torch's own prefix: glog's since 2.3, and before that one with the logger's name.
+/// torch's own prefix: glog's since 2.3, and before that one with the logger's name. Then what is left of
+/// glog's when its start is cut, and `TORCH_LOGS_FORMAT=short`.
 static TORCH: LazyLock<Regex> = crate::text::pattern!(concat!(
     r"(?-u)(?:[VIWEFC]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ \S+:\d+\](?: \[[!\d/_-]+\])?(?: \[__\w+\])?",
-    r"|\[\d{4}-\d\d-\d\d [\d:,]+\](?: \[[!\d/_-]+\])? torch[\w.]*: \[[A-Z]+\])",
+    r"|\[\d{4}-\d\d-\d\d [\d:,]+\](?: \[[!\d/_-]+\])? torch[\w.]*: \[[A-Z]+\]",
+    r"|\.py:\d+\](?: \[\d+/[\d_]+\](?: \[__\w+\])?| \[__\w+\])",
+    r"|(?:DEBUG|INFO|WARNING|ERROR):torch[\w.]*:)",
 ));
 /// The surest spelling first.
 static RANKS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
@@ -31,7 +34,7 @@ pub fn torch_prefix(line: &[u8]) -> Option<Range<usize>> {
 /// Whether torch logged this line below the level of a warning.
 pub fn is_chatter(line: &[u8]) -> bool {
     torch_prefix(line).map(|range| &line[range]).is_some_and(|prefix| {
-        matches!(prefix[0], b'V' | b'I') || prefix.ends_with(b"[DEBUG]") || prefix.ends_with(b"[INFO]")
+        matches!(prefix[0], b'V' | b'I' | b'D') || prefix.ends_with(b"[DEBUG]") || prefix.ends_with(b"[INFO]")
     })
 }
 

@@ -81,6 +81,7 @@ pub fn group(dump: &Dump) -> (Vec<Compile>, Vec<u32>) {
                     let identity = match event.kind {
                         EventKind::GraphBreak if place.is_some() => (place, None),
                         EventKind::CacheHit => (None, None),
+                        EventKind::Error => (place, event.reason.as_deref()),
                         _ => (None, event.reason.as_deref()),
                     };
                     // torch 2.1 names no compile for a recompile, and logs each just once.

@@ -9,7 +9,7 @@ mod words;
 
 pub use clean::{behind_progress_bar, clean_line, lossy, needs_cleaning};
 pub use layout::{clip, clip_start, pad, width};
-pub use pattern::compile;
 pub(crate) use pattern::pattern;
+pub use pattern::{compile, groups};
 pub use safe::{is_unsafe, safe, shown_path};
 pub use words::{byte_size, counted, file_name, grouped, nearest};

@@ -14,3 +14,9 @@ pub(crate) use pattern;
 pub fn compile(source: &str) -> Regex {
     Regex::new(source).expect("a built-in pattern is valid")
 }
+
+/// The groups of the first match in `text`. One that took no part is empty.
+pub fn groups<'a, const N: usize>(pattern: &Regex, text: &'a str) -> Option<[&'a str; N]> {
+    let found = pattern.captures(text.as_bytes())?;
+    Some(std::array::from_fn(|index| found.get(index + 1).and_then(|group| text.get(group.range())).unwrap_or("")))
+}

@@ -3,8 +3,11 @@
 use crate::support::{pipe, run};
 
 /// `0/1 recompile model.py:57 reason`, with `-` for what is unknown.
-fn events(input: &str) -> Vec<String> {
-    let listed = run(&["list", "--json", input]).json();
+pub fn events(input: &str) -> Vec<String> {
+    described(&run(&["list", "--json", input]).json())
+}
+
+pub fn described(listed: &serde_json::Value) -> Vec<String> {
     let describe = |event: &serde_json::Value| {
         let field = |key: &str| event[key].as_str().unwrap_or("-");
         let file = field("file").rsplit('/').next().unwrap();
@@ -55,14 +58,15 @@ fn a_recompile_gives_the_guard_that_failed() {
 
 #[test]
 fn recompiles_up_to_the_limit_and_then_a_shape_error() {
-    for input in ["events/limit.log.zst", "events/limit.json.zst", "events/limit.trace.zst"] {
+    // The dump states the function's line, and what a dump states stands.
+    for (input, line) in [("events/limit.log.zst", 22), ("events/limit.json.zst", 21), ("events/limit.trace.zst", 22)] {
         let found = events(input);
         assert_eq!(
             found[..3],
             [
                 "0/1 recompile events.py:6 tensor 'x' size mismatch at index 0. expected 2, actual 3",
-                "1/1 recompile events.py:21 tag == 'a'",
-                "1/2 recompile events.py:21 tag == 'b'",
+                &format!("1/1 recompile events.py:{line} tag == 'a'"),
+                &format!("1/2 recompile events.py:{line} tag == 'b'"),
             ]
         );
         assert!(found[3].starts_with("1/2 error events.py:21 ") && found[3].contains("recompile_limit"), "{found:?}");
@@ -73,7 +77,8 @@ fn recompiles_up_to_the_limit_and_then_a_shape_error() {
 #[test]
 fn the_same_on_an_older_torch_whose_trace_has_no_reasons() {
     let error = format!("2/0 error events.py:18 TorchRuntimeError: {SHAPES}");
-    let limit = "1/2 error events.py:21 hit cache_size_limit (2), so the function is not compiled again";
+    let limit = "1/2 error events.py:21 hit cache_size_limit (2), so the function is not compiled again; \
+        last failed guard: L['tag'] == 'a'";
     assert_eq!(events("events/limit-torch-2.4.log.zst")[3..], [limit, &error]);
     assert_eq!(
         events("events/limit-torch-2.4.trace.zst"),

@@ -13,6 +13,7 @@ mod formats;
 mod inference;
 mod manual;
 mod memory;
+mod messages;
 mod modules;
 mod prints;
 mod properties;

@@ -33,9 +33,11 @@ impl Searcher {
 
 fn find(bytes: &[u8], from: usize) -> Option<usize> {
     static ALL: LazyLock<Option<Searcher>> = LazyLock::new(|| {
-        let of_formats = FORMATS.iter().map(|format| format.anchors);
-        let lists = of_formats.chain([headers::ANCHORS, message::ANCHORS, &[trace_record::ANCHOR]]);
-        Searcher::new(&lists.collect::<Vec<_>>().concat())
+        let mut anchors = message::anchors();
+        anchors.extend(FORMATS.iter().flat_map(|format| format.anchors));
+        anchors.extend(headers::ANCHORS);
+        anchors.push(trace_record::ANCHOR);
+        Searcher::new(&anchors)
     });
     ALL.as_ref()?.find(bytes, from)
 }
@@ -45,7 +47,7 @@ pub fn any_in(line: &[u8]) -> bool {
 }
 
 pub fn may_start_message(line: &[u8]) -> bool {
-    static MESSAGES: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(message::ANCHORS));
+    static MESSAGES: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(&message::anchors()));
     MESSAGES.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
 }
 

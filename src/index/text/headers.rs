@@ -8,6 +8,7 @@ use memchr::memmem;
 use crate::index::Place;
 use crate::index::span::Position;
 use crate::model::{Kind, Name, Origin};
+use crate::parse::event::AddedGuards;
 use crate::parse::prefix::{Key, Prefix};
 use crate::text::lossy;
 
@@ -76,6 +77,8 @@ pub struct Headers {
     pub record: Option<Record>,
     /// For a backend's failure, which names no compile.
     pub last_dynamo: Origin,
+    /// For an export's failure, which names no line.
+    pub added_guards: AddedGuards,
 }
 
 pub fn place(at: Position) -> Place {

@@ -1,41 +1,48 @@
 //! An event's or a document's text whose end the scan has not seen yet.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use memchr::memmem;
+use regex::bytes::Regex;
 
 use super::block::Claim;
+use super::event_text::EventText;
 use super::headers::{self, Headers};
-use super::{Slots, next_slot};
+use super::{Slots, anchors, next_slot};
 use crate::index::catalog::{self, Text};
 use crate::index::span::{Position, Span, without_separator};
 use crate::index::{Catalog, DocumentEntry, EventEntry, Place};
-use crate::model::{Event, EventKind, Origin};
-use crate::parse::event::LIMIT_WARNING;
+use crate::model::{EventKind, Origin};
+use crate::parse::event::{self, ADDED_GUARD, Body, Extent, MESSAGES, Verdict};
+use crate::parse::origin;
 use crate::parse::prefix::Prefix;
-use crate::parse::{event, origin};
-use crate::text::lossy;
+use crate::text::{lossy, pattern};
 
-const BREAK: &str = "Graph break";
-const RECOMPILE: &str = "Recompiling function ";
-/// Part of [`LIMIT_WARNING`]. An anchor that starts with `torch` would stop the search on nearly every line.
-const LIMIT: &str = "hit config.";
-const CACHE_HIT: &str = "cache hit for key";
-const TRACEBACK: &str = "Traceback (most recent call last):";
 const CODE: [&str; 3] = ["Output code:", "# AOT ID: [", "from ctypes import c_void_p, c_long"];
-pub const ANCHORS: &[&str] = &[BREAK, RECOMPILE, LIMIT, CACHE_HIT, TRACEBACK, CODE[0], CODE[1], CODE[2]];
 
-/// After one of these, the next traceback is part of the same error.
-const CHAINS: [&str; 4] =
-    ["During handling of", "The above exception", "Call using an FX-traced", "Original traceback"];
-/// How much of an event's text is kept for finding its reason and place.
-const MOST_EVENT_BYTES: usize = 1 << 20;
-/// How many unindented lines may follow an event that no prefix delimits.
-const MOST_LOOSE_LINES: u32 = 24;
+/// How a message's second line starts. Many a logger puts its prefix on the first line alone.
+static SECOND_LINE: LazyLock<Regex> = pattern!(concat!(
+    r#"(?-u)^(?:\s\s|\t|\s?(?:File "|(?:Graph Break )?Reason: |due to:|Traceback \(|={5}|function: |triggered by"#,
+    r"|torch\._dynamo\.config|# AOT ID|from ctypes))",
+));
 
-#[derive(Clone, PartialEq)]
+pub fn anchors() -> Vec<&'static str> {
+    let of_events = MESSAGES.iter().flat_map(|message| message.anchors.iter().copied());
+    let mut anchors: Vec<&str> = of_events.chain(CODE).chain([ADDED_GUARD]).collect();
+    anchors.sort_unstable();
+    anchors.dedup();
+    anchors
+}
+
+/// What a TORCH_TRACE record's payload is.
 pub enum Subject {
     Event(EventKind),
+    Document(Arc<str>),
+}
+
+#[derive(Clone)]
+enum Content {
+    Event(Box<EventText>),
     Document(Arc<str>),
 }
 
@@ -46,7 +53,7 @@ enum Bounds {
     Logged,
     /// The next TORCH_TRACE record.
     Payload,
-    /// Nothing but the next thing that opens.
+    /// Nothing but the lines themselves, and the next thing that opens.
     Loose,
 }
 
@@ -54,89 +61,67 @@ enum Bounds {
 pub struct MessageBlock {
     pub span: Span,
     pub ended: bool,
-    subject: Subject,
+    content: Content,
     bounds: Bounds,
     origin: Origin,
     place: Place,
     slot: Option<usize>,
-    /// An event's text so far.
-    text: String,
     lines: u64,
-    loose_lines: u32,
-    chained: bool,
-    last_dynamo: Origin,
 }
 
 fn find(line: &[u8], mark: &str) -> Option<usize> {
     memmem::find(line, mark.as_bytes())
 }
 
+fn is_log_line(line: &[u8]) -> bool {
+    origin::torch_prefix(&line[..line.len().min(1024)]).is_some()
+}
+
 impl MessageBlock {
-    fn new(subject: Subject, bounds: Bounds, origin: Origin, span: Span, at: Position) -> Self {
-        Self {
-            span,
-            subject,
-            bounds,
-            origin,
-            place: headers::place(at),
-            ended: false,
-            slot: None,
-            text: String::new(),
-            lines: 0,
-            loose_lines: 0,
-            chained: false,
-            last_dynamo: Origin::default(),
-        }
+    fn new(content: Content, bounds: Bounds, origin: Origin, span: Span, at: Position) -> Self {
+        Self { span, content, bounds, origin, place: headers::place(at), ended: false, slot: None, lines: 0 }
     }
 
-    /// The block that `line` of an ordinary log opens.
-    pub fn starting(line: &[u8], at: Position) -> Option<Self> {
-        let (start, anchor) = ANCHORS.iter().find_map(|anchor| Some((find(line, anchor)?, *anchor)))?;
-        let torch = origin::torch_prefix(&line[..start]);
-        let prefix_end = torch.as_ref().map_or(start, |torch| torch.end);
-        let (prefix, text) = (&line[..prefix_end], line[prefix_end..].trim_ascii());
-        let opens = text.starts_with(anchor.as_bytes());
-        let subject = match anchor {
-            BREAK if opens && (find(prefix, "graph_breaks").is_some() || find(text, " in user code at ").is_some()) => {
-                Subject::Event(EventKind::GraphBreak)
-            }
-            RECOMPILE if find(text, " in ").is_some() => Subject::Event(EventKind::Recompile),
-            LIMIT if text.starts_with(LIMIT_WARNING.as_bytes()) => Subject::Event(EventKind::Error),
-            CACHE_HIT if torch.is_some() => Subject::Event(EventKind::CacheHit),
-            TRACEBACK if text.ends_with(anchor.as_bytes()) && !origin::is_chatter(prefix) => {
-                Subject::Event(EventKind::Error)
-            }
-            _ if CODE.contains(&anchor) && opens && (torch.is_some() || anchor != CODE[0]) => {
-                Subject::Document("output_code".into())
-            }
-            _ => return None,
-        };
-        // Escaped text, as in a cache key, quotes all of these.
-        if find(line, "\\n").is_some() && torch.is_none() {
+    /// The block that `line` of an ordinary log opens. `quoting` says that an open block may be quoting the line.
+    pub fn starting(line: &[u8], at: Position, quoting: bool, headers: &mut Headers) -> Option<Self> {
+        if find(line, ADDED_GUARD).is_some() {
+            headers.added_guards.note(line);
             return None;
         }
-        let lead = if anchor == CODE[0] {
-            start + anchor.len()
-        } else {
-            line.len() - line[prefix_end..].trim_ascii_start().len()
+        let message = event::opening(line, quoting || headers.record.is_some());
+        let code = || CODE.iter().find_map(|anchor| find(line, anchor));
+        let start = message.map(|(_, start)| start).or_else(code)?;
+        let torch = origin::torch_prefix(&line[..start]);
+        let prefix = &line[..torch.as_ref().map_or(start, |torch| torch.end)];
+        // Escaped text, as in a cache key, quotes all of these.
+        if torch.is_none() && !prefix.is_empty() && find(line, "\\n").is_some() {
+            return None;
+        }
+        let opens = line[prefix.len()..start].trim_ascii().is_empty();
+        let (content, lead) = match message {
+            Some((message, _)) if message.kind == EventKind::Error && origin::is_chatter(prefix) => return None,
+            Some((message, _)) if message.is_quotable && !opens => return None,
+            Some((message, _)) => {
+                let text = EventText::of_message(message, lossy(&line[start..]).trim_end());
+                (Content::Event(Box::new(text)), start)
+            }
+            None if !opens => return None,
+            None if line[start..].starts_with(CODE[0].as_bytes()) => {
+                (Content::Document("output_code".into()), torch.as_ref().map(|_| start + CODE[0].len())?)
+            }
+            None => (Content::Document("output_code".into()), start),
         };
         let bounds = if torch.is_some() { Bounds::Logged } else { Bounds::Loose };
-        let mut block =
-            Self::new(subject, bounds, origin::of(prefix, false), Span::new(Prefix::new(prefix), at, lead), at);
-        if anchor != CODE[0] {
-            block.text = format!("{}\n", lossy(text));
-        }
-        Some(block)
+        Some(Self::new(content, bounds, origin::of(prefix, false), Span::new(Prefix::new(prefix), at, lead), at))
     }
 
     /// The payload of the TORCH_TRACE record `name`, whose `line` has torch's prefix from `torch` on.
     pub fn payload(subject: Subject, name: &str, origin: Origin, line: &[u8], torch: usize, at: Position) -> Self {
-        let mut block =
-            Self::new(subject, Bounds::Payload, origin, Span::new(Prefix::new(&line[..torch]), at, line.len()), at);
-        if block.subject == Subject::Event(EventKind::CacheHit) {
-            block.text = name.to_owned();
-        }
-        block
+        let content = match subject {
+            Subject::Event(kind) => Content::Event(Box::new(EventText::of_record(kind, name))),
+            Subject::Document(name) => Content::Document(name),
+        };
+        Self::new(content, Bounds::Payload, origin, Span::new(Prefix::new(&line[..torch]), at, line.len()), at)
     }
 
     pub fn origin(&self) -> &Origin {
@@ -148,62 +133,87 @@ impl MessageBlock {
     }
 
     pub fn patience(&self) -> u64 {
-        if matches!(self.subject, Subject::Document(_)) { 20_000 } else { 500 }
+        match &self.content {
+            Content::Document(_) => 20_000,
+            // Most of these turn out to be no event, and the scan is slower while they are open.
+            Content::Event(text) if text.body() == Body::Fragment && self.slot.is_none() => 8,
+            Content::Event(_) => 500,
+        }
     }
 
     pub fn begin(&mut self, _line: &[u8], at: Position, headers: &mut Headers, slots: &mut Slots) {
         self.span.keep(at);
-        self.last_dynamo = headers.last_dynamo.clone();
-        self.ended = self.subject == Subject::Event(EventKind::CacheHit);
-        match self.subject {
-            Subject::Document(_) => self.slot = Some(next_slot(&mut slots.documents)),
-            // A traceback is an event only once it turns out to pass through torch.
-            Subject::Event(EventKind::Error) if self.bounds == Bounds::Loose => {}
-            Subject::Event(_) => self.slot = Some(next_slot(&mut slots.events)),
+        match &mut self.content {
+            Content::Document(_) => self.slot = Some(next_slot(&mut slots.documents)),
+            Content::Event(text) => {
+                text.note_context(headers);
+                self.ended = text.body() == Body::Nothing;
+                self.claim_event_slot(slots);
+            }
+        }
+    }
+
+    /// A traceback is an event only once it turns out to concern torch, or if torch logged it.
+    fn claim_event_slot(&mut self, slots: &mut Slots) {
+        let Content::Event(text) = &self.content else { return };
+        let is_logged_whole = self.bounds == Bounds::Logged && text.body() == Body::Traceback;
+        if self.slot.is_none() && (is_logged_whole || text.extent().is_none_or(Extent::is_event)) {
+            self.slot = Some(next_slot(&mut slots.events));
         }
     }
 
     pub fn offer(&mut self, content: &[u8], line: &[u8], at: Position, slots: &mut Slots) -> Claim {
-        let text = content.trim_ascii();
-        let starts = |mark: &str| text.starts_with(mark.as_bytes());
-        let is_error = self.subject == Subject::Event(EventKind::Error);
-        let is_log_line =
-            || !content.starts_with(b"\t") && origin::torch_prefix(&line[..line.len().min(1024)]).is_some();
-        self.ended |= match self.bounds {
-            Bounds::Payload => is_log_line(),
-            _ if is_error && starts(TRACEBACK) => !self.chained,
-            Bounds::Logged => [BREAK, RECOMPILE, LIMIT_WARNING, "('Recompiling", "Output code"].into_iter().any(starts),
-            Bounds::Loose => is_log_line(),
-        };
-        if self.ended {
-            return Claim::Over;
+        if self.lines == 0 && self.bounds == Bounds::Logged && !is_log_line(self.span.prefix.text()) {
+            self.bounds = Bounds::Loose;
         }
-        let is_code = matches!(self.subject, Subject::Document(_));
-        if self.bounds == Bounds::Loose && !starts(if is_code { CODE[2] } else { TRACEBACK }) {
-            return Claim::Maybe;
+        let verdict = if self.ended { Verdict::Past } else { self.judge(content, line) };
+        match verdict {
+            Verdict::Own => {
+                self.take(content, at, slots);
+                Claim::Taken
+            }
+            Verdict::Likely => Claim::Maybe,
+            Verdict::Past => {
+                self.ended = true;
+                Claim::Over
+            }
         }
-        self.take(content, at, slots);
-        Claim::Taken
+    }
+
+    fn judge(&self, content: &[u8], line: &[u8]) -> Verdict {
+        let starts = |mark: &str| content.trim_ascii_start().starts_with(mark.as_bytes());
+        let past_if = |is_past: bool| if is_past { Verdict::Past } else { Verdict::Own };
+        let is_next_record = || !content.starts_with(b"\t") && is_log_line(line);
+        match (self.bounds, &self.content) {
+            (Bounds::Payload, _) => past_if(is_next_record()),
+            (Bounds::Logged, Content::Document(_)) => past_if(starts("Output code")),
+            (Bounds::Logged, Content::Event(text)) => past_if(opens_next_message(text, content, line)),
+            (Bounds::Loose, _) if is_next_record() => Verdict::Past,
+            (Bounds::Loose, Content::Document(_)) if starts(CODE[2]) => Verdict::Own,
+            (Bounds::Loose, Content::Document(_)) => Verdict::Likely,
+            (Bounds::Loose, Content::Event(text)) => {
+                text.extent().map_or(Verdict::Likely, |extent| extent.judge(&lossy(self.without_separator(content))))
+            }
+        }
+    }
+
+    fn without_separator<'a>(&self, content: &'a [u8]) -> &'a [u8] {
+        without_separator(content, self.bounds == Bounds::Payload || !self.span.prefix.is_empty())
     }
 
     pub fn take(&mut self, content: &[u8], at: Position, slots: &mut Slots) {
         self.span.keep(at);
         self.lines += 1;
-        if matches!(self.subject, Subject::Document(_)) {
-            self.ended |= self.bounds == Bounds::Loose && content.trim_ascii().starts_with(b"compiled_module_main(");
-            return;
-        }
-        let text = lossy(without_separator(content, self.bounds == Bounds::Payload || !self.span.prefix.is_empty()));
-        if self.text.len() < MOST_EVENT_BYTES {
-            self.text.extend([&*text, "\n"]);
-        }
-        self.chained =
-            CHAINS.iter().any(|chain| text.starts_with(chain)) || (self.chained && !text.starts_with(TRACEBACK));
-        self.loose_lines = if text.starts_with("  File ") { 0 } else { self.loose_lines + 1 };
-        self.ended |= self.bounds == Bounds::Loose && self.loose_lines > MOST_LOOSE_LINES;
-        if self.slot.is_none() && (text.contains("torch") || text.contains("<eval_with_key>")) {
-            self.slot = Some(next_slot(&mut slots.events));
-        }
+        let line = self.without_separator(content);
+        let is_last = match &mut self.content {
+            Content::Document(_) => line.trim_ascii_start().starts_with(b"compiled_module_main("),
+            Content::Event(text) => {
+                text.push(&lossy(line));
+                text.extent().is_some_and(Extent::is_exhausted)
+            }
+        };
+        self.ended |= is_last && self.bounds == Bounds::Loose;
+        self.claim_event_slot(slots);
     }
 
     pub fn prefix_for(&self, line: &[u8]) -> Option<Prefix> {
@@ -211,23 +221,15 @@ impl MessageBlock {
         if self.ended || prefix.is_empty() || prefix.strip(line).is_some() {
             return None;
         }
-        let is_payload = |prefix: &Prefix| prefix.strip(line).is_some_and(|content| content.starts_with(b"\t"));
+        let goes_on = |content: &[u8]| match self.bounds {
+            Bounds::Payload => content.starts_with(b"\t"),
+            Bounds::Logged | Bounds::Loose => SECOND_LINE.is_match(content) && !is_log_line(line),
+        };
         let shortened = || {
-            Some(prefix.shortened_for(line))
-                .filter(|short| self.bounds == Bounds::Payload && self.lines == 0 && is_payload(short))
+            let short = (self.lines == 0).then(|| prefix.shortened_for(line))?;
+            short.strip(line).is_some_and(goes_on).then_some(short)
         };
         prefix.widened_for(line, self.lines > 0).or_else(shortened)
-    }
-
-    /// The slot of the error that torch logged under its compile, if this is Python's traceback for the same one.
-    fn same_error_before(&self, slot: usize, catalog: &Catalog) -> Option<usize> {
-        let is_uncaught = self.subject == Subject::Event(EventKind::Error) && self.bounds == Bounds::Loose;
-        let before = slot.checked_sub(1).filter(|_| is_uncaught)?;
-        let EventEntry { event, place, .. } = &**catalog.events.get(before)?;
-        let message = event.reason.as_deref()?.split_once(": ")?.1.trim_end_matches('…');
-        let is_logged = event.kind == EventKind::Error && event.origin.compile_id.is_some() && event.place.is_none();
-        let is_same = is_logged && event.origin.rank == self.origin.rank && self.text.contains(message);
-        (is_same || *place == self.place).then_some(before)
     }
 
     pub fn publish(&self, catalog: &mut Catalog) {
@@ -237,28 +239,26 @@ impl MessageBlock {
         if self.span.prefix.first_word_varies() && self.bounds != Bounds::Payload {
             origin.rank = origin::of(self.span.prefix.text(), true).rank;
         }
-        match &self.subject {
-            Subject::Document(name) => {
+        match &self.content {
+            Content::Document(name) => {
                 let entry = DocumentEntry { name: name.clone(), origin, place: self.place, graph: None, text };
                 catalog::set(&mut catalog.documents, slot, entry);
             }
-            &Subject::Event(kind) => {
-                let (reason, place) = event::describe(kind, &self.text);
-                // Dynamo calls its backend right after it prints the graph.
-                let backend_failed = reason.as_ref().is_some_and(|reason| reason.starts_with("BackendCompilerFailed"));
-                if backend_failed && origin.compile_id.is_none() && origin.rank == self.last_dynamo.rank {
-                    origin = self.last_dynamo.clone();
-                }
-                let detail = (kind != EventKind::CacheHit).then_some(text);
-                let event = Event { kind, origin, reason, place, node: None };
-                let mut entry = EventEntry { event, beside: None, place: self.place, detail };
-                if let Some(logged) = self.same_error_before(slot, catalog) {
-                    // Equal events of one compile are listed once.
-                    entry.event.origin = catalog.events[logged].event.origin.clone();
-                    catalog::set(&mut catalog.events, logged, entry.clone());
-                }
+            Content::Event(event) => {
+                let detail = (event.kind != EventKind::CacheHit).then_some(text);
+                let entry = EventEntry { event: event.event(origin), beside: None, place: self.place, detail };
                 catalog::set(&mut catalog.events, slot, entry);
             }
         }
     }
+}
+
+/// Whether a line with the same log prefix as `open` starts the next message.
+fn opens_next_message(open: &EventText, content: &[u8], line: &[u8]) -> bool {
+    let Some((next, start)) = anchors::may_start_message(content).then(|| event::opening(line, true)).flatten() else {
+        return false;
+    };
+    let is_at_start = line.len() - content.trim_ascii_start().len() == start;
+    let is_quoted_traceback = next.body == Body::Traceback && open.kind != EventKind::Error;
+    is_at_start && !is_quoted_traceback && !open.extent().is_some_and(|extent| extent.expects(&lossy(content)))
 }

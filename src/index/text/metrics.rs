@@ -19,11 +19,13 @@ pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots
     for entry in recent.filter(|entry| entry.event.origin == *origin) {
         let event = &mut Arc::make_mut(entry).event;
         reported.push(event.kind);
-        event.place = match event.kind {
-            EventKind::Error => metrics.failed_at().or(event.place.take()),
-            EventKind::GraphBreak => event.place.take(),
-            EventKind::Recompile | EventKind::CacheHit => event.place.take().or(function.clone()),
-        };
+        event.function = event.function.take().or(function.clone());
+        match event.kind {
+            EventKind::Error => event.place = event.place.take().or(metrics.failed_at()).or(function.clone()),
+            EventKind::Recompile => event::lead_with_telling_guard(event, 0),
+            EventKind::CacheHit => event.place = event.place.take().or(function.clone()),
+            _ => {}
+        }
     }
     // Dynamo also restarts to specialise a value, which is no break.
     let restarts = metrics
@@ -41,7 +43,7 @@ pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots
     });
     let events = recompile.into_iter().chain(breaks).chain(failure);
     for (kind, reason, place) in events.filter(|(kind, ..)| !reported.contains(kind)) {
-        let event = Event { kind, origin: origin.clone(), reason, place, node: None };
+        let event = Event { origin: origin.clone(), reason, place, function: function.clone(), ..Event::new(kind) };
         catalog::set(
             &mut catalog.events,
             next_slot(&mut slots.events),
@@ -63,5 +65,5 @@ fn recompiled_function(origin: &Origin, events: &[Arc<EventEntry>]) -> Option<Fr
     let recent = events.iter().rev().take(RECENT_EVENTS).map(|entry| &entry.event);
     let mut recompiles =
         recent.filter(|event| event.kind == EventKind::Recompile && frame(&event.origin) == frame(origin));
-    recompiles.find_map(|event| event.place.clone())
+    recompiles.find_map(|event| event.function.clone())
 }

@@ -5,6 +5,7 @@
 
 mod anchors;
 mod block;
+mod event_text;
 mod graph;
 mod headers;
 mod message;
@@ -231,7 +232,9 @@ impl TextScanner {
         if let Some(json) = anchors::record_json(line) {
             return Some(self.record(line, json, at));
         }
-        if let Some(block) = anchors::may_start_message(line).then(|| MessageBlock::starting(line, at)).flatten() {
+        if anchors::may_start_message(line)
+            && let Some(block) = MessageBlock::starting(line, at, quoting, &mut self.headers)
+        {
             return Some(Opening::Block(Block::Message(block)));
         }
         if let Some(ends_graph) = self.headers.note(line, at) {

@@ -67,16 +67,16 @@ pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Opt
         let kind = EventKind::from_name(item["kind"].as_str()?)?;
         let text = |key: &str| item[key].as_str().map(Arc::<str>::from);
         let detail = text("detail");
-        let (reason, place) = detail.as_deref().map(|detail| event::describe(kind, detail)).unwrap_or_default();
+        let read = detail.as_deref().map_or(Event::new(kind), |detail| event::describe(kind, detail));
         let stated = text("file").zip(number(&item["line"]));
         let event = Event {
-            kind,
             origin: origin(item),
-            reason: text("reason").or(reason),
+            reason: text("reason").or(read.reason),
             place: stated
                 .map(|(file, line)| Frame { file, line, function: text("function"), code: text("code") })
-                .or(place),
+                .or(read.place),
             node: position(&item["graph"]).zip(item["node"].as_str().map(Into::into)),
+            ..read
         };
         Some((event, detail, position(&item["beside"])))
     })

@@ -1,19 +1,30 @@
 //! Python's tracebacks, which is also how torch stores a node's `stack_trace`.
 
+mod exception;
+mod notebook;
+
+pub use self::exception::{Raised, chain, exception_line, is_head};
+pub use self::notebook::{as_plain, is_source_line};
 use crate::model::Frame;
 use crate::text::file_name;
 
-/// Each `File "…", line N, in f` of `text`, with the line of code below it.
+/// Each `File "…", line N, in f` of `text`, with the line of code below it. A notebook's frames count too.
 pub fn frames(text: &str) -> Vec<Frame> {
+    let text = as_plain(text);
     let mut frames = Vec::new();
     let mut lines = text.lines().peekable();
     while let Some(line) = lines.next() {
         let Some(mut frame) = frame(line) else { continue };
-        let is_code = |next: &&str| next.starts_with(char::is_whitespace) && !next.trim_start().starts_with("File \"");
+        let is_code = |next: &&str| next.starts_with(char::is_whitespace) && !is_frame(next);
         frame.code = lines.next_if(is_code).map(str::trim).filter(|code| !code.is_empty()).map(Into::into);
         frames.push(frame);
     }
     frames
+}
+
+/// Whether `line` names a frame, in Python's way or a notebook's.
+pub fn is_frame(line: &str) -> bool {
+    line.trim_start().starts_with("File \"") || notebook::is_frame(line)
 }
 
 fn frame(line: &str) -> Option<Frame> {

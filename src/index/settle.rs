@@ -1,0 +1,133 @@
+//! What only a file's events together can tell: which of them retell one failure, and which guard is the telling one.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::EventEntry;
+use crate::model::{Event, EventKind};
+use crate::parse::event;
+
+/// Enough of a cause to know it again, though the reason that quotes it is clipped.
+const COMPARED_CHARS: usize = 80;
+
+pub fn events(entries: &mut Vec<Arc<EventEntry>>) {
+    lead_recompiles(entries);
+    *entries = without_retellings(entries);
+}
+
+/// A message's own guards may leave a tie, which the function's earlier recompiles break.
+fn lead_recompiles(entries: &mut [Arc<EventEntry>]) {
+    let mut failed = FxHashSet::default();
+    let mut changes = Vec::new();
+    for (index, event) in entries.iter().map(|entry| &entry.event).enumerate() {
+        let frame = event.origin.compile_id.as_deref().and_then(|id| id.rsplit_once('/')).map(|(frame, _)| frame);
+        let key = |subject| (event.origin.rank, event.origin.pid, frame, subject);
+        let has_stated_reason = !event.guards.iter().any(|guard| Some(&guard.text) == event.reason.as_ref());
+        if event.guards.len() > 1 && event.kind == EventKind::Recompile && !has_stated_reason {
+            let telling = event::telling_guard(&event.guards, |subject| failed.contains(&key(subject)));
+            changes.extend((telling > 0).then_some((index, telling)));
+        }
+        failed.extend(event.guards.iter().map(|guard| key(event::subject(&guard.text))));
+    }
+    for (index, telling) in changes {
+        event::lead_with_telling_guard(&mut Arc::make_mut(&mut entries[index]).event, telling);
+    }
+}
+
+/// What becomes of two events of one process that follow each other.
+enum Pair {
+    Distinct,
+    /// The later adds nothing.
+    KeepEarlier,
+    /// The later says it better, and takes over what only the earlier knows.
+    KeepLater,
+}
+
+fn without_retellings(entries: &[Arc<EventEntry>]) -> Vec<Arc<EventEntry>> {
+    let mut kept: Vec<Option<Arc<EventEntry>>> = Vec::with_capacity(entries.len());
+    let mut latest_of_rank: FxHashMap<Option<u32>, usize> = FxHashMap::default();
+    let mut has_error = false;
+    for mut entry in entries.iter().cloned() {
+        if has_error && is_launchers_summary(&entry.event) {
+            continue;
+        }
+        has_error |= entry.event.kind == EventKind::Error;
+        if let Some(slot) = latest_of_rank.get(&entry.event.origin.rank).map(|&index| &mut kept[index])
+            && let Some(earlier) = slot
+        {
+            match compare(&earlier.event, &entry.event) {
+                Pair::Distinct => {}
+                Pair::KeepEarlier => continue,
+                Pair::KeepLater => {
+                    inherit(&mut Arc::make_mut(&mut entry).event, &earlier.event);
+                    *slot = None;
+                }
+            }
+        }
+        latest_of_rank.insert(entry.event.origin.rank, kept.len());
+        kept.push(Some(entry));
+    }
+    kept.into_iter().flatten().collect()
+}
+
+fn compare(earlier: &Event, later: &Event) -> Pair {
+    use EventKind::{Error, GraphBreak};
+    let (first, second) = (&earlier.origin, &later.origin);
+    if differ(&first.pid, &second.pid) || differ(&first.compile_id, &second.compile_id) {
+        return Pair::Distinct;
+    }
+    let is_one_compile = first.compile_id.is_some() && second.compile_id.is_some();
+    match (earlier.kind, later.kind) {
+        (Error, Error) if event::is_limit_warning(earlier) && is_raised_for_limit(later) => Pair::KeepEarlier,
+        (Error, Error) if retells(earlier, later) => Pair::KeepLater,
+        // A warning that names no line, and the same break from the log.
+        (GraphBreak, GraphBreak) if earlier.place.is_none() && later.place.is_some() && is_one_compile => {
+            Pair::KeepLater
+        }
+        (GraphBreak, GraphBreak) if earlier.place.is_none() && retells(earlier, later) => Pair::KeepLater,
+        // Dynamo skips a function by raising, and then logs the break only if the program goes on.
+        (GraphBreak, Error) if is_one_compile && is_raised_for_break(later) => Pair::KeepEarlier,
+        (Error, GraphBreak) if is_one_compile && is_raised_for_break(earlier) => Pair::KeepLater,
+        _ => Pair::Distinct,
+    }
+}
+
+fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+    a.is_some() && b.is_some() && a != b
+}
+
+fn reason(event: &Event) -> &str {
+    event.reason.as_deref().unwrap_or_default()
+}
+
+/// torch logs many a failure where it happens, and then raises it again under a class of its own.
+fn retells(earlier: &Event, later: &Event) -> bool {
+    let line = |event: &Event| event.place.as_ref().map(|frame| (frame.file.clone(), frame.line));
+    let unescaped = |text: &str| text.replace(['\\', '…'], "");
+    let cause = reason(earlier).split_once(": ").map_or(reason(earlier), |(_, cause)| cause);
+    let cause: String = unescaped(cause).chars().take(COMPARED_CHARS).collect();
+    !differ(&line(earlier), &line(later)) && !cause.is_empty() && unescaped(reason(later)).contains(&cause)
+}
+
+fn is_raised_for_limit(event: &Event) -> bool {
+    ["recompile limit exceeded", "_limit reached", "RecompileLimit"].iter().any(|mark| reason(event).contains(mark))
+}
+
+fn is_raised_for_break(event: &Event) -> bool {
+    ["Unsupported", "UserError"].iter().any(|class| reason(event).starts_with(class)) && !is_raised_for_limit(event)
+}
+
+/// torchrun's traceback says only that a worker failed.
+fn is_launchers_summary(event: &Event) -> bool {
+    event.kind == EventKind::Error && reason(event).starts_with("ChildFailedError")
+}
+
+fn inherit(later: &mut Event, earlier: &Event) {
+    // Python's own traceback names no compile.
+    if later.origin.compile_id.is_none() && earlier.origin.compile_id.is_some() {
+        later.origin = earlier.origin.clone();
+    }
+    later.place = later.place.take().or(earlier.place.clone());
+    later.node = later.node.take().or(earlier.node.clone());
+}

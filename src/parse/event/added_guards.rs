@@ -1,0 +1,56 @@
+//! The lines that constrained a symbolic size, as `TORCH_LOGS=dynamic` names them before an export fails for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, LazyLock};
+
+use regex::bytes::Regex;
+
+use super::{after, place};
+use crate::model::Frame;
+use crate::parse::traceback;
+use crate::text::{groups, lossy, pattern};
+
+pub const ADDED_GUARD: &str = "[guard added]";
+const REMEMBERED: usize = 1024;
+const LONGEST_LINE: usize = 1024;
+
+/// A symbol as the log names it, or the size that it stands for as the error does.
+static SIZE: LazyLock<Regex> = pattern!(r"(?-u)\bs\d+\b|L\[[^ ,]+\.size\(\)\[\d+\]");
+static GUARD: LazyLock<Regex> = pattern!(r"(?-u)(?:eval|runtime_assert) (.+?) \[guard added\] (.*)");
+static VIOLATION: LazyLock<Regex> = pattern!(r"(?m-u)be a constant \((\d+)\)|the generated guard (.+?)\.?\s*$");
+
+/// The log's lines are kept as they are, since few are ever needed.
+#[derive(Clone, Default)]
+pub struct AddedGuards(Arc<VecDeque<Arc<[u8]>>>);
+
+impl AddedGuards {
+    pub fn note(&mut self, line: &[u8]) {
+        let lines = Arc::make_mut(&mut self.0);
+        if lines.len() == REMEMBERED {
+            lines.pop_front();
+        }
+        lines.push_back(line[..line.len().min(LONGEST_LINE)].into());
+    }
+
+    /// The line that added the guard of which `error` complains, unless that has a stack of its own for it.
+    pub fn line_behind(&self, error: &str) -> Option<Frame> {
+        let violations = after(error, "Constraints violated").filter(|_| !error.contains("User stack"))?;
+        let wanted = match groups(&VIOLATION, violations)? {
+            [constant, ""] => format!("Eq(s0, {constant})"),
+            [_, guard] => guard.to_owned(),
+        };
+        let wanted = without_sizes(&wanted);
+        let lines: Vec<_> = self.0.iter().rev().map(|line| lossy(line)).collect();
+        let mut added = lines.iter().filter_map(|line| groups(&GUARD, line));
+        let [_, comment] = added.find(|[guard, _]| without_sizes(guard) == wanted)?;
+        let frame = place::noted(comment)?;
+        match traceback::frames(error).into_iter().find(|whole| whole.file.ends_with(&*frame.file)) {
+            Some(whole) => Some(place::completed(frame, &whole.file)),
+            None => Some(frame),
+        }
+    }
+}
+
+fn without_sizes(guard: &str) -> Vec<u8> {
+    SIZE.replace_all(guard.as_bytes(), &b"_"[..]).into_owned()
+}

@@ -1,0 +1,152 @@
+//! The cause that a message gives, without torch's advice and the sentences that only wrap it.
+
+use super::{after, before, filled_lines, recompile};
+use crate::parse::traceback::exception_line;
+
+/// What is left of a message from a line that starts like this is no part of its cause.
+const ADVICE: [&str; 8] = [
+    "from user code",
+    "Set TORCH",
+    "Set torch._dynamo",
+    "You can suppress",
+    "During handling of",
+    "The above exception",
+    "User code traceback",
+    "User Stack",
+];
+/// Within a line.
+const TRAILING_ADVICE: [&str; 4] =
+    [" This function is either", " For more information", " Please use functorch", " (Size-like symbols"];
+const LEADING_ADVICE: &str = "Consider annotating your code using torch._check*(). ";
+const MOST_WRAPPERS: usize = 8;
+
+/// Each gives the cause if it knows this kind of message, from the first line and the lines below it.
+type Rule = fn(&str, &str) -> Option<String>;
+const RULES: [Rule; 8] = [
+    script_failure,
+    violated_constraint,
+    failed_call,
+    failed_guard,
+    compiler_output,
+    kernel_source,
+    lowering,
+    explanation,
+];
+
+/// One line for a message, which may start with an exception's class.
+pub fn of(message: &str) -> String {
+    let (wrappers, message) = unwrapped(without_advice(message));
+    let (first, below) = message.split_once('\n').unwrap_or((message, ""));
+    let first = first.trim();
+    let cause = RULES.iter().find_map(|rule| rule(first, below)).unwrap_or_else(|| first_line(first, below));
+    format!("{wrappers}{cause}").trim_end_matches([' ', ':']).to_owned()
+}
+
+/// What follows the classes of a message's exceptions.
+pub fn text_of(message: &str) -> &str {
+    unwrapped(without_advice(message)).1
+}
+
+fn without_advice(message: &str) -> &str {
+    let lines = message.split_inclusive('\n');
+    let kept = lines.take_while(|line| !ADVICE.iter().any(|advice| line.trim_start().starts_with(advice)));
+    &message[..kept.map(str::len).sum()]
+}
+
+/// The exceptions that wrap each other, as in `InductorError: LoweringException: KeyError: `, and what follows them.
+fn unwrapped(message: &str) -> (String, &str) {
+    let (mut wrappers, mut rest) = (String::new(), message.trim_start());
+    for _ in 0..MOST_WRAPPERS {
+        let first = before(rest, "\n");
+        if let Some((class, text)) = exception_line(rest) {
+            let name = if class.starts_with("torch.") { class.rsplit('.').next().unwrap_or(class) } else { class };
+            wrappers.extend([name, ": "]);
+            rest = text.trim_start();
+        } else if first.trim_end().ends_with(" raised:") {
+            wrappers.extend([first.trim_end(), " "]);
+            rest = rest[first.len()..].trim_start();
+        } else {
+            break;
+        }
+    }
+    (wrappers, rest)
+}
+
+fn first_line(first: &str, below: &str) -> String {
+    let first = without_trailing_advice(first.trim_start_matches(LEADING_ADVICE));
+    let goes_on =
+        |second: &&str| first.ends_with(':') && !second.starts_with("File \"") || second.starts_with("ERROR: ");
+    match filled_lines(below).next().filter(goes_on) {
+        Some(second) => format!("{first} {second}"),
+        None => first.to_owned(),
+    }
+}
+
+/// The interpreter's own traceback stands between its fixed sentence and the real error.
+fn script_failure(first: &str, below: &str) -> Option<String> {
+    let last_frame = below.rsplit("<--- HERE").next().filter(|_| first.contains("in the TorchScript interpreter"))?;
+    let error = last_frame.lines().find(|line| exception_line(line).is_some())?;
+    Some(error.trim().trim_start_matches("RuntimeError: ").to_owned())
+}
+
+fn violated_constraint(first: &str, below: &str) -> Option<String> {
+    let violation =
+        filled_lines(below).next()?.strip_prefix("- ").filter(|_| first.contains("Constraints violated"))?;
+    Some(format!("Constraints violated: {}", first_sentence(violation)))
+}
+
+/// A failed call is quoted whole, with every fake tensor, ahead of what was wrong with it.
+fn failed_call(first: &str, below: &str) -> Option<String> {
+    let lines = || std::iter::once(first).chain(filled_lines(below));
+    if first.starts_with("Failed running call_") {
+        let mut from_call_end = lines().skip_while(|line| !line.ends_with("}):"));
+        return from_call_end.nth(1).map(str::to_owned);
+    }
+    let is_failed_call = lines().take(2).any(|line| line.contains("with fake tensors"));
+    let (_, cause) = lines().filter(|_| is_failed_call).find_map(|line| line.rsplit_once("): got "))?;
+    Some(cause.to_owned())
+}
+
+/// Under `error_on_recompile`.
+fn failed_guard(first: &str, below: &str) -> Option<String> {
+    let recompile = first.contains("Recompiling function ").then(|| recompile::read(&format!("{first}\n{below}")))?;
+    Some(recompile.reason?.to_string())
+}
+
+/// The C++ compiler's complaint stands below the whole command.
+fn compiler_output(first: &str, below: &str) -> Option<String> {
+    let output = after(below, "Output:").filter(|_| first == "C++ compile error")?;
+    let complaint = filled_lines(output).find_map(|line| after(line, "error: ")).or(filled_lines(output).next())?;
+    Some(format!("{first}: {complaint}"))
+}
+
+/// Triton says `at 5:11:`, quotes the kernel up to there, and gives its complaint below a caret.
+fn kernel_source(first: &str, below: &str) -> Option<String> {
+    let is_position = first.strip_prefix("at ").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    filled_lines(below).filter(|_| is_position).skip_while(|line| *line != "^").nth(1).map(str::to_owned)
+}
+
+fn lowering(first: &str, below: &str) -> Option<String> {
+    if let Some(target) = first.strip_prefix("target: ") {
+        return Some(format!("while lowering {target}"));
+    }
+    let target = filled_lines(below).next()?.strip_prefix("target: ")?;
+    Some(format!("{first}, while lowering {target}"))
+}
+
+/// Dynamo's first line only names a kind of break.
+fn explanation(first: &str, below: &str) -> Option<String> {
+    let explanation = filled_lines(below).next()?.strip_prefix("Explanation: ")?;
+    Some(format!("{first}: {}", first_sentence(explanation)))
+}
+
+fn without_trailing_advice(line: &str) -> &str {
+    TRAILING_ADVICE.iter().fold(line, |line, advice| before(line, advice))
+}
+
+/// The dot of `e.g.` ends no sentence.
+pub fn first_sentence(text: &str) -> &str {
+    let text = without_trailing_advice(text);
+    let is_end = |&at: &usize| text[at + 2..].starts_with(char::is_uppercase) && !text[..at].ends_with("e.g");
+    text.match_indices(". ").map(|(at, _)| at).find(is_end).map_or(text.trim_end_matches('.'), |at| &text[..at])
+}

@@ -1,0 +1,98 @@
+//! Which exception of a traceback is the cause, and which of its many frames is the line to change.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{before, cause, filled_lines, one_line, place, recompile};
+use crate::model::{Event, Frame};
+use crate::parse::traceback::{self, Raised};
+use crate::text::{groups, pattern};
+
+/// Each stands above the stack of the code that torch was compiling, whereas Python's own stack only leads into the
+/// compiler. The surest comes first.
+const STACK_HEADINGS: [&str; 8] = [
+    "Found from",
+    "Original traceback",
+    "from user code",
+    "User stack",
+    "User Stack",
+    "while processing the following code",
+    "Traceback of TorchScript, original code",
+    "Traceback of TorchScript (",
+];
+/// These exceptions say only that the one before them happened.
+const WRAPPERS: [&str; 6] = [
+    "FailOnRecompileLimitHit",
+    "TorchExportError",
+    "ConversionError",
+    "OnnxExporterError",
+    "Failed to export the model",
+    "You can suppress this exception",
+];
+static WONT_CONVERT: LazyLock<Regex> = pattern!(r"(?-u)WON'T CONVERT (\S+) (.+) line (\d+)");
+
+pub fn traceback(text: &str, event: &mut Event) {
+    let text = traceback::as_plain(text);
+    let chain = traceback::chain(&text);
+    let Some(telling) = chain.iter().rposition(|raised| !is_wrapper(raised)).or(chain.len().checked_sub(1)) else {
+        event.reason = filled_lines(&text).next().and_then(one_line);
+        event.place = place::innermost_outside_torch(&traceback::frames(&text));
+        return;
+    };
+    let message = chain[telling].message;
+    event.reason = one_line(&cause::of(message));
+    if before(message, "\n").contains("Recompiling function ") {
+        let recompile = recompile::read(message);
+        event.place = recompile.place;
+        event.guards = recompile.guards;
+        return;
+    }
+    let repeated = (1..=telling).rev().take_while(|&index| repeats(&chain[index], &chain[index - 1])).count();
+    let related = &chain[telling - repeated..];
+    event.place = compiled_line(related).or_else(|| running_line(related, &chain));
+}
+
+pub fn wont_convert(text: &str, event: &mut Event) {
+    traceback(text, event);
+    event.function =
+        groups(&WONT_CONVERT, text).and_then(|[function, file, line]| place::frame(file, line, Some(function)));
+    event.place = event.place.take().or(event.function.clone());
+}
+
+fn is_wrapper(raised: &Raised<'_>) -> bool {
+    let first = before(raised.message, "\n");
+    let is_silent = first.starts_with("torch.") && cause::text_of(raised.message).is_empty();
+    is_silent || WRAPPERS.iter().any(|wrapper| first.contains(wrapper))
+}
+
+/// Whether `later` quotes `earlier`, and so is no new error that came up while that was handled.
+fn repeats(later: &Raised<'_>, earlier: &Raised<'_>) -> bool {
+    filled_lines(cause::text_of(earlier.message)).next().is_some_and(|line| later.message.contains(line))
+}
+
+/// The line that the messages name.
+fn compiled_line(related: &[Raised<'_>]) -> Option<Frame> {
+    let text = related.first()?.onwards;
+    let headed = STACK_HEADINGS.iter().filter_map(|heading| text.rfind(heading));
+    let mut stacks = headed.map(|start| traceback::frames(stack_at(&text[start..])));
+    stacks.find_map(|frames| place::innermost_outside_torch(&frames)).or_else(|| {
+        // The stacks among a lowering's arguments are those of other nodes.
+        let message = before(before(related.last()?.message, "args[0]"), "Framework stack");
+        place::innermost_users(&traceback::frames(message))
+    })
+}
+
+/// A heading and its stack, up to the next traceback.
+fn stack_at(text: &str) -> &str {
+    let lines = text.split_inclusive('\n').take_while(|line| !traceback::is_head(line) && !line.contains("Created at"));
+    &text[..lines.map(str::len).sum()]
+}
+
+/// The line that Python was running. An earlier exception was raised further in than the one that repeats it.
+fn running_line(related: &[Raised<'_>], chain: &[Raised<'_>]) -> Option<Frame> {
+    let candidates = related.iter().chain(chain.iter().rev());
+    let stacks: Vec<Vec<Frame>> = candidates.map(|raised| traceback::frames(raised.stack)).collect();
+    let users = stacks.iter().find_map(|frames| place::innermost_users(frames));
+    users.or_else(|| stacks.iter().find_map(|frames| place::innermost_outside_torch(frames)))
+}

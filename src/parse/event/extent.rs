@@ -1,0 +1,217 @@
+//! How far a message goes when no prefix marks its lines, and whether a traceback concerns torch at all.
+
+use super::message::{Body, Message};
+use crate::parse::traceback::{exception_line, is_frame, is_head, is_source_line};
+
+/// How many lines may follow a message's last frame.
+const USUAL_LINES: u32 = 40;
+/// The same after one of [`LONG_PARTS`], up to one of [`LAST_PARTS`].
+const LONG_LINES: u32 = 2000;
+/// A lowering's arguments, a compiler's command and output, and a kernel's source.
+const LONG_PARTS: [&str; 3] = ["target: ", "Command:", "def triton_"];
+const LAST_PARTS: [&str; 5] = ["While executing", "Found from", "from user code", "Set TORCH", "You can suppress"];
+/// After one of these, the next traceback is part of the same error.
+const CHAINS: [&str; 5] = [
+    "During handling of",
+    "The above exception was",
+    "Call using an FX-traced",
+    "occurred in a subprocess",
+    "terminated with the following error",
+];
+/// Only torch says these, though it may be on no frame of the stack.
+const SIGNS_OF_TORCH: [&str; 9] = [
+    "/torch/",
+    "\\torch\\",
+    "<eval_with_key>",
+    "from user code",
+    "While executing %",
+    "Set TORCH",
+    "TorchScript",
+    "CUDA out of memory",
+    "DefaultCPUAllocator",
+];
+/// A notebook prints these classes without their module.
+const CLASSES_OF_TORCH: [&str; 8] = [
+    "torch.",
+    "Torch",
+    "InternalTorchDynamoError",
+    "BackendCompilerFailed",
+    "InductorError",
+    "LoweringException",
+    "ConstraintViolationError",
+    "GuardOnDataDependentSymNode",
+];
+
+/// What a message says to a line.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    /// The message's, whatever else it looks like.
+    Own,
+    /// The message's, unless it opens something.
+    Likely,
+    /// The message ended before it.
+    Past,
+}
+
+/// The last line that was not blank.
+#[derive(Clone, Copy, PartialEq)]
+enum Previous {
+    Frame,
+    /// It is indented, or a frame's code.
+    Code,
+    /// It announces what follows.
+    Heading,
+    Sentence,
+}
+
+#[derive(Clone)]
+pub struct Extent {
+    body: Body,
+    previous: Previous,
+    /// Below a traceback's head, and above its exception.
+    in_stack: bool,
+    awaits_traceback: bool,
+    has_exception: bool,
+    has_numbered_source: bool,
+    has_sign_of_torch: bool,
+    /// Among the indented lines below a frame.
+    in_excerpt: bool,
+    /// TorchScript's own traceback is open, which ends in one more exception.
+    in_script: bool,
+    lines_left: u32,
+}
+
+impl Extent {
+    pub fn new(message: &Message, first_line: &str) -> Self {
+        let mut extent = Self {
+            body: message.body,
+            previous: Previous::Sentence,
+            in_stack: matches!(message.body, Body::Traceback | Body::Fragment),
+            awaits_traceback: false,
+            has_exception: false,
+            has_numbered_source: false,
+            has_sign_of_torch: false,
+            in_excerpt: false,
+            in_script: false,
+            lines_left: USUAL_LINES,
+        };
+        extent.take(first_line);
+        extent
+    }
+
+    /// Whether the lines so far make an event.
+    pub fn is_event(&self) -> bool {
+        match self.body {
+            Body::Traceback => self.has_sign_of_torch,
+            Body::Fragment => self.has_sign_of_torch && self.has_exception,
+            Body::Nothing | Body::Text | Body::TextAnd(_) => true,
+        }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.lines_left == 0
+    }
+
+    /// Whether `line` looks like the opening of another message, but is a part of this one.
+    pub fn expects(&self, line: &str) -> bool {
+        self.quotes(line) || self.is_chained(line)
+    }
+
+    fn quotes(&self, line: &str) -> bool {
+        matches!(self.body, Body::TextAnd(start) if line.trim_start().starts_with(start))
+    }
+
+    fn is_chained(&self, line: &str) -> bool {
+        is_head(line) && (self.awaits_traceback || line.trim_start().starts_with("Original Traceback"))
+    }
+
+    pub fn judge(&self, line: &str) -> Verdict {
+        let text = line.trim();
+        if self.is_source(line) || self.is_chained(text) || self.quotes(text) && !self.has_exception {
+            return Verdict::Own;
+        }
+        let is_past =
+            is_head(text) || if self.in_stack { self.leaves_fragment(line) } else { self.is_next_error(line) };
+        if is_past { Verdict::Past } else { Verdict::Likely }
+    }
+
+    /// Whether this is code that a frame quotes, which may look like a graph.
+    fn is_source(&self, line: &str) -> bool {
+        let is_numbered = self.in_stack && self.has_numbered_source && is_source_line(line);
+        let is_code = line.starts_with("  ") || line.starts_with("def ");
+        is_numbered || (self.in_excerpt || self.in_script) && is_code
+    }
+
+    /// Frames without a head may be any stack, which no exception follows.
+    fn leaves_fragment(&self, line: &str) -> bool {
+        let is_sentence = line.starts_with(char::is_alphabetic) && self.previous != Previous::Frame;
+        let is_unsure = self.body == Body::Fragment && !self.has_exception && !self.awaits_traceback;
+        is_unsure && is_sentence && !is_frame(line) && exception_line(line).is_none() && !is_chain(line)
+    }
+
+    /// Whether another error starts here, pasted without its head.
+    fn is_next_error(&self, line: &str) -> bool {
+        if self.awaits_traceback || self.in_script || self.lines_left > USUAL_LINES {
+            return false;
+        }
+        let is_own_line = self.previous != Previous::Heading && !line.starts_with([' ', '\t']);
+        let is_new_exception = is_own_line && exception_line(line).is_some_and(|(class, _)| is_class_of_torch(class));
+        is_new_exception || self.has_exception && self.previous == Previous::Sentence && is_frame(line)
+    }
+
+    pub fn take(&mut self, line: &str) {
+        let text = line.trim();
+        self.lines_left = self.lines_left.saturating_sub(1);
+        let is_frame = is_frame(text);
+        self.in_excerpt = is_frame || self.in_excerpt && line.starts_with("  ");
+        if text.is_empty() {
+            return;
+        }
+        let starts = |marks: &[&str]| marks.iter().any(|mark| text.starts_with(mark));
+        if starts(&LONG_PARTS) {
+            self.lines_left = LONG_LINES;
+        } else if starts(&LAST_PARTS) {
+            self.lines_left = USUAL_LINES;
+        } else if is_frame || self.in_stack && is_source_line(text) {
+            self.lines_left = self.lines_left.max(USUAL_LINES);
+        }
+        self.has_numbered_source |= is_frame && !text.starts_with("File \"");
+        self.follow_chain(text);
+        self.previous = if is_frame {
+            Previous::Frame
+        } else if line.starts_with([' ', '\t']) || self.previous == Previous::Frame {
+            Previous::Code
+        } else if text.ends_with([':', '=']) {
+            Previous::Heading
+        } else {
+            Previous::Sentence
+        };
+    }
+
+    fn follow_chain(&mut self, text: &str) {
+        let class = exception_line(text).map(|(class, _)| class);
+        if is_head(text) {
+            self.in_stack = true;
+            self.awaits_traceback = false;
+            self.lines_left = USUAL_LINES;
+        } else if class.is_some() {
+            self.in_stack = false;
+            self.has_exception = true;
+            self.in_script = false;
+        }
+        self.awaits_traceback |= is_chain(text);
+        self.in_script |= text.starts_with("Traceback of TorchScript");
+        self.has_sign_of_torch = self.has_sign_of_torch
+            || class.is_some_and(is_class_of_torch)
+            || self.body == Body::Traceback && text.contains("torch")
+            || SIGNS_OF_TORCH.iter().any(|sign| text.contains(sign));
+    }
+}
+
+fn is_chain(text: &str) -> bool {
+    CHAINS.iter().any(|chain| text.contains(chain))
+}
+
+fn is_class_of_torch(class: &str) -> bool {
+    class == "Unsupported" || CLASSES_OF_TORCH.iter().any(|start| class.starts_with(start))
+}

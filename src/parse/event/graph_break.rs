@@ -1,0 +1,70 @@
+//! Graph breaks, as each version of torch words them.
+
+use super::{after, before, cause, filled_lines, one_line, place};
+use crate::model::{Event, Frame};
+use crate::parse::traceback;
+
+/// Stands between a break and what made Dynamo give up the whole function for it.
+const SECOND_BREAK: &str = "another graph break occurred";
+/// Each says that the whole function runs uncompiled.
+const SKIPS: [&str; 3] = ["Graph break: skip", "results in a skip", "Skipping the function"];
+
+pub fn logged(text: &str, event: &mut Event) {
+    // What follows "Traceback" is torch's own stack.
+    let (message, internal) = text.split_at(text.find("Traceback (most recent").unwrap_or(text.len()));
+    // torch 2.0 prints the first frame on the line of the reason.
+    let message = message.replacen(" from user code at", "\nfrom user code at\n", 1);
+    event.place = broken_line(&message);
+
+    let raised = || traceback::chain(internal).last().map(|raised| cause::of(raised.message));
+    let reason = stated_reason(&message).or_else(raised).unwrap_or_default();
+    let second = after(&message, SECOND_BREAK).and_then(|rest| filled_lines(rest).nth(1));
+    event.reason = one_line(&match second {
+        Some(second) => format!("{second}, so the function is skipped: {reason}"),
+        None if SKIPS.iter().any(|skip| message.contains(skip)) => format!("{reason}, so the function is skipped"),
+        None => reason,
+    });
+}
+
+pub fn item_warning(text: &str, event: &mut Event) {
+    event.reason = one_line("Tensor.item() with capture_scalar_outputs=False");
+    event.place = innermost(&traceback::frames(text));
+}
+
+/// Python's `warnings` places it in torch's own code.
+pub fn builtin_warning(text: &str, event: &mut Event) {
+    event.reason = one_line(cause::first_sentence(text));
+}
+
+pub fn backend_warning(text: &str, event: &mut Event) {
+    event.reason = one_line(cause::of(text).trim_end_matches(" at"));
+    event.place = innermost(&traceback::frames(before(text, "Traceback (most recent")));
+}
+
+fn stated_reason(message: &str) -> Option<String> {
+    let Some(rest) = after(message, "Reason: ") else {
+        let reason = after(message, "Graph break:").unwrap_or(message).trim_start_matches(" skip:");
+        let is_about_skipping = reason.contains("results in a skip") || reason.contains(" in user code at ");
+        return Some(cause::of(reason)).filter(|reason| !reason.is_empty() && !is_about_skipping);
+    };
+    // Newer versions open with what they were doing, and give the cause below it.
+    let (first, below) = rest.split_once('\n').unwrap_or((rest, ""));
+    let is_preamble = first.trim_end().ends_with(':') && first.contains("graph break");
+    Some(cause::of(if is_preamble { below } else { rest }))
+}
+
+fn broken_line(message: &str) -> Option<Frame> {
+    let frames = traceback::frames(message);
+    let stated = after(message, "in user code at ").and_then(|rest| place::file_and_line(rest, None));
+    match stated {
+        Some(stated) if !stated.is_torch() || frames.is_empty() => {
+            // The stack's frame has the function and the code too.
+            frames.into_iter().rfind(|frame| (&frame.file, frame.line) == (&stated.file, stated.line)).or(Some(stated))
+        }
+        _ => innermost(&frames),
+    }
+}
+
+fn innermost(frames: &[Frame]) -> Option<Frame> {
+    frames.iter().rfind(|frame| !frame.is_torch()).or(frames.last()).cloned()
+}

@@ -1,0 +1,63 @@
+//! The exceptions of a traceback, which may print several that led to each other.
+
+use crate::text::python;
+
+const HEAD: &str = "Traceback (most recent call last)";
+/// How the names of Python's and torch's exceptions end.
+const CLASS_ENDINGS: [&str; 7] = ["Error", "Exception", "Failed", "Unsupported", "SymNode", "LimitHit", "Exceeded"];
+
+/// One exception of a chain.
+pub struct Raised<'a> {
+    /// The frames through which it passed.
+    pub stack: &'a str,
+    /// From `Class: message` on.
+    pub message: &'a str,
+    /// From the stack to the end of the whole chain.
+    pub onwards: &'a str,
+}
+
+/// Whether `line` opens a traceback. A notebook names the class first, and rich draws a box.
+pub fn is_head(line: &str) -> bool {
+    let line = line.trim_matches(|c: char| c.is_whitespace() || ":─╭╮".contains(c));
+    line.strip_suffix(HEAD).is_some_and(|lead| lead.is_empty() || is_class(lead.trim_end()))
+}
+
+fn is_class(text: &str) -> bool {
+    let name = text.rsplit('.').next().unwrap_or(text);
+    text.split('.').all(python::is_name) && name.trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// The class and what follows its colon, if `text` starts with a name that can only be an exception's.
+pub fn exception_line(text: &str) -> Option<(&str, &str)> {
+    let (class, rest) = any_exception_line(text)?;
+    let is_evident = class.starts_with("torch.") || CLASS_ENDINGS.iter().any(|ending| class.ends_with(ending));
+    is_evident.then_some((class, rest))
+}
+
+fn any_exception_line(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
+    let (class, rest) = text.split_at(text.find([':', '\n']).unwrap_or(text.len()));
+    let message = rest.strip_prefix(':').unwrap_or("");
+    let is_parted = message.chars().next().is_none_or(char::is_whitespace);
+    (is_parted && is_class(class.trim_end())).then_some((class.trim_end(), message))
+}
+
+/// Each line with its offset.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive('\n').scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.len()), line)))
+}
+
+/// The exceptions in the order printed, so a cause comes before what it led to. The first may lack its head.
+pub fn chain(text: &str) -> Vec<Raised<'_>> {
+    let heads = lines(text).filter(|(_, line)| is_head(line)).map(|(offset, _)| offset);
+    let starts: Vec<usize> = std::iter::once(0).chain(heads).chain([text.len()]).collect();
+    let raised = |bounds: &[usize]| {
+        let part = &text[bounds[0]..bounds[1]];
+        let has_stack = part.lines().next().is_some_and(is_head);
+        // Below a stack, an exception of any name is the first line that is not indented.
+        let ends_stack = |line: &str| has_stack && !line.starts_with([' ', '\t']) && any_exception_line(line).is_some();
+        let (offset, _) = lines(part).find(|(_, line)| exception_line(line).is_some() || ends_stack(line))?;
+        Some(Raised { stack: &part[..offset], message: part[offset..].trim_start(), onwards: &text[bounds[0]..] })
+    };
+    starts.windows(2).filter_map(raised).collect()
+}

@@ -1,0 +1,253 @@
+//! Warnings and errors as people paste them: each is one event, with its cause and the line to change.
+
+use crate::events::{described, events};
+use crate::support::{pipe, text};
+
+const SHAPES: &str = "TorchRuntimeError: RuntimeError('a and b must have same reduction dim, but got";
+const SPECIALISED: &str = "as dynamic but your code specialized it to be a constant";
+const LIMIT: &str = "so the function is not compiled again; last failed guard:";
+const PRINT: &str = "Failed to trace builtin operator: \
+    Dynamo does not know how to trace builtin operator `print` with argument types [] (has_kwargs True)";
+
+fn recorded(name: &str) -> Vec<String> {
+    events(&format!("messages/{name}"))
+}
+
+fn pasted(text: &str) -> Vec<String> {
+    described(&pipe(text, &["list", "--json"]).json())
+}
+
+#[test]
+fn a_notebooks_traceback_gives_the_line_that_was_compiled() {
+    assert_eq!(recorded("ipython-traceback.txt"), [format!("- error vocoder.py:19 {SHAPES} [2, 5] X [6, 3].')")]);
+    assert_eq!(
+        recorded("notebook-links.txt"),
+        ["- error vocoder.py:60 Unsupported: Data-dependent branching: \
+          Detected data-dependent branching (e.g. `if my_tensor.sum() > 0:`)"]
+    );
+}
+
+#[test]
+fn each_style_of_numbered_frame_is_read_and_none_is_a_graph() {
+    let generated = "File <eval_with_key>.3:5, in forward(self, x)\n      4 def forward(self, x):\n\
+        ----> 5     mm = torch.mm(x, x);  x = None\n      6     return (mm,)\n\n";
+    for frame in [
+        "File ~/a/net.py:12, in Net.forward(self, x)\n     11 y = x\n---> 12 return f(y)",
+        "File [~/a/net.py:12](https://localhost/net.py#line=11), in Net.forward(self, x)\n\
+         ---> [12](https://localhost/net.py:12) return f(y)",
+        "File ~/a/net.py:12, in forward(x)\n---> <a href='file:///a/net.py?line=11'>12</a> return f(y)",
+        "/content/net.py in forward(self, x)\n     11 y = x\n---> 12 return f(y)\n     13 ",
+        "[/content/net.py](https://localhost:8080/#) in forward(self, x)\n---> 12 return f(y)",
+        "│ /a/net.py:12 in forward   │\n│       │\n│   11 │   y = x   │\n│ ❱ 12 │   return f(y)   │",
+    ] {
+        let text = format!(
+            "RuntimeError      Traceback (most recent call last)\nCell In[3], line 1\n----> 1 net(x)\n\n\
+             {frame}\n\n{generated}RuntimeError: not square\n"
+        );
+        let listed = pipe(&text, &["list", "--json"]).json();
+        assert_eq!(described(&listed), ["- error net.py:12 RuntimeError: not square"], "{text}");
+        assert_eq!(listed["graphs"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn a_traceback_may_be_pasted_from_any_line_up_to_its_exception() {
+    for name in ["lowering-line.txt", "ipython-traceback.txt", "script-error.txt"] {
+        let (whole, wanted) = (text(&format!("messages/{name}")), recorded(name));
+        let lines: Vec<&str> = whole.lines().collect();
+        let exception = lines.iter().position(|line| !line.starts_with(' ') && line.contains("Error: ")).unwrap();
+        for start in (1..=exception).rev().step_by(3) {
+            assert_eq!(pasted(&lines[start..].join("\n")), wanted, "{name} from line {start}");
+        }
+    }
+    assert_eq!(recorded("headless-error.txt"), recorded("ipython-traceback.txt"));
+}
+
+#[test]
+fn a_message_reads_the_same_behind_a_prefix_and_without_indentation() {
+    for name in ["headless-error.txt", "lowering-line.txt", "notebook-links.txt", "explain.txt", "script-error.txt"] {
+        let (whole, wanted) = (text(&format!("messages/{name}")), recorded(name));
+        let changes: [fn(&str) -> String; 3] =
+            [|line| format!("[rank3]: {line}\r\n"), |line| format!("> {line}\n"), |line| format!("{}\n", line.trim())];
+        for change in changes {
+            let changed: String = whole.lines().map(change).collect();
+            assert_eq!(pasted(&changed), wanted, "{changed}");
+        }
+    }
+}
+
+#[test]
+fn the_reason_is_the_cause_and_not_the_advice_or_the_wrapper() {
+    assert_eq!(
+        recorded("constraint-reason.txt"),
+        [format!("- error main.py:21 UserError: Constraints violated: You marked samples {SPECIALISED} (6)")]
+    );
+    assert_eq!(
+        recorded("script-error.txt"),
+        ["- error vocoder.py:31 RuntimeError: shape '[7, 2]' is invalid for input of size 16"]
+    );
+    assert_eq!(
+        recorded("data-strict-torch-2.16.log"),
+        ["- error cases.py:34 UserError: \
+          Could not guard on data-dependent expression zuf0 > 0.0 (unhinted: zuf0 > 0.0)."]
+    );
+    let head = "Traceback (most recent call last):\n  File \"/a/m.py\", line 3, in f\n    g(x)\n";
+    for (exception, reason) in [
+        (
+            "torch._inductor.exc.InductorError: CppCompileError: C++ compile error\n\nCommand:\ng++ k.cpp\n\n\
+             Output:\nk.cpp: In function 'kernel':\nk.cpp:9:5: error: 'tmp2' was not declared\n",
+            "InductorError: CppCompileError: C++ compile error: 'tmp2' was not declared",
+        ),
+        (
+            "torch._inductor.exc.InductorError: SubprocException: An exception occurred in a subprocess:\n\n\
+             Traceback (most recent call last):\n  File \"/v/site-packages/triton/c.py\", line 1, in make\n\
+             triton.compiler.errors.CompilationError: at 2:4:\ndef triton_(a):\n    b = c\n    ^\nNameError('c')\n",
+            "triton.compiler.errors.CompilationError: NameError('c')",
+        ),
+        (
+            &format!(
+                "ValueError: no such op\n\nThe above exception was the direct cause of the following exception:\n\n\
+                 {head}torch.onnx._internal.exporter._errors.TorchExportError: Failed to export the model.\n"
+            ),
+            "ValueError: no such op",
+        ),
+    ] {
+        assert_eq!(pasted(&format!("{head}{exception}")), [format!("- error m.py:3 {reason}")]);
+    }
+}
+
+#[test]
+fn a_lowering_error_is_placed_at_its_node_and_not_at_an_argument() {
+    assert_eq!(
+        recorded("lowering-line.txt"),
+        ["- error vocoder.py:8 InductorError: LoweringException: KeyError: 'SCAN_TILE', \
+          while lowering aten.cumsum.default"]
+    );
+    let listed = pipe(text("messages/lowering-node.txt"), &["list", "--json"]).json();
+    assert!(described(&listed)[0].starts_with("- error phase.py:12 BackendCompilerFailed"));
+    assert_eq!(listed["graphs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_export_is_placed_at_the_line_that_fixed_the_size() {
+    let reason = format!("UserError: Constraints violated: You marked seq {SPECIALISED} (8)");
+    assert_eq!(recorded("export-specialised.log"), [format!("- error narrow.py:8 {reason}")]);
+    assert_eq!(recorded("export-strict-torch-2.16.log"), [format!("- error cases.py:29 {reason}")]);
+    // A guard on another value says nothing of this error.
+    let other = text("messages/export-specialised.log").replace("eval Eq(s27, 8)", "eval Eq(s27, 9)");
+    assert_eq!(pasted(&other), [format!("- error narrow.py:11 {reason}")]);
+}
+
+#[test]
+fn a_recompile_leads_with_the_telling_guard_at_the_line_that_added_it() {
+    assert_eq!(
+        recorded("recompile-cause.log")[1],
+        "0/2 recompile rc.py:2 tensor 'x' size mismatch at index 0. expected 8, actual 12"
+    );
+    assert_eq!(
+        recorded("recompile-line.log")[1..],
+        [
+            "0/2 recompile bucket.py:8 (x.size()[1] % 8) != 0",
+            "0/3 recompile bucket.py:10 2 <= x.size()[1] <= 15",
+            "0/4 recompile bucket.py:10 (x.size()[1] // 16) == 1",
+        ]
+    );
+    assert_eq!(recorded("verbose-torch-2.16.log")[1], "0/2 recompile cases.py:24 tag == 'a'");
+    assert_eq!(recorded("guard-list.txt"), ["- recompile vocoder.py:54 L['speaker'] == 'alto'"]);
+}
+
+#[test]
+fn the_warnings_that_need_no_torch_logs() {
+    assert_eq!(
+        recorded("item-warning.txt"),
+        ["0/0 graph_break vocoder.py:50 Tensor.item() with capture_scalar_outputs=False"]
+    );
+    assert_eq!(
+        recorded("builtin-torch-2.16.log"),
+        ["- graph_break - Dynamo does not know how to trace the builtin `zlib.crc32.`"]
+    );
+    assert_eq!(
+        recorded("limit-reason.txt"),
+        [format!("0/8 error vocoder.py:54 hit recompile_limit (8), {LIMIT} speaker == 'sssssss'")]
+    );
+    assert_eq!(
+        recorded("wont-convert.txt"),
+        ["- error vocoder.py:6 InductorError: InvalidCxxCompiler: \
+          No working C++ compiler found in torch._inductor.config.cpp.cxx: ('g++-none',)"]
+    );
+    assert!(recorded("oom-torch-2.16.log")[0].contains("cases.py:97 RuntimeError: [enforce fail at alloc_cpu.cpp"));
+}
+
+#[test]
+fn a_prefix_may_be_cut_or_stand_on_the_first_line_alone() {
+    assert_eq!(
+        recorded("log-format-short.log"),
+        [
+            &format!("- graph_break ev2.py:4 {PRINT}"),
+            "- recompile ev2.py:2 tensor 'x' dtype mismatch. expected Float, actual Double",
+            "- recompile ev2.py:4 tensor 'y' dtype mismatch. expected Float, actual Double",
+        ]
+    );
+    assert_eq!(
+        recorded("limit-unprefixed.txt"),
+        [format!("- error vocoder.py:54 hit cache_size_limit (64), {LIMIT} speaker == 'alto'")]
+    );
+    assert_eq!(
+        recorded("cut-prefix.txt"),
+        [
+            "3/0 graph_break resample.py:27 Unsupported: Graph break due to unsupported builtin soxr_ext.PyCapsule.convert."
+        ]
+    );
+}
+
+#[test]
+fn breaks_of_old_versions_of_explain_and_of_skipped_functions() {
+    assert_eq!(
+        recorded("old-break.txt"),
+        ["- graph_break train.py:33 call_function BuiltinVariable(print) [ConstantVariable(str)] {}"]
+    );
+    assert_eq!(recorded("explain.txt"), ["- graph_break vocoder.py:60 generic_jump TensorVariable()"]);
+    assert_eq!(
+        recorded("skip-reason.txt"),
+        ["2/0 graph_break stream.py:18 Unsupported: missing: YIELD_VALUE, so the function is skipped"]
+    );
+    assert_eq!(
+        recorded("loop-torch-2.16.log"),
+        [format!("0/0 graph_break cases.py:16 graph break in loop, so the function is skipped: {PRINT}")]
+    );
+}
+
+#[test]
+fn one_failure_that_torch_tells_twice_is_one_event() {
+    assert_eq!(recorded("shapes-torch-2.16.log"), [format!("0/0 error cases.py:20 {SHAPES} [1, 3] X [5, 5].')")]);
+    for name in ["limit-full-torch-2.16.log", "marked-torch-2.4.log", "suppressed-torch-2.4.log"] {
+        assert_eq!(recorded(name).len(), 1, "{name}");
+    }
+    let guard = "tensor 'x' dtype mismatch. expected Float, actual Double";
+    assert_eq!(
+        recorded("error-on-recompile.log"),
+        [format!("0/1 recompile strict.py:4 {guard}"), format!("- error strict.py:4 RecompileError: {guard}")]
+    );
+}
+
+#[test]
+fn two_errors_stay_two() {
+    let limit = text("messages/limit-unprefixed.txt");
+    assert_eq!(pasted(&(limit.replace(":54", ":49") + &limit)).len(), 2);
+    assert_eq!(recorded("same-reason.txt").len(), 2);
+    let names =
+        ["headless-error.txt", "lowering-line.txt", "script-error.txt", "notebook-links.txt", "limit-reason.txt"];
+    for first in names {
+        for second in names.into_iter().filter(|&second| second != first) {
+            let both = text(&format!("messages/{first}")) + &text(&format!("messages/{second}"));
+            assert_eq!(pasted(&both), [recorded(first), recorded(second)].concat(), "{first}, then {second}");
+        }
+    }
+}
+
+#[test]
+fn an_error_that_is_not_torchs_is_no_event() {
+    let text = "WARNING: ImportError: cannot import torch_scatter\n  File \"/a/m.py\", line 3, in f\n    open(p)\n\
+        FileNotFoundError: no data\n    except torch._dynamo.exc.Unsupported: pass\n";
+    assert!(pipe(text, &["list"]).status != 0);
+}
