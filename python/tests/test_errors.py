@@ -23,13 +23,13 @@ def test_a_crash_is_tied_to_its_node_and_line(capture, position, kind):
     graph, node = capture.follow(event, "node")
     assert (graph["kind"], node["name"], event["compile_id"]) == (kind, "index_select", graph["compile_id"])
     assert (event["file"], event["line"]) == (NET, line_of("index_select"))
-    assert event["reason"] == "IndexError: index out of range in self"
     assert event["detail"].startswith("Traceback")
+    assert "\nIndexError: index out of range in self" in event["detail"]
 
 
 def test_a_compile_error_gives_the_backends_reason(capture):
     event = capture.listed("events", kind="error")[2]
-    assert event["reason"] == "BackendCompilerFailed: backend='refusing' raised: ValueError: no graph is good enough"
+    assert "backend='refusing' raised:\nValueError: no graph is good enough" in event["detail"]
     assert "node" not in event
 
 

@@ -7,12 +7,13 @@ import os
 import sys
 import threading
 import traceback
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
-from .._describe import sources
+from .._describe import sources, stacks
 from .._describe.context import loaded
-from .._describe.records import Event, Frame
-from .guard import Guard
+from .._describe.records import Event
+from . import exports
+from .guard import Guard, wrap
 from .recorder import Recorder
 from .stage import Place
 
@@ -49,35 +50,70 @@ def note_generated_frame(recorder: Recorder, *_: Any) -> None:
 
 
 def record_compile_error(recorder: Recorder, _: None, error: BaseException, *__: Any) -> None:
-    is_graph_break = isinstance(error, loaded("torch._dynamo.exc", "Unsupported") or ())
-    if not is_graph_break:
+    """Dynamo has given up a function. The program may catch the error, and so never print it."""
+    settings = error.__traceback__.tb_frame.f_locals if error.__traceback__ else {}
+    if settings.get("export"):
+        exports.record_partial_graph(recorder, error)
+    if not _only_skips_function(error, settings):
+        _record(recorder, error)
+
+
+def watch_exports(guard: Guard, module: Any) -> None:
+    def notice(original: Callable[..., None], /, **fields: Any) -> None:
+        # Export reports its failure from the `except` clause.
+        if str(fields.get("event")).startswith("export.error"):
+            guard.run(_record_failed_export, sys.exc_info()[1])
+        original(**fields)
+
+    wrap(module, "log_export_usage", notice)
+
+
+def _only_skips_function(error: BaseException, settings: dict[str, Any]) -> bool:
+    """Whether Dynamo runs the function uncompiled in place of raising. It logs that as a graph break."""
+    soft = tuple(filter(None, (loaded("torch._dynamo.exc", name) for name in ("Unsupported", "UserError"))))
+    tracer = getattr(error, "_torch_dynamo_tracer_output", None)
+    is_strict = settings.get("one_graph") or settings.get("export") or getattr(tracer, "error_on_graph_break", False)
+    return isinstance(error, soft) and not is_strict
+
+
+def _record_failed_export(recorder: Recorder, error: BaseException) -> None:
+    if not _is_reported(error):
+        exports.record_partial_graph(recorder, error)
         _record(recorder, error)
 
 
 def _record_uncaught(recorder: Recorder, error: BaseException | None) -> None:
-    if isinstance(error, Exception) and not any(_REPORTED in vars(cause) for cause in _wrapped_by_torch(error)):
+    if isinstance(error, Exception) and not _is_reported(error):
         _record(recorder, error)
 
 
+def _is_reported(error: BaseException) -> bool:
+    return any(_REPORTED in vars(cause) for cause in _wrapped_by_torch(error))
+
+
 def _record(recorder: Recorder, error: BaseException) -> None:
+    """Only what the traceback cannot say is stated. graphview reads the rest from it, as from a log."""
     vars(error)[_REPORTED] = True
+    detail = _whole_traceback(error)
+    event = Event(kind="error", compile_id=_text(getattr(error, "compile_id", None)), detail=detail)
     place = next(filter(None, (_place(recorder, cause) for cause in _wrapped_by_torch(error))), None)
-    stacks = [
-        recorder.record_at(place).get("stack", []) if place else [],
-        _frames(getattr(error, "real_stack", None) or []),  # This is the code that Dynamo was tracing.
-        _frames(traceback.extract_tb(error.__traceback__)),
-    ]
-    frames = [frame for stack in stacks for frame in reversed(stack) if sources.is_users(frame["file"])]
-    recorder.sources(frame["file"] for frame in frames)
-    event = Event(kind="error", compile_id=_text(getattr(error, "compile_id", None)))
-    if not _is_explained_below(error):
-        event["reason"] = _reason(error)
-    if frames:
-        event.update({"file": frames[0]["file"], "line": frames[0]["line"]})
     if place:
         event.update({"compile_id": place.compile_id, "graph": place.graph, "node": place.name})
-    event["detail"] = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    stack = recorder.record_at(place).get("stack", []) if place else exports.stack_that_fixed_size(error)
+    frames = [frame for frame in stack if sources.is_users(frame["file"])]
+    if frames:
+        event.update({"file": frames[-1]["file"], "line": frames[-1]["line"]})
+    recorder.sources(frame["file"] for frame in frames + stacks.frames(detail))
     recorder.event(event)
+
+
+def _whole_traceback(error: BaseException) -> str:
+    """As Python will print it, though the error may not have left the calls above it yet."""
+    printed = traceback.TracebackException.from_exception(error)
+    caller = error.__traceback__.tb_frame.f_back if error.__traceback__ else None
+    if caller:
+        printed.stack[:0] = traceback.extract_stack(caller)
+    return "".join(printed.format())
 
 
 def _place(recorder: Recorder, error: BaseException) -> Place | None:
@@ -106,22 +142,5 @@ def _wrapped_by_torch(error: BaseException) -> Iterator[BaseException]:
         yield inner
 
 
-def _frames(summaries: Any) -> list[Frame]:
-    return [{"file": summary.filename, "line": summary.lineno} for summary in summaries]
-
-
 def _text(value: object) -> str | None:
     return None if value is None else str(value)
-
-
-def _is_explained_below(error: BaseException) -> bool:
-    """Dynamo gives the cause after the first line, and graphview takes it from the traceback as in a log."""
-    return type(error).__module__ == "torch._dynamo.exc" and not hasattr(error, "inner_exception")
-
-
-def _reason(error: BaseException) -> str:
-    message = str(error).strip().partition("\n")[0]
-    inner = getattr(error, "inner_exception", None)
-    if isinstance(inner, BaseException) and message.endswith(":"):  # "backend='inductor' raised:"
-        message = f"{message} {_reason(inner)}"
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -54,6 +54,10 @@ def _attach_export(guard: Guard, module: Any) -> None:
     guard.after(module.ExportedProgram, "__init__", _record_exported_program)
 
 
+def _attach_fixed_sizes(guard: Guard, module: Any) -> None:
+    logs.listen_for_fixed_sizes(guard, module.log)
+
+
 def _attach_compile_errors(guard: Guard, module: Any) -> None:
     guard.after(module, "exception_handler", errors.record_compile_error)
 
@@ -91,6 +95,8 @@ HOOKS = (
     Hook("generated code", "torch.fx.graph_module", _attach_generated_code),
     Hook("crashes", "torch.fx.graph_module", _attach_crashes),
     Hook("exported programs", "torch.export.exported_program", _attach_export, since=(2, 2)),
+    Hook("failed exports", "torch.export._trace", errors.watch_exports, since=(2, 4)),
+    Hook("fixed sizes", "torch.fx.experimental.symbolic_shapes", _attach_fixed_sizes),
     Hook("compile errors", "torch._dynamo.convert_frame", _attach_compile_errors),
     Hook("recompile limit", "torch._dynamo.convert_frame", _attach_recompile_limit),
     Hook("recompiles", "torch._dynamo.guards", _attach_recompiles, since=(2, 4)),

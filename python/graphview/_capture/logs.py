@@ -7,6 +7,7 @@ import traceback
 from typing import Any, Callable
 
 from .._describe import stacks
+from . import exports
 from .guard import Guard
 from .recorder import Recorder
 
@@ -29,6 +30,10 @@ def listen_for_cache_hits(guard: Guard, logger: logging.Logger) -> None:
 
 def listen_for_recompile_limit(guard: Guard, logger: logging.Logger) -> None:
     _overhear(guard, logger, "warning", _record_recompile_limit)
+
+
+def listen_for_fixed_sizes(guard: Guard, logger: logging.Logger) -> None:
+    _overhear(guard, logger, "info", _note_fixed_size)
 
 
 def _enable_for_capture(guard: Guard, logger: logging.Logger, kind: str) -> None:
@@ -72,6 +77,11 @@ def _record_cache_hit(recorder: Recorder, message: object, args: tuple[Any, ...]
     for start, reason in _CACHE_HITS.items():
         if isinstance(message, str) and message.startswith(start):
             recorder.event({"kind": "cache_hit", "reason": reason, "detail": message % args})
+
+
+def _note_fixed_size(_: Recorder, message: object, args: tuple[Any, ...]) -> None:
+    if isinstance(message, str) and message.startswith("set_replacement %s = %s") and args[1].is_Integer:
+        exports.note_fixed_size(int(args[1]))
 
 
 def _record_recompile_limit(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:

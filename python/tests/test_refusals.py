@@ -1,0 +1,47 @@
+"""Failures that the program catches, and functions that Dynamo skips."""
+
+import pytest
+from staging import PROGRAMS, TORCH, run_captured
+
+PROGRAM = PROGRAMS / "refusals.py"
+pytestmark = pytest.mark.skipif(TORCH < (2, 4), reason="export has no `strict` yet")
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    capture = run_captured(tmp_path_factory.mktemp("refusals"), PROGRAM)
+    assert capture.process.returncode == 0
+    assert "faults" not in capture.status
+    return capture
+
+
+def line_with(text):
+    return next(number for number, line in enumerate(PROGRAM.read_text().splitlines(), 1) if text in line)
+
+
+def test_a_skipped_function_is_a_break_and_no_error(capture):
+    assert {event["kind"] for event in capture.listed("events", compile_id="0/0")} == {"graph_break"}
+
+
+def test_each_caught_failure_is_one_error(capture):
+    errors = capture.listed("events", kind="error")
+    assert len(errors) == 5
+    assert errors[0]["compile_id"] == "1/0"
+    assert f"line {line_with('x.sum() > 0')}, in branching" in errors[0]["detail"]
+    assert f"line {line_with('fullgraph=True')}, in <module>" in errors[0]["detail"]
+
+
+def test_an_export_gives_the_line_that_fixed_its_size(capture):
+    errors = [event for event in capture.listed("events", kind="error") if "constant (8)" in event["detail"]]
+    line = line_with("y + torch.ones")
+    assert len(errors) == 2
+    assert errors[0]["line"] == line
+    assert errors[1].get("line") == line or f"line {line}, in forward" in errors[1]["detail"]
+
+
+def test_a_failed_export_keeps_its_partial_graph(capture):
+    graphs = capture.graphs(name="partial graph of a failed export")
+    assert len(graphs) == 2
+    for graph in graphs:
+        targets = " ".join(node["target"] for node in graph["nodes"])
+        assert "sin" in targets and "item" in targets and "add" not in targets
