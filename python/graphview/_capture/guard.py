@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 from typing import Any, Callable
 
 from .._describe.context import loaded
@@ -23,6 +24,8 @@ class Guard:
 
     def run(self, action: Callable[..., None], *args: Any) -> None:
         """Call `action(recorder, *args)`. If it fails, note the fault and go on."""
+        if Unobserved.is_active():
+            return
         recorder = self.recorder
         try:
             with DynamoPaused(), recorder.lock:
@@ -67,3 +70,20 @@ class DynamoPaused:
     def __exit__(self, *_: object) -> None:
         if self._eval_frame:
             self._eval_frame.set_eval_frame(self._callback)
+
+
+class Unobserved:
+    """What a probe compiles or runs in this block is its own work, which is neither recorded nor probed."""
+
+    _thread = threading.local()
+
+    @classmethod
+    def is_active(cls) -> bool:
+        return getattr(cls._thread, "is_active", False)
+
+    def __enter__(self) -> None:
+        self._was_active = self.is_active()
+        self._thread.is_active = True
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.is_active = self._was_active

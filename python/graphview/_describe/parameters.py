@@ -14,7 +14,7 @@ def of_dynamo_input(node: Any) -> NodeRecord:
     """A placeholder's role: `{"parameter": path}`, `{"buffer": path}` or nothing."""
     import torch
 
-    source = _source_text(getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None))
+    source = source_of_dynamo_input(node)
     path = plain_path(source) if source.startswith(("L[", "G[", "getattr(")) else ""
     value = node.meta.get("example_value")
     if not path or not isinstance(value, torch.Tensor):  # The size of a parameter is an input too.
@@ -24,6 +24,11 @@ def of_dynamo_input(node: Any) -> NodeRecord:
     if "._parameters[" in source or isinstance(value, torch.nn.Parameter):
         return {"parameter": path}
     return {}
+
+
+def source_of_dynamo_input(node: Any) -> str:
+    """Where Dynamo found a placeholder's value, such as `L['x']`. Empty if it does not say."""
+    return _source_text(getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None))
 
 
 def of_attribute(module: Any, target: str) -> NodeRecord:

@@ -71,7 +71,11 @@ class Stats(TypedDict):
     inf: int
 
 
-class Operand(Stats):
+class _InputSource(TypedDict, total=False):
+    source: str  # How the user knows an input of the graph, such as "the parameter `head.weight`".
+
+
+class Operand(Stats, _InputSource):
     name: str
 
 

@@ -10,7 +10,9 @@ from .probe import Probe
 from .steps import Steps
 
 # From a probe's name in GRAPHVIEW_PROBES to its module, which has a function `start(probe)`.
-PROBES: dict[str, str] = {}
+PROBES = {
+    "values": ".values",
+}
 
 
 def start(wanted: str, guard: Guard, imports: Imports) -> None:

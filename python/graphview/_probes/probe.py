@@ -11,12 +11,13 @@ from .._capture import guard as guards
 from .._capture.imports import Imports, exists_in_torch
 from .._capture.recorder import Recorder
 from .._describe import context, fx, sources
-from .._describe.records import Event, Finding, NodeRecord, without_unknown
+from .._describe.records import Event, Finding, NodeRecord, Stats, without_unknown
 from .graph import JournalGraph
 from .steps import Steps
 
 _STANDARD_ERROR = 2
 _LONGEST_CAUSE = 300
+_MOST_OPERANDS_SAID = 4
 
 
 class Probe:
@@ -184,4 +185,12 @@ def _finding_text(event: Event) -> str:
         lines.append(f"  {event['file']}:{event['line']}{module}")
     if event.get("code"):
         lines.append(f"    {event['code']}")
+    for operand in finding.get("operands", [])[:_MOST_OPERANDS_SAID]:
+        lines.append(f"  {operand.get('source', operand['name'])}: {_range_text(operand)}")
     return "\n".join(lines)
+
+
+def _range_text(stats: Stats) -> str:
+    parts = [] if stats["min"] is None else [f"{stats['min']:.4g} to {stats['max']:.4g}"]
+    parts += [f"{count} {what}" for count, what in ((stats["nan"], "NaN"), (stats["inf"], "infinite")) if count]
+    return ", ".join(parts) or "no elements"

@@ -1,0 +1,102 @@
+"""Watching the graphs that AOTAutograd makes, whichever compiler runs them."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any
+
+import torch
+
+from .. import effects
+from ..replay import UNKNOWN
+from ..stages import AotGraph, Compiled
+from .call import Call, Role, Watched, backward_will_run_again
+from .examiner import Examiner
+
+_FORWARD_CALL = "_graphview_forward_call"
+_DEEPEST_WRAPPING = 16
+
+
+def watch(examiner: Examiner, graph: AotGraph, compiled: Compiled) -> Compiled:
+    watched = _watched(graph)
+    saved = _saved_positions(graph)
+
+    def keep(inputs: list[Any]) -> Call:
+        if graph.role == "backward":
+            return _keep_backward(watched, examiner.step, inputs, saved)
+        call = Call(watched, examiner.step, inputs)
+        if graph.role == "forward":
+            _leave_for_backward(call)
+        return call
+
+    def run_watched(inputs: list[Any]) -> Any:
+        call = None
+        if examiner.admits(watched):
+            with examiner.working("keeping a graph's inputs", watched):
+                written = {position: inputs[position] for position in watched.written_inputs}
+                call = keep(inputs)
+        outputs = compiled(inputs)
+        if call is not None:
+            with examiner.working("testing a graph's results", watched):
+                examiner.examine(call, outputs if isinstance(outputs, (tuple, list)) else [outputs], written)
+        return outputs
+
+    return run_watched
+
+
+def _watched(graph: AotGraph) -> Watched:
+    traced = graph.with_inductor_random or graph.traced
+    is_random = effects.may_draw_random_numbers(traced.module)
+    return Watched(
+        role=Role.BACKWARD if graph.role == "backward" else Role.FORWARD,
+        traced=traced,
+        input_names=graph.input_names,
+        output_names=_output_names(graph),
+        written_inputs=graph.changed_inputs | effects.written_inputs(traced.module),
+        random_devices=effects.devices(traced.module) if is_random else None,
+        has_kernels=graph.is_for_inductor,
+    )
+
+
+def _output_names(graph: AotGraph) -> list[str]:
+    if graph.forward is None:
+        return [f"output {position}" for position in range(graph.result_count)]
+    if len(graph.forward.input_names) == graph.result_count:
+        return [f"the gradient of `{name}`" for name in graph.forward.input_names]
+    return [f"gradient {position}" for position in range(graph.result_count)]
+
+
+def _saved_positions(graph: AotGraph) -> set[int]:
+    """A backward graph's placeholder has the name of the forward output that was saved for it."""
+    if graph.forward is None:
+        return set()
+    saved_names = {getattr(output, "name", None) for output in graph.forward.traced.outputs()}
+    return {position for position, node in enumerate(graph.traced.placeholders()) if node.name in saved_names}
+
+
+def _leave_for_backward(call: Call) -> None:
+    """Autograd's context lives just as long as a backward pass may follow, and tells two forward calls apart."""
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_DEEPEST_WRAPPING):
+        if frame is None:
+            return
+        context = frame.f_locals.get("ctx") if frame.f_code.co_varnames[:1] == ("ctx",) else None
+        if isinstance(context, torch.autograd.function.FunctionCtx):
+            call.keep_for_backward()
+            setattr(context, _FORWARD_CALL, call)
+            return
+        frame = frame.f_back
+
+
+def _keep_backward(watched: Watched, step: int, inputs: list[Any], saved: set[int]) -> Call:
+    """Saved tensors are not kept: Inductor overwrites them, and holding them would raise the peak of memory."""
+    context = torch._C._current_autograd_node()
+    forward = getattr(context, _FORWARD_CALL, None)
+    if forward is not None and not backward_will_run_again():
+        delattr(context, _FORWARD_CALL)
+    kept = [
+        UNKNOWN if position in saved and isinstance(value, torch.Tensor) else value
+        for position, value in enumerate(inputs)
+    ]
+    return Call(watched, step, kept, forward)

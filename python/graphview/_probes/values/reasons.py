@@ -1,0 +1,132 @@
+"""What went wrong at a node, in plain words."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import torch
+
+from .. import effects
+from .step import MOVING_OPS, Kinds, Step
+
+# Ops that have several names, in ATen, in Python and in place.
+_SAME_AS = {
+    **dict.fromkeys(("log2", "log10", "xlogy"), "log"),
+    **dict.fromkeys(("truediv", "itruediv", "true_divide", "divide", "floordiv", "floor_divide"), "div"),
+    **dict.fromkeys(("fmod", "mod", "imod"), "remainder"),
+    **dict.fromkeys(("imul", "multiply", "mm", "bmm", "matmul"), "mul"),
+    **dict.fromkeys(("isub", "rsub", "iadd", "add", "sum"), "sub"),
+    **dict.fromkeys(("asin", "arccos", "arcsin", "atanh", "erfinv"), "acos"),
+    **dict.fromkeys(("std", "var_mean", "std_mean"), "var"),
+    **dict.fromkeys(("log_softmax", "cross_entropy"), "softmax"),
+    "ipow": "pow",
+    "vector_norm": "norm",
+    "linalg_norm": "norm",
+    "linalg_vector_norm": "norm",
+}
+_NAN_FROM_FINITE = {
+    "log": "log of a negative number",
+    "log1p": "log1p of a number below -1",
+    "sqrt": "square root of a negative number",
+    "rsqrt": "square root of a negative number",
+    "div": "zero divided by zero",
+    "remainder": "remainder of a division by zero",
+    "pow": "a negative number to a fractional power",
+    "acos": "{op} of a number outside -1 to 1",
+    "acosh": "acosh of a number below 1",
+    "logit": "logit of a number outside 0 to 1",
+    "var": "variance of too few elements",
+}
+_INF_FROM_FINITE = {
+    "log": "log of zero",
+    "log1p": "log1p of -1",
+    "rsqrt": "division by the square root of zero",
+    "acos": "{op} of -1 or 1",
+    "logit": "logit of 0 or 1",
+}
+_NAN_FROM_INF = {
+    "softmax": "softmax of a row that is wholly masked",
+    "sub": "infinity minus infinity",
+    "mul": "zero times infinity",
+    "div": "infinity divided by infinity",
+}
+_GRADIENT_AT_A_POLE = {
+    **dict.fromkeys(("sqrt", "rsqrt", "log", "reciprocal", "norm"), "the gradient of {op} is infinite at zero"),
+    "acos": "the gradient of {op} is infinite at -1 and 1",
+}
+
+
+def explain(step: Step, written_op: str, literals: Kinds, args: Sequence[Any], result: Any) -> str:
+    """`written_op` is the op that torch decomposed into this node, or else the node's own."""
+    op = _SAME_AS.get(step.op, step.op)
+    if literals & Kinds.NAN:
+        return "a NaN that the code writes is used in a calculation"
+    if any(operand.kinds for operand in step.operands) or literals:
+        return _explain_spoiled_mask(step, op, _SAME_AS.get(written_op, written_op))
+    if step.op in MOVING_OPS and step.made & Kinds.NAN:
+        op = _SAME_AS.get(written_op, written_op)
+        return _NAN_FROM_FINITE.get(op, "{op} is not defined for its operands").format(op=written_op)
+    if step.made & Kinds.NAN:
+        if any(isinstance(arg, torch.Tensor) and arg.numel() == 0 for arg in args):
+            return f"{step.op} of no elements"
+        return _NAN_FROM_FINITE.get(op, "{op} made a NaN of finite operands").format(op=step.op)
+    if op in ("div", "reciprocal") and _has_zero(args[:1] if op == "reciprocal" else args[1:2]):
+        return "division by zero"
+    if op == "pow" and _has_zero(args[:1]) and _has_negative(args[1:2]):
+        return "zero to a negative power"
+    return _INF_FROM_FINITE[op].format(op=step.op) if op in _INF_FROM_FINITE else _overflow(result)
+
+
+def _explain_spoiled_mask(step: Step, op: str, written_op: str) -> str:
+    if not step.made & Kinds.NAN:
+        return "the -inf of a mask became +inf"
+    words = _NAN_FROM_INF.get("softmax" if written_op == "softmax" else op) or _NAN_FROM_FINITE.get(op)
+    return (words or "{op} turned an infinity into NaN").format(op=step.op)
+
+
+def context(node: Any, op: str, written_op: str, is_backward: bool) -> str:
+    """What the user wrote, where the node's own op does not tell. A backward graph also repeats forward nodes."""
+    if is_backward and node.meta.get("partitioner_tag") != "is_forward":
+        functions = node.meta.get("fwd_source_fn_stack") or node.meta.get("source_fn_stack")
+        return f", in the gradient of {effects.op_name(functions[-1][1])}" if functions else ", in a gradient"
+    is_told = written_op in MOVING_OPS or op in MOVING_OPS or _SAME_AS.get(written_op, written_op) == "softmax"
+    return "" if op == written_op or is_told else f", in {written_op}"
+
+
+def explain_gradient(step: Step, forward: Step, gradient: Any) -> str:
+    """For a gradient that autograd computed in one piece."""
+    op = _SAME_AS.get(forward.op, forward.op)
+    if op in _GRADIENT_AT_A_POLE and _may_be_at_a_pole(op, forward):
+        return _GRADIENT_AT_A_POLE[op].format(op=forward.op)
+    if step.made & Kinds.NAN:
+        return f"the gradient of {forward.op} is NaN"
+    if op in ("div", "pow"):
+        return f"the gradient of {forward.op} is infinite"
+    return f"{_overflow(gradient)}, in the gradient of {forward.op}"
+
+
+def _may_be_at_a_pole(op: str, forward: Step) -> bool:
+    summary = forward.operands[0].summary if forward.operands else None
+    if summary is None:
+        return False
+    return max(-summary.low, summary.high) >= 1 if op == "acos" else summary.low <= 0 <= summary.high
+
+
+def _overflow(result: Any) -> str:
+    tensors = [part for part in _flat([result]) if isinstance(part, torch.Tensor) and not part.isfinite().all()]
+    if not tensors:
+        return "overflow"
+    dtype = tensors[0].dtype
+    return f"{str(dtype).rpartition('.')[2]} overflow: a result is beyond {torch.finfo(dtype).max:.5g}"
+
+
+def _has_zero(values: Sequence[Any]) -> bool:
+    return any(bool((torch.as_tensor(value) == 0).any()) for value in _flat(values))
+
+
+def _has_negative(values: Sequence[Any]) -> bool:
+    return any(bool((torch.as_tensor(value) < 0).any()) for value in _flat(values))
+
+
+def _flat(values: Sequence[Any]) -> list[Any]:
+    return [part for value in values for part in (value if isinstance(value, (tuple, list)) else [value])]

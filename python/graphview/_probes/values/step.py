@@ -1,0 +1,117 @@
+"""One value of a replay, and the rules by which its NaNs and infinities are harmless or not."""
+
+from __future__ import annotations
+
+import math
+from enum import Enum, Flag, auto
+from typing import Any, Iterable
+
+from ..graph import JournalGraph
+from ..statistics import Summary
+from .call import Call
+
+# These put their operands' elements elsewhere, and compute nothing with them.
+MOVING_OPS = frozenset(
+    """
+    placeholder output getitem setitem alias detach clone contiguous copy to float half bfloat16 type_as
+    convert_element_type device_put lift_fresh_copy view unsafe_view reshape flatten unflatten squeeze unsqueeze expand
+    expand_as permute transpose t slice narrow select split split_with_sizes chunk unbind as_strided roll flip rev repeat
+    cat stack pad constant_pad_nd where masked_fill fill index_put unsafe_index_put index_copy scatter slice_scatter
+    select_scatter as_strided_scatter diagonal_scatter full full_like new_full scalar_tensor tensor cond wrap
+    tag_activation_checkpoint invoke_subgraph
+    """.split()  # noqa: SIM905
+)
+
+
+class Kinds(Flag):
+    NONE = 0
+    NAN = auto()
+    PLUS_INF = auto()
+    MINUS_INF = auto()
+    INF = PLUS_INF | MINUS_INF
+
+    @classmethod
+    def of_summary(cls, summary: Summary) -> Kinds:
+        counts = ((cls.NAN, summary.nan), (cls.PLUS_INF, summary.plus_inf), (cls.MINUS_INF, summary.minus_inf))
+        return cls.union(kind for kind, count in counts if count)
+
+    @classmethod
+    def of_literal(cls, value: Any) -> Kinds:
+        if isinstance(value, (tuple, list)):
+            return cls.union(map(cls.of_literal, value))
+        if not isinstance(value, float) or math.isfinite(value):
+            return cls.NONE
+        if math.isnan(value):
+            return cls.NAN
+        return cls.PLUS_INF if value > 0 else cls.MINUS_INF
+
+    @classmethod
+    def union(cls, several: Iterable[Kinds]) -> Kinds:
+        kinds = cls.NONE
+        for more in several:
+            kinds |= more
+        return kinds
+
+
+class State(Enum):
+    FINITE = auto()
+    MASK = auto()  # Its infinities were meant: they come from a literal, or are the -inf of an input.
+    DORMANT = auto()  # It holds a NaN or +inf that was given to the graph, and has only been moved, as in a cache.
+    HARMFUL = auto()
+
+
+class Step:
+    def __init__(self, call: Call, graph: JournalGraph, name: str, op: str, operands: list[Step]) -> None:
+        self.call = call
+        self.graph = graph
+        self.name = name
+        self.op = op
+        self.operands = operands
+        # How a later replay knows this step again.
+        self.key: tuple[Any, ...] = (id(graph), name)
+        # False for a value that is no node's result, such as a gradient under the `eager` backend.
+        self.is_node = True
+        self.summary: Summary | None = None
+        self.kinds = Kinds.NONE
+        self.state = State.FINITE
+        # What this step added to the values of the graph. A step that added something is a suspect.
+        self.made = Kinds.NONE
+        self.reason = ""
+        # For an input, how the user knows it.
+        self.source = ""
+
+    @property
+    def is_arrival(self) -> bool:
+        return self.op in ("placeholder", "get_attr")
+
+    def arrive(self, summary: Summary | None, expected: Kinds) -> None:
+        """Judge an input, in which the `expected` kinds are harmless."""
+        self.summary = summary
+        self.kinds = Kinds.of_summary(summary) if summary else Kinds.NONE
+        self.made = self.kinds & ~expected
+        if self.kinds:
+            self.state = State.DORMANT if self.made else State.MASK
+
+    def compute(self, summary: Summary | None, literals: Kinds) -> None:
+        """Judge a result. One that is not known is taken to hand on all that its operands hold."""
+        inherited = Kinds.union(operand.kinds for operand in self.operands)
+        self.summary = summary
+        self.kinds = Kinds.of_summary(summary) if summary else inherited
+        if not self.kinds:
+            return
+        states = {operand.state for operand in self.operands}
+        given = inherited | literals
+        new = self.kinds & ~given
+        if given & Kinds.PLUS_INF:  # Negating a literal +inf is one way to write a mask.
+            new &= ~Kinds.MINUS_INF
+        is_moving = self.op in MOVING_OPS
+        if State.HARMFUL in states or (State.DORMANT in states and not is_moving):
+            self.state = State.HARMFUL
+        elif new:
+            self.state = State.HARMFUL
+            self.made = new
+        elif literals & self.kinds & Kinds.NAN:
+            self.state = State.DORMANT if is_moving else State.HARMFUL
+            self.made = Kinds.NAN
+        else:
+            self.state = State.DORMANT if State.DORMANT in states else State.MASK
