@@ -1,12 +1,14 @@
 //! What the targets in `fuzz/` run. It is compiled only for them.
 
 use crate::analysis::lines::LineIndex;
-use crate::analysis::query::Query;
+use crate::query::Query;
 use crate::index::Label;
 use crate::input::{Content, sniff};
 use crate::present::dump_format::DumpWriter;
 use crate::present::{format_node, node, outline};
-use crate::store::{self, Input, Store};
+use crate::answer::crash;
+use crate::compile::Workspace;
+use crate::store::{self, Input};
 
 /// Reads `lead` and `bytes` as one input, and does with each graph what the commands do.
 /// `lead` opens a graph of one format, so that the fuzzer need not find that by itself.
@@ -19,20 +21,20 @@ pub fn dump(lead: &str, bytes: &[u8]) {
     let Ok(dump) = store::read_all(&[Input::Stream(Label::default(), Content::in_memory(bytes))], |_| ()) else {
         return;
     };
-    let store = Store::default().with(dump);
-    let ids = Vec::from_iter(0..store.graph_count());
+    let store = Workspace::default().with(dump);
+    let ids = Vec::from_iter(store.graph_ids());
     let (writer, mut json) = (DumpWriter { dump: &store, graphs: &ids }, Vec::new());
     assert!(writer.start(&mut json).is_ok());
     for &id in &ids {
         let graph = store.graph(id).unwrap_or_else(|error| panic!("a scanned graph cannot be read: {error:#}"));
-        let all = || 0..graph.nodes().len();
+        let all = || graph.ids();
         all().for_each(|node| _ = (format_node::line(&graph, node, 200), node::details(&graph, node)));
         _ = (outline::rows(&graph, all()), LineIndex::of(&graph));
         assert!(writer.graph(&mut json, id, &graph, all()).is_ok());
     }
     assert!(writer.end(&mut json, &Default::default()).is_ok());
     assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&json).is_ok(), "convert writes broken JSON");
-    store.events().for_each(|event| _ = store.crash_site(event));
+    store.events().for_each(|event| _ = crash::site(&store, event));
     _ = store.kernel_names(&ids);
 }
 

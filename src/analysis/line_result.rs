@@ -21,13 +21,13 @@ pub fn line_result(graph: &Graph, made: &[NodeId], near: NodeId) -> Option<NodeI
         later_users.any(|user| graph.nodes()[user].is_call() && !graph.nodes()[user].backward)
     };
     let first_returned = || graph.nodes()[graph.output()?].inputs().take(MOST_STEPS).find(|id| call.contains(id));
-    Some(call.clone().rev().find(is_computed_with).or_else(first_returned).unwrap_or(last))
+    Some(NodeId::each(*call.start()..last + 1).rev().find(is_computed_with).or_else(first_returned).unwrap_or(last))
 }
 
 fn nearest_call(made: &[NodeId], near: NodeId) -> Option<RangeInclusive<NodeId>> {
     let after = made.partition_point(|&id| id < near);
     let around = [after.checked_sub(1), Some(after).filter(|&at| at < made.len())];
-    let at = around.into_iter().flatten().min_by_key(|&at| made[at].abs_diff(near))?;
+    let at = around.into_iter().flatten().min_by_key(|&at| made[at].distance_to(near))?;
     let is_unbroken = |pair: &&[NodeId]| pair[1] == pair[0] + 1;
     let before = made[..=at].windows(2).rev().take(MOST_STEPS).take_while(is_unbroken).count();
     let after = made[at..].windows(2).take(MOST_STEPS).take_while(is_unbroken).count();

@@ -20,19 +20,18 @@ pub struct LineIndex(BTreeMap<Arc<str>, FileLines>);
 impl LineIndex {
     pub fn of(graph: &Graph) -> Self {
         let mut index = Self::default();
-        let mut first = 0;
+        let mut first = NodeId::default();
         for run in graph.nodes().chunk_by(|a, b| std::ptr::eq(&*a.stack, &*b.stack)) {
             for frame in run[0].stack.iter() {
                 let nodes = &mut index.add(frame).nodes;
                 // A recursive call has the same line twice in one stack.
                 if nodes.last().is_none_or(|&last| last < first) {
                     // A capture says where an input is first read, but that line does not make it.
-                    nodes.extend(
-                        (first..).zip(run).filter(|(_, node)| node.op != Some(Op::Placeholder)).map(|(id, _)| id),
-                    );
+                    let ids = NodeId::each(first..first + run.len());
+                    nodes.extend(ids.filter(|&id| graph.nodes()[id].op != Some(Op::Placeholder)));
                 }
             }
-            first += run.len();
+            first = first + run.len();
         }
         index
     }

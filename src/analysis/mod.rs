@@ -8,4 +8,3 @@ pub mod lines;
 pub mod memory;
 pub mod modules;
 pub mod neighbours;
-pub mod query;

@@ -8,7 +8,8 @@ use crate::model::{Graph, NodeId};
 
 /// The `count` nodes that end with `id`, and `after` more: torch's `get_node_context`.
 pub fn window(graph: &Graph, id: NodeId, count: usize, after: usize) -> Vec<NodeId> {
-    ((id + 1).saturating_sub(count)..graph.nodes().len().min((id + 1).saturating_add(after))).collect()
+    let end = id.index() + 1;
+    (end.saturating_sub(count)..graph.nodes().len().min(end.saturating_add(after))).map(NodeId::new).collect()
 }
 
 /// Like [`window`], but with the nearest nodes that feed `id`, and the nearest that it feeds.

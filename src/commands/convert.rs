@@ -11,7 +11,9 @@ use crate::analysis::lines::LineIndex;
 use crate::present::dump_format::DumpWriter;
 use crate::present::outline;
 use crate::source::Locator;
-use crate::store::{GraphId, Store};
+use crate::store::Store;
+use crate::model::GraphId;
+use crate::answer::select;
 
 /// Write the graphs, events and generated code in graphview's JSON dump format
 #[derive(clap::Args)]
@@ -36,7 +38,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if store.is_empty() {
         return Ok(Outcome::NothingFound);
     }
-    let ids = pick::graphs(&store, args.graph.as_deref())?;
+    let ids = select::graphs(&store, args.graph.as_deref())?;
     let locator = args.embed_source.then_some(&*session.locator);
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => save(&store, &ids, locator, path)?,
@@ -81,7 +83,7 @@ fn write(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, out: &mut
     let convert = |id| {
         let graph = store.graph(id)?;
         let mut json = Vec::new();
-        writer.graph(&mut json, id, &graph, 0..graph.nodes().len())?;
+        writer.graph(&mut json, id, &graph, graph.ids())?;
         Ok((json, outline::damage(&graph), embed_from.map(|_| LineIndex::of(&graph))))
     };
     store.for_each(ids, convert, |id, (json, damage, index)| {

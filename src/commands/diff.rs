@@ -6,16 +6,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::json;
 
-use super::session::NotFound;
+use crate::answer::diff::Compared;
+use crate::answer::pairs::{self, GraphPair};
+use crate::answer::{NotFound, select};
 use super::{Outcome, Session, pick, tell};
-use crate::analysis::diff::{self, Aspect, Row, Status};
-use crate::model::{Event, EventKind, Frame};
+use crate::analysis::diff::{Aspect, DiffRow, Status};
+use crate::model::{Event, EventKind, Frame, GraphId};
 use crate::present::diff::{self as present, Comparison};
 use crate::present::dump_format::write_json;
 use crate::present::matches::{NodePlace, graph_title};
 use crate::present::places::Places;
 use crate::present::{listing, outline};
-use crate::store::{GraphId, GraphPair, Store};
+use crate::store::Store;
 use crate::style::{Role, Styled};
 use crate::text::counted;
 
@@ -61,10 +63,10 @@ fn compare(args: &Args, session: &mut Session) -> Result<Outcome> {
     let old_of: FxHashMap<GraphId, GraphId> = pairs.iter().filter_map(|&(old, new)| new.zip(old)).collect();
     let paired: Vec<GraphId> = pairs.iter().filter_map(|&(old, new)| old.and(new)).collect();
 
-    let Session { out, locator, options, .. } = session;
+    let Session { out, options, .. } = session;
     let stores = [&old, &new];
     let job =
-        Job { stores, places: stores.map(|store| Places::new(store, locator)), json: options.json, all: args.all };
+        Job { stores: stores.map(|workspace| &**workspace), places: stores.map(Places::new), json: options.json, all: args.all };
     let (mut lists, mut totals, mut differing) = (<[Vec<u8>; 3]>::default(), [0; 3], 0);
     let take = |id, report: Report| {
         for ((store, id), damage) in [(&old, old_of[&id]), (&new, id)].into_iter().zip(report.damage) {
@@ -117,14 +119,16 @@ fn tell_of_lone_errors(side: &str, store: &Store, other: &Store) {
 
 fn chosen_pairs(args: &Args, old: &Store, new: &Store) -> Result<Vec<GraphPair>> {
     if let Some(against) = &args.against {
-        return Ok(vec![(Some(pick::one_id(old, args.graph.as_deref())?), Some(pick::one_id(new, Some(against))?))]);
+        let old_id = pick::told(select::one_graph(old, args.graph.as_deref())?);
+        let new_id = pick::told(select::one_graph(new, Some(against))?);
+        return Ok(vec![(Some(old_id), Some(new_id))]);
     }
-    let mut pairs = if args.b.is_some() { old.pairs_with(new) } else { old.pairs_of_ranks() };
+    let mut pairs = if args.b.is_some() { pairs::of_runs(old, new) } else { pairs::of_ranks(old) };
     ensure!(!pairs.is_empty(), "nothing to compare with: give a second input, or --graph G --against H");
     let Some(wanted) = args.graph.as_deref() else { return Ok(pairs) };
     // The same number may be another stage in B, so there it counts only if A has no such graph.
     let is_number_in_a = args.b.is_some() && wanted.parse::<usize>().is_ok();
-    let (in_old, in_new) = match (old.select(Some(wanted)), new.select(Some(wanted))) {
+    let (in_old, in_new) = match (select::graphs(old, Some(wanted)), select::graphs(new, Some(wanted))) {
         (Err(error), Err(_)) => bail!(error),
         (Ok(ids), _) if is_number_in_a => (ids, Vec::new()),
         (in_old, in_new) => (in_old.unwrap_or_default(), in_new.unwrap_or_default()),
@@ -165,9 +169,8 @@ struct ChangeFields<'a> {
 
 impl Job<'_> {
     fn report(&self, ids: [GraphId; 2]) -> Result<Report> {
-        let (old, new) = rayon::join(|| self.stores[0].graph(ids[0]), || self.stores[1].graph(ids[1]));
-        let graphs = [&*old?, &*new?];
-        let diff = diff::diff(graphs[0], graphs[1]);
+        let Compared { old, new, diff } = Compared::load((self.stores[0], ids[0]), (self.stores[1], ids[1]))?;
+        let graphs = [&*old, &*new];
         let comparison = Comparison { old: graphs[0], new: graphs[1], diff: &diff };
         let mut report =
             Report { counts: comparison.counts(), damage: graphs.map(outline::damage), ..Report::default() };
@@ -197,15 +200,15 @@ impl Job<'_> {
     }
 
     fn lines(&self, ids: [GraphId; 2], comparison: &Comparison<'_>) -> Vec<Styled> {
-        let spell = |row: &Row, frame: &Frame| {
+        let display_place = |row: &DiffRow, frame: &Frame| {
             let side = usize::from(row.right.is_some());
-            self.places[side].spell(self.stores[side].file_of(ids[side]), frame)
+            self.places[side].display(self.stores[side].file_of(ids[side]), frame)
         };
         let [old, new] = [0, 1].map(|side| graph_title(ids[side], self.stores[side].info(ids[side])));
         let title = if old == new { new } else { old.with(Role::Dim, " → ").and(&new) };
         let mut lines = vec![title.with(Role::Dim, ": ").and(&present::counts(comparison.counts()))];
-        lines.extend(comparison.first_difference(&spell));
-        lines.extend(if self.all { comparison.unfolded(&spell) } else { comparison.folded(&spell) });
+        lines.extend(comparison.first_difference(&display_place));
+        lines.extend(if self.all { comparison.unfolded(&display_place) } else { comparison.folded(&display_place) });
         lines.push(Styled::default());
         lines
     }
@@ -214,7 +217,7 @@ impl Job<'_> {
 fn graph_fields(side: &str, store: &Store, id: GraphId) -> serde_json::Value {
     let info = store.info(id);
     json!({
-        "side": side, "graph": id + 1, "name": info.name, "kind": info.kind.name(),
+        "side": side, "graph": id, "name": info.name, "kind": info.kind.name(),
         "compile_id": info.origin.compile_id, "rank": info.origin.rank,
     })
 }

@@ -1,19 +1,26 @@
-use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::measuring::{Measuring, Sorting};
 use super::operands::input_and;
+use super::output::Output;
 use super::progress::Progress;
 use super::{Outcome, Session, pick, tell};
-use crate::analysis::query::{self, Need, Query};
+use crate::answer::figures::{self, Wanted};
+use crate::answer::find::{Matches, Search};
+use crate::answer::tally::{By, Group, Tally};
+use crate::answer::{Answer, Gaps, name_graphs, select};
+use crate::compile::Workspace;
+use crate::measure::{self, Measure, View};
+use crate::model::GraphId;
 use crate::present::dump_format::write_json;
-use crate::present::matches::{self, By, NodePlace, Tally};
-use crate::present::outline;
+use crate::present::matches::{self, MatchFields};
 use crate::present::places::Places;
-use crate::store::{Gap, GraphId, Store};
+use crate::present::{outline, tally};
+use crate::query::{self, Query};
 use crate::style::{Role, Styled};
 use crate::text::{counted, pad};
 
@@ -33,6 +40,10 @@ pub struct Args {
     /// Count the matches in groups
     #[arg(long, value_name = "GROUP")]
     by: Option<By>,
+    #[command(flatten)]
+    measuring: Measuring,
+    #[command(flatten)]
+    sorting: Sorting,
 }
 
 fn words_and_examples() -> String {
@@ -50,113 +61,131 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     // A query may start with a hyphen, so a mistyped flag arrives as one.
     ensure!(!query.starts_with("--"), "no such flag: {query}; `graphview find --help` lists them");
     let query = Query::parse(query).context("bad query")?;
-    let store = session.open_graphs(input)?;
-    let graphs = pick::graphs(&store, args.graph.as_deref())?;
-    print(&Search { store: &store, graphs: &graphs, query: &query, by: args.by }, session)
+    let mut wanted = args.measuring.start(args.sorting.sort, session)?;
+    // Whoever compares a measure wants to see it. A node's size is plain from its shape.
+    wanted.added.extend(query.measures().filter(|measure| measure.unit != measure::Unit::Bytes));
+    let workspace = session.open_graphs(input)?;
+    let graphs = select::graphs(&workspace, args.graph.as_deref())?;
+    print(&Request { workspace: &workspace, graphs: &graphs, query: &query, by: args.by, wanted }, session)
 }
 
-pub struct Search<'a> {
-    pub store: &'a Store,
+pub struct Request<'a> {
+    pub workspace: &'a Workspace,
     pub graphs: &'a [GraphId],
     pub query: &'a Query,
     pub by: Option<By>,
+    pub wanted: Wanted,
 }
 
-/// What one graph adds to the output. It is made on any core, and the graph is freed there.
+/// What one graph adds to the output.
 #[derive(Default)]
 struct Share {
     count: usize,
     lines: Vec<Styled>,
     /// Items of a list, each after a comma.
     json: Vec<u8>,
-    tally: Tally,
-    gap: Option<Gap>,
+    tally: Option<Tally>,
+    gaps: Gaps,
     damage: Option<String>,
 }
 
-impl Search<'_> {
-    fn share(&self, id: GraphId, places: &Places<'_>, is_json: bool) -> Result<Share> {
-        let needs_modules = self.query.needs(Need::Modules) || self.by == Some(By::Module);
-        let graph = if needs_modules { self.store.graph(id)? } else { Arc::new(self.store.parse(id)?) };
-        let found = self.store.search(self.query, id, &graph)?;
-        let mut share =
-            Share { count: found.nodes.len(), gap: found.gap, damage: outline::damage(&graph), ..Share::default() };
+impl Request<'_> {
+    /// The measures that stand beside the count of each group.
+    fn group_measures(&self) -> Vec<&'static Measure> {
+        let is_shown = |measure: &&Measure| **measure == measure::bytes::MEASURE || self.wanted.asks_for(measure);
+        measure::MEASURES.iter().copied().filter(is_shown).collect()
+    }
+
+    fn share(&self, mut found: Matches, places: &Places<'_>, is_json: bool) -> Result<Share> {
+        let (workspace, id) = (self.workspace, found.id);
+        let mut share = Share { count: found.nodes.len(), damage: outline::damage(&found.graph), ..Share::default() };
+        if found.nodes.is_empty() {
+            return Ok(share);
+        }
         if let Some(by) = self.by {
-            share.tally = Tally::of(by, id, &graph, &found.nodes);
+            let columns = self.group_measures().into_iter().map(|measure| measure.of(workspace, id, &found.graph, View::Nodes));
+            share.tally = Some(Tally::of(by, &found, &columns.collect::<Result<Vec<_>>>()?));
+        }
+        let Answer { value: columns, gaps } = figures::columns(workspace, id, &found.graph, View::Nodes, &self.wanted)?;
+        share.gaps = gaps;
+        if let Some(column) = self.wanted.sorting(&columns) {
+            column.sort(&mut found.nodes);
         }
         if is_json {
             for &node in &found.nodes {
                 share.json.extend(b",\n");
-                write_json(&mut share.json, &NodePlace::new(id, &graph.nodes()[node]))?;
+                write_json(&mut share.json, &MatchFields::new(&found, node, &columns))?;
             }
         } else if self.by.is_none() {
-            share.lines = matches::lines(&graph, &found.nodes, |frame| places.spell(self.store.file_of(id), frame));
+            share.lines = matches::lines(&found, &columns, |frame| places.display(workspace.file_of(id), frame));
         }
         Ok(share)
     }
+
+    fn print_groups(&self, by: By, groups: &[Group], places: &Places<'_>, out: &mut Output) -> io::Result<()> {
+        let display_place = |id, frame: &_| places.display(self.workspace.file_of(id), frame);
+        out.lines(tally::table(by, &self.group_measures(), groups, display_place))
+    }
 }
 
-pub fn print(search: &Search<'_>, session: &mut Session) -> Result<Outcome> {
-    let (store, is_json, total) = (search.store, session.options.json, search.graphs.len());
-    let Session { out, locator, .. } = session;
-    let places = Places::new(store, locator);
+pub fn print(request: &Request<'_>, session: &mut Session) -> Result<Outcome> {
+    let Request { workspace, graphs, query, by, .. } = *request;
+    let is_json = session.options.json;
+    let out = &mut session.out;
+    let places = Places::new(workspace);
+    let total = graphs.len();
     let mut progress = Some(Progress::new(move |done| format!("searching graph {done} of {total}")));
-    let (mut count, mut tally, mut gaps) = (0, Tally::default(), BTreeMap::<Gap, Vec<GraphId>>::new());
+    let (mut is_first, mut all_groups, mut gaps) = (true, Tally::default(), Gaps::default());
     if is_json {
         out.write_all(b"{\"matches\":[")?;
     }
     let take = |id, share: Share| {
         // Once results flow to the terminal they show the progress, and a pager may own the screen.
-        progress.take_if(|_| (share.count > 0 && (is_json || search.by.is_none())) && io::stdout().is_terminal());
+        let prints = !share.json.is_empty() || !share.lines.is_empty();
+        if prints && io::stdout().is_terminal() {
+            progress = None;
+        }
         if let Some(progress) = &progress {
             progress.add(1);
         }
-        pick::warn_of_damage(store, id, share.damage);
-        if let Some(gap) = share.gap {
-            gaps.entry(gap).or_default().push(id);
-        }
-        out.write_all(share.json.get(usize::from(count == 0)..).unwrap_or_default())?;
+        pick::warn_of_damage(workspace, id, share.damage);
+        gaps.extend(share.gaps);
+        out.write_all(share.json.get(usize::from(is_first)..).unwrap_or_default())?;
         if !share.lines.is_empty() {
             let amount = format!(": {}", counted(share.count, "match"));
-            out.lines((count > 0).then(Styled::default))?;
-            out.line(&matches::graph_title(id, store.info(id)).with(Role::Dim, amount))?;
+            out.lines((!is_first).then(Styled::default))?;
+            out.line(&matches::graph_title(id, workspace.info(id)).with(Role::Dim, amount))?;
             out.lines(share.lines)?;
         }
-        count += share.count;
-        tally.add(share.tally);
-        Ok(())
+        is_first &= share.count == 0;
+        if let Some(tally) = share.tally {
+            all_groups.add(tally);
+        }
+        Ok(ControlFlow::Continue(()))
     };
-    store.for_each(search.graphs, |id| search.share(id, &places, is_json), take)?;
+    let reads_modules = by == Some(By::Module) || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
+    let search = Search { workspace, graphs, query, reads_modules };
+    let mut found = search.run(|matches| request.share(matches, &places, is_json), take)?;
     drop(progress);
 
-    let groups = tally.groups();
+    let groups = all_groups.groups(request.wanted.sort);
     if is_json {
         out.write_all(b"]")?;
-        if search.by.is_some() {
+        if by.is_some() {
+            let measures = request.group_measures();
             out.write_all(b",\n\"groups\":")?;
-            write_json(out, &groups)?;
+            write_json(out, &Vec::from_iter(groups.iter().map(|group| tally::json(&measures, group))))?;
         }
         out.write_all(b"}\n")?;
-    } else if let Some(by) = search.by.filter(|_| count > 0) {
-        out.line(&matches::groups_heading(by))?;
-        out.lines(groups.iter().map(|group| group.line(|id, frame| places.spell(store.file_of(id), frame))))?;
+    } else if let Some(by) = by
+        && found.value > 0
+    {
+        request.print_groups(by, &groups, &places, out)?;
     }
     out.flush()?;
-    if count == 0 {
-        tell(&format!("no match in {}", name_graphs(search.graphs)));
+    if found.value == 0 {
+        tell(&format!("no match in {}", name_graphs(graphs)));
     }
-    // That other stages have no saved nodes, and some graphs no modules, is news only if nothing else was found.
-    gaps.retain(|gap, _| count == 0 || !matches!(gap, Gap::NotForward | Gap::NoModules));
-    gaps.iter().for_each(|(gap, ids)| tell(&format!("{}: {}", name_graphs(ids), gap.reason())));
-    Ok(Outcome::found(count > 0))
-}
-
-/// `graph 3`, `graphs 3, 7`, `120 graphs`.
-fn name_graphs(ids: &[GraphId]) -> String {
-    let numbers = || ids.iter().map(|id| (id + 1).to_string()).collect::<Vec<_>>().join(", ");
-    match ids.len() {
-        1 => format!("graph {}", numbers()),
-        2..=5 => format!("graphs {}", numbers()),
-        count => counted(count, "graph"),
-    }
+    found.gaps.extend(gaps);
+    Ok(Outcome::found(pick::told(found) > 0))
 }

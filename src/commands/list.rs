@@ -5,11 +5,13 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Outcome, Session};
-use crate::model::{EventKind, Frame, Origin};
+use crate::model::{EventId, EventKind, Frame, GraphId, Origin};
 use crate::parse::event::CACHE_ADVICE;
 use crate::present::places::Places;
 use crate::present::{listing, trace};
-use crate::store::{EventId, GraphId, Store};
+use crate::store::Store;
+use crate::compile::Workspace;
+use crate::answer::crash;
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped, width};
 
@@ -24,13 +26,13 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct GraphFields<'a> {
-    number: usize,
+    number: GraphId,
     name: &'a str,
     kind: &'static str,
     compile_id: Option<&'a str>,
     rank: Option<u32>,
     complete: bool,
-    parent: Option<usize>,
+    parent: Option<GraphId>,
     nodes: usize,
     input: &'a str,
     input_line: Option<u64>,
@@ -59,9 +61,9 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     print(&store, session)
 }
 
-pub fn print(store: &Store, session: &mut Session) -> Result<Outcome> {
+pub fn print(store: &Workspace, session: &mut Session) -> Result<Outcome> {
     if session.options.json {
-        let graphs = (0..store.graph_count()).map(|id| graph_fields(store, id)).collect::<Result<_>>()?;
+        let graphs = store.graph_ids().map(|id| graph_fields(store, id)).collect::<Result<_>>()?;
         session.out.json(&Listing { graphs, events: store.events().map(|id| event_fields(store, id)).collect() })?;
     } else if !store.is_empty() {
         print_table(store, session)?;
@@ -72,13 +74,13 @@ pub fn print(store: &Store, session: &mut Session) -> Result<Outcome> {
 fn graph_fields(store: &Store, id: GraphId) -> Result<GraphFields<'_>> {
     let info = store.info(id);
     Ok(GraphFields {
-        number: id + 1,
+        number: id,
         name: &info.name,
         kind: info.kind.name(),
         compile_id: info.origin.compile_id.as_deref(),
         rank: info.origin.rank,
         complete: info.complete,
-        parent: store.parent(id).map(|parent| parent + 1),
+        parent: store.parent(id),
         nodes: store.node_count(id)?,
         input: &store.file_of(id).label.name,
         input_line: store.entry(id).place.line,
@@ -101,7 +103,7 @@ fn event_fields(store: &Store, id: EventId) -> EventFields<'_> {
 }
 
 /// Column widths. The compile and rank columns have none where nothing would fill them.
-struct Table {
+struct Widths {
     number: usize,
     compile: usize,
     rank: usize,
@@ -109,12 +111,12 @@ struct Table {
     name: usize,
 }
 
-impl Table {
+impl Widths {
     const LONGEST_NAME: usize = 36;
 
     fn of(store: &Store) -> Self {
         let origins = || store.compiles().iter().map(|compile| &compile.origin);
-        let infos = || (0..store.graph_count()).map(|id| store.info(id));
+        let infos = || store.graph_ids().map(|id| store.info(id));
         let column = |heading: &str, widest: Option<usize>| widest.map_or(0, |widest| widest.max(heading.len()) + 2);
         let name = |id| width(listing::short_name(store.info(id))) + if store.parent(id).is_some() { 2 } else { 0 };
         Self {
@@ -122,7 +124,7 @@ impl Table {
             compile: column("compile", origins().filter_map(|origin| origin.compile_id.as_deref()).map(width).max()),
             rank: column("rank", origins().filter_map(|origin| origin.rank).max().map(|rank| rank.to_string().len())),
             kind: column("kind", infos().map(|info| info.kind.name().len()).max()),
-            name: column("name", (0..store.graph_count()).map(name).max()).min(Self::LONGEST_NAME),
+            name: column("name", store.graph_ids().map(name).max()).min(Self::LONGEST_NAME),
         }
     }
 
@@ -146,38 +148,38 @@ impl Table {
     }
 }
 
-fn print_table(store: &Store, session: &mut Session) -> Result<()> {
-    let Session { out, locator, .. } = session;
-    let (table, places) = (Table::of(store), Places::new(store, locator));
+fn print_table(store: &Workspace, session: &mut Session) -> Result<()> {
+    let out = &mut session.out;
+    let (widths, places) = (Widths::of(store), Places::new(store));
     if store.graph_count() > 0 {
         let heading =
-            table.lead(Role::Dim, "#", "compile", "rank").and(&table.cells(Role::Dim, "kind", "name", "nodes"));
+            widths.lead(Role::Dim, "#", "compile", "rank").and(&widths.cells(Role::Dim, "kind", "name", "nodes"));
         out.line(&heading.with(Role::Dim, "at"))?;
     }
     for compile in store.compiles() {
         for &id in &compile.graphs {
             let info = store.info(id);
             let name = format!("{}{}", if store.parent(id).is_some() { "└ " } else { "" }, listing::short_name(info));
-            let cells = table.cells(Role::Node, info.kind.name(), &name, &grouped(store.node_count(id)? as u64));
+            let cells = widths.cells(Role::Node, info.kind.name(), &name, &grouped(store.node_count(id)? as u64));
             let line =
-                table.lead_of(&(id + 1).to_string(), &info.origin).and(&cells).with(Role::Place, store.place_of(id));
+                widths.lead_of(&id.to_string(), &info.origin).and(&cells).with(Role::Place, store.place_of(id));
             out.line(&line.with(Role::Warning, if info.complete { "" } else { "  cut off" }))?;
         }
         for (file, entry) in compile.documents.iter().map(|&id| store.document(id)).filter(|(_, entry)| entry.is_code())
         {
-            let cells = table.cells(Role::Dim, "code ", &entry.name, "");
-            out.line(&table.lead_of("", &entry.origin).and(&cells).with(Role::Place, file.describe(entry.place)))?;
+            let cells = widths.cells(Role::Dim, "code ", &entry.name, "");
+            out.line(&widths.lead_of("", &entry.origin).and(&cells).with(Role::Place, file.describe(entry.place)))?;
         }
         for &id in &compile.events {
             let (file, entry) = store.event(id);
-            let (event, lead) = (&entry.event, table.lead_of("", &entry.event.origin));
-            let place = event.place.as_ref().map(|frame| places.spell(file, frame));
+            let (event, lead) = (&entry.event, widths.lead_of("", &entry.event.origin));
+            let place = event.place.as_ref().map(|frame| places.display(file, frame));
             out.line(&lead.clone().and(&listing::event(event, place.as_deref())))?;
             let indent = Styled::default().padded(lead.width() + 2);
             let code = event.place.as_ref().and_then(|frame| frame.code.as_deref());
             let note = if event.kind == EventKind::CacheHit { Some(CACHE_ADVICE) } else { code };
             out.lines(note.map(|note| indent.clone().with(Role::Dim, note)))?;
-            if let Some(site) = store.crash_site(id)? {
+            if let Some(site) = crash::site(store, id)? {
                 out.line(&indent.and(&trace::crash_note(store, &places, &site)?))?;
             }
         }
@@ -202,7 +204,7 @@ fn count_by_line(store: &Store, places: &Places<'_>) -> Vec<Styled> {
     counts.sort_by_key(|(_, (count, first, _))| (std::cmp::Reverse(*count), *first));
     let line = |((kind, ..), (count, first, frame)): ((EventKind, &str, u32), (usize, EventId, &Frame))| {
         let count = Styled::new(listing::event_role(kind), format!("  {}  ", counted(count, kind.label()))).padded(18);
-        count.with(Role::Place, places.spell(store.event(first).0, frame))
+        count.with(Role::Place, places.display(store.event(first).0, frame))
     };
     counts.into_iter().map(line).collect()
 }

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod find;
 pub mod list;
 pub mod man;
+pub mod measuring;
 pub mod modules;
 mod operands;
 mod output;

@@ -1,18 +1,21 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::session::NotFound;
+use super::measuring::{Measuring, Sorting};
 use super::{Outcome, Session, pick, tell};
-use crate::analysis::memory::Size;
-use crate::analysis::modules::{self, ModuleId, Tree};
-use crate::model::{Frame, Graph};
+use crate::analysis::modules::first_call_in_a_module;
+use crate::answer::figures::Wanted;
+use crate::answer::modules::Modules;
+use crate::answer::{self, NotFound};
+use crate::compile::Workspace;
+use crate::measure::View;
+use crate::model::GraphId;
 use crate::present::places::Places;
-use crate::present::table::{WIDEST_COLUMN, table};
+use crate::present::table::WIDEST_COLUMN;
 use crate::present::{self, node};
-use crate::store::{GraphId, Store};
-use crate::style::{Role, Styled};
+use crate::style::Styled;
 
 const NO_MODULES: &str = "the graph states no modules, and none can be inferred; `graphview run` records them";
 
@@ -33,57 +36,39 @@ pub struct Args {
     /// List the tensors that are kept for backward, largest first
     #[arg(long)]
     saved: bool,
+    #[command(flatten)]
+    measuring: Measuring,
+    #[command(flatten)]
+    sorting: Sorting,
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
-    let store = session.open_graphs(args.input.as_slice())?;
-    let (id, graph) = pick::one_graph(&store, args.graph.as_deref())?;
+    let wanted = args.measuring.start(args.sorting.sort, session)?;
+    let workspace = session.open_graphs(args.input.as_slice())?;
+    let (id, _) = pick::one_graph(&workspace, args.graph.as_deref())?;
+    if args.saved {
+        return print_saved(&workspace, id, session);
+    }
+    let modules = pick::told(answer::modules::of(&workspace, id, &wanted)?);
     if args.first {
-        print_first(&store, id, &graph, session)?;
-    } else if args.saved {
-        return print_saved(&store, id, session);
+        print_first(id, &modules, &wanted, session)?;
     } else if session.options.json {
-        let tree = store.module_tree(id, &graph)?;
-        let modules: Vec<Json> = tree.in_order().map(|module| module_json(&tree, module)).collect();
-        session.out.json(&json!({"graph": id + 1, "modules": modules}))?;
+        let measures = Vec::from_iter(wanted.measures(View::Modules));
+        let objects = present::modules::json(&modules, &measures, modules.tree.in_order());
+        session.out.json(&json!({"graph": id, "modules": objects}))?;
     } else {
-        print_tree(&store.module_tree(id, &graph)?, session)?;
+        print_tree(&modules, &wanted, session)?;
     }
     Ok(Outcome::Done)
 }
 
-/// Adds `key`, and for a symbolic size `key_expr`.
-fn with_size(mut object: Json, key: &str, size: Option<&Size>) -> Json {
-    object[key] = json!(size.and_then(Size::bytes));
-    if let Some(expression) = size.and_then(Size::expression) {
-        object[format!("{key}_expr")] = json!(expression);
-    }
-    object
-}
-
-fn module_json(tree: &Tree, id: ModuleId) -> Json {
-    let module = tree.module(id);
-    let object = json!({
-        "path": tree.paths.path(id), "type": module.class, "inferred": module.inferred,
-        "calls": module.calls.len(), "nodes": module.nodes,
-    });
-    let object = with_size(object, "parameter_bytes", Some(&module.parameters));
-    with_size(object, "saved_bytes", tree.has_saved.then_some(&module.saved))
-}
-
-fn print_tree(tree: &Tree, session: &mut Session) -> Result<()> {
-    let rows = modules::rows(tree);
-    let cells = |row: &modules::Row| {
-        let label = Styled::default().padded(2 * row.depth).and(&present::modules::label(tree, row, &row.path));
-        let figures = present::modules::figures(&row.figures(tree)).map(|figure| Styled::new(Role::Plain, figure));
-        std::iter::once(label).chain(figures).collect()
-    };
-    let titles = &["module", "nodes", "parameters", "saved"][..if tree.has_saved { 4 } else { 3 }];
-    session.out.lines(table(titles, 1..4, rows.iter().map(cells).collect()))?;
-    if rows.iter().any(|row| tree.module(row.modules[0]).inferred) {
+fn print_tree(modules: &Modules, wanted: &Wanted, session: &mut Session) -> Result<()> {
+    let rows = modules.rows(wanted);
+    session.out.lines(present::modules::table(modules, &rows))?;
+    let legend = present::modules::legend(modules, &rows);
+    if !legend.is_empty() {
         session.out.blank()?;
-        let legend = format!("{} marks what is inferred, not stated by the dump", node::INFERRED);
-        session.out.line(&Styled::new(Role::Dim, legend))?;
+        session.out.lines(legend)?;
     }
     if rows.len() == 1 {
         tell(NO_MODULES);
@@ -91,52 +76,36 @@ fn print_tree(tree: &Tree, session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-fn print_first(store: &Store, id: GraphId, graph: &Graph, session: &mut Session) -> Result<()> {
-    let first = modules::first_call_in_a_module(graph).map(|node| &graph.nodes()[node]);
+fn print_first(id: GraphId, modules: &Modules, wanted: &Wanted, session: &mut Session) -> Result<()> {
+    let first = first_call_in_a_module(&modules.graph).map(|node| &modules.graph.nodes()[node]);
     let stack = first.map_or(&[][..], |node| &node.modules);
     if session.options.json {
-        let tree = store.module_tree(id, graph)?;
-        let ids = stack.iter().filter_map(|call| tree.paths.find(&call.path));
-        let modules: Vec<Json> = ids.map(|module| module_json(&tree, module)).collect();
-        session.out.json(&json!({"graph": id + 1, "node": first.map(|node| &node.name), "modules": modules}))?;
+        let ids = stack.iter().filter_map(|call| modules.tree.paths.find(&call.path));
+        let objects = present::modules::json(modules, &Vec::from_iter(wanted.measures(View::Modules)), ids);
+        session.out.json(&json!({"graph": id, "node": first.map(|node| &node.name), "modules": objects}))?;
     } else {
         let width = stack.iter().map(|call| crate::text::width(&call.path)).max().unwrap_or(0);
         session.out.lines(stack.iter().map(|call| node::module(call, width.min(WIDEST_COLUMN))))?;
     }
     if first.is_none() {
-        bail!(NotFound(format!("no call_function node of graph {} has a module stack", id + 1)));
+        bail!(NotFound(format!("no call_function node of graph {id} has a module stack")));
     }
     Ok(())
 }
 
-fn print_saved(store: &Store, id: GraphId, session: &mut Session) -> Result<Outcome> {
-    let Some(saved) = store.saved(id)? else {
-        if session.options.json {
-            session.out.json(&json!({"graph": null, "saved_bytes": null, "saved": []}))?;
-        }
-        bail!(NotFound(present::saved::why_unknown(id)));
-    };
-    let forward = store.graph(saved.forward)?;
-    let tensors = || saved.tensors.iter().map(|tensor| (&forward.nodes()[tensor.node], &tensor.size));
-    if session.options.json {
-        let entries = tensors().map(|(node, size)| {
-            let (value, frame) = (node.value.as_deref(), node.frame());
-            let entry = json!({
-                "name": node.name, "module": node.module_path(),
-                "inferred": node.modules.last().is_some_and(|call| call.inferred),
-                "dtype": value.map(|value| &value.dtype), "shape": value.map(|value| &value.shape),
-                "file": frame.map(|frame| &frame.file), "line": frame.map(|frame| frame.line),
-            });
-            with_size(entry, "bytes", Some(size))
-        });
-        let mut object = with_size(json!({"graph": saved.forward + 1}), "saved_bytes", Some(&saved.total()));
-        object["saved"] = entries.collect();
-        session.out.json(&object)?;
-        return Ok(Outcome::found(!saved.tensors.is_empty()));
+fn print_saved(workspace: &Workspace, id: GraphId, session: &mut Session) -> Result<Outcome> {
+    let found = answer::saved::of(workspace, id);
+    if session.options.json && found.as_ref().is_err_and(|error| error.is::<NotFound>()) {
+        session.out.json(&json!({"graph": null, "saved_bytes": null, "saved": []}))?;
     }
-    let places = Places::new(store, &session.locator);
-    let spell = |frame: &Frame| places.spell(store.file_of(saved.forward), frame);
-    session.out.lines(present::saved::rows(&saved, &forward, spell))?;
-    session.out.lines([Styled::default(), present::saved::summary(&saved)])?;
-    Ok(Outcome::found(!saved.tensors.is_empty()))
+    let found = found?;
+    if session.options.json {
+        session.out.json(&present::saved::json(&found))?;
+    } else {
+        let places = Places::new(workspace);
+        let file = workspace.file_of(found.saved.forward);
+        session.out.lines(present::saved::rows(&found, |frame| places.display(file, frame)))?;
+        session.out.lines([Styled::default(), present::saved::summary(&found)])?;
+    }
+    Ok(Outcome::found(!found.saved.tensors.is_empty()))
 }

@@ -9,11 +9,14 @@ use clap::ColorChoice;
 
 use super::output::{Output, tell};
 use super::progress::Progress;
+use crate::answer::NotFound;
+use crate::compile::Workspace;
+use crate::parse::profile::ProfiledLine;
 use crate::config::Config;
 use crate::input::Bell;
 use crate::present::empty;
 use crate::source::Locator;
-use crate::store::{self, Input, Store};
+use crate::store::{self, Input};
 use crate::style::Theme;
 use crate::text::byte_size;
 
@@ -62,22 +65,12 @@ impl Outcome {
     }
 }
 
-/// An error that ends a command with status 1, where others give 2.
-#[derive(Debug)]
-pub struct NotFound(pub String);
-
-impl std::fmt::Display for NotFound {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for NotFound {}
-
 pub struct Session {
     pub options: Options,
     pub config: Config,
     pub locator: Arc<Locator>,
+    /// The TorchScript profile that goes with the inputs which are opened from now on.
+    pub profile: Arc<[ProfiledLine]>,
     pub theme: Theme,
     pub out: Output,
     /// Some input could not be read whole.
@@ -93,7 +86,7 @@ impl Session {
         let locator =
             Arc::new(Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect()));
         let mut session =
-            Self { options, config, locator, theme: Theme::default(), out: Output::new(None, false), troubled: false };
+            Self { options, config, locator, profile: Arc::default(), theme: Theme::default(), out: Output::new(None, false), troubled: false };
         session.theme = session.load_theme(None)?;
         let is_coloured =
             session.wants_colour() && (io::stdout().is_terminal() || session.options.color == ColorChoice::Always);
@@ -135,43 +128,43 @@ impl Session {
     }
 
     /// Scans `paths` to their end, and reports what could not be read.
-    pub fn open(&mut self, paths: &[PathBuf]) -> Result<Store> {
+    pub fn open(&mut self, paths: &[PathBuf]) -> Result<Workspace> {
         let silent: Bell = Arc::new(|| ());
         let inputs: Result<Vec<Input>> =
             Self::paths_or_pipe(paths)?.iter().map(|path| Ok(Input::open(path, None, &silent)?.input)).collect();
         self.read(&inputs?)
     }
 
-    pub fn read(&mut self, inputs: &[Input]) -> Result<Store> {
+    pub fn read(&mut self, inputs: &[Input]) -> Result<Workspace> {
         let progress = Progress::new(|bytes| format!("scanning: {}", byte_size(bytes)));
-        let store = Store::default().with(store::read_all(inputs, |bytes| progress.add(bytes))?);
+        let workspace = Workspace::new(self.locator.clone(), self.profile.clone()).with(store::read_all(inputs, |bytes| progress.add(bytes))?);
         drop(progress);
-        for problem in store.problems() {
+        for problem in workspace.problems() {
             self.troubled = true;
             tell(&problem);
         }
-        if store.is_empty() && !self.troubled {
+        if workspace.is_empty() && !self.troubled {
             let names: Vec<String> = inputs.iter().map(Input::name).collect();
             tell(&format!(
                 "{}\n{}",
-                empty::what_was_read(&store, &names.join(", ")),
+                empty::what_was_read(&workspace, &names.join(", ")),
                 empty::HOW_TO_MAKE_A_DUMP.join("\n")
             ));
         }
-        Ok(store)
+        Ok(workspace)
     }
 
     /// Like [`Self::open`], for a command that can do nothing without a graph.
-    pub fn open_graphs(&mut self, paths: &[PathBuf]) -> Result<Store> {
-        let store = self.open(paths)?;
-        if store.graph_count() == 0 {
-            bail!(NotFound(if store.is_empty() {
+    pub fn open_graphs(&mut self, paths: &[PathBuf]) -> Result<Workspace> {
+        let workspace = self.open(paths)?;
+        if workspace.graph_count() == 0 {
+            bail!(NotFound(if workspace.is_empty() {
                 String::new()
             } else {
                 "the input has events but no graph; `graphview list` shows them".to_owned()
             }));
         }
-        Ok(store)
+        Ok(workspace)
     }
 
     /// Ends the output, and gives the status with which the program should exit.

@@ -3,18 +3,21 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use super::session::NotFound;
+use super::measuring::Measuring;
+use crate::answer::{NotFound, figures};
+use crate::compile::Workspace;
+use crate::measure::{Measured, View};
+use crate::present::figure::NodeFigures;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::neighbours;
-use crate::analysis::query::Query;
-use crate::model::{Graph, NodeId};
+use crate::query::Query;
+use crate::model::{Graph, GraphId, NodeId};
 use crate::present::drawing::Drawing;
 use crate::present::dump_format::DumpWriter;
 use crate::present::node::{self, Columns};
-use crate::present::outline::{self, Row};
+use crate::present::outline::{self, OutlineRow};
 use crate::present::places::Places;
 use crate::present::{dot, matches, mermaid};
-use crate::store::{GraphId, Store};
 use crate::style::{Role, Styled};
 use crate::text::nearest;
 
@@ -42,6 +45,8 @@ pub struct Args {
     /// dot is for Graphviz; GitHub draws mermaid
     #[arg(long, default_value = "text")]
     format: Format,
+    #[command(flatten)]
+    measuring: Measuring,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -53,6 +58,9 @@ enum Format {
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     ensure!(!session.options.json || args.format == Format::Text, "--json and --format exclude each other");
+    let wanted = args.measuring.start(None, session)?;
+    let is_text = !session.options.json && args.format == Format::Text;
+    ensure!(is_text || wanted.added.is_empty(), "measures are shown only in text; `find --json --measure` gives them as JSON");
     let store = session.open_graphs(args.input.as_slice())?;
     let (id, graph, centre) = match &args.around {
         Some(name) => {
@@ -62,14 +70,17 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     };
     let mut shown = match centre {
         Some(centre) => neighbours::within(&graph, centre, args.steps),
-        None => (0..graph.nodes().len()).collect(),
+        None => graph.ids().collect(),
     };
     if let Some(path) = args.module.as_deref().filter(|path| !path.is_empty()) {
         shown = in_module(&graph, &shown, path)?;
     }
     match args.format {
         Format::Text if session.options.json => DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &shown)?,
-        Format::Text => print_text(&store, id, &graph, &shown, session)?,
+        Format::Text => {
+            let measured = pick::told(figures::columns(&store, id, &graph, View::Nodes, &wanted)?);
+            print_text(&store, id, &graph, &shown, &measured, session)?;
+        }
         Format::Dot => dot::write(&mut session.out, &Drawing::of(&graph, &shown, centre))?,
         Format::Mermaid => {
             let drawing = Drawing::of(&graph, &shown, centre);
@@ -97,36 +108,38 @@ fn in_module(graph: &Graph, nodes: &[NodeId], path: &str) -> Result<Vec<NodeId>>
     bail!(NotFound(format!("no node here is in a module `{path}`{}", nearest(path, known))))
 }
 
-fn print_text(store: &Store, id: GraphId, graph: &Graph, shown: &[NodeId], session: &mut Session) -> Result<()> {
-    let Session { out, locator, .. } = session;
-    let places = Places::new(store, locator);
+fn print_text(store: &Workspace, id: GraphId, graph: &Graph, shown: &[NodeId], measured: &[Measured], session: &mut Session) -> Result<()> {
+    let out = &mut session.out;
+    let places = Places::new(store);
     let columns = Columns::fitting(shown.iter().map(|&id| &graph.nodes()[id]), Columns { name: 32, value: 28 });
     out.line(&Styled::new(Role::Title, format!("===== {} =====", graph.info.name)))?;
+    let figures = NodeFigures::fitting(measured, shown);
+    out.lines(figures.heading())?;
     let mut last_frame = None;
     for row in outline::rows(graph, shown.iter().copied()) {
         let line = match row {
-            Row::Heading(node) => {
+            OutlineRow::Heading(node) => {
                 last_frame = None;
                 out.blank()?;
-                outline::heading(graph, node as NodeId)
+                outline::heading(graph, node)
             }
-            Row::Unparsed(index) => outline::unparsed(&graph.unparsed[index as usize]),
-            Row::Node(node) => {
-                let this = &graph.nodes()[node as usize];
+            OutlineRow::Unparsed(index) => outline::unparsed(&graph.unparsed[index as usize]),
+            OutlineRow::Node(node) => {
+                let this = &graph.nodes()[node];
                 let frame = this.frame().map(|frame| (frame, this.backward));
                 if this.is_call() && frame != last_frame {
-                    out.line(&matches::source_comment(this, |frame| places.spell(store.file_of(id), frame)))?;
+                    out.line(&matches::source_comment(this, |frame| places.display(store.file_of(id), frame)))?;
                     last_frame = frame;
                 }
-                Styled::new(Role::Plain, "  ").and(&node::row(graph, node as NodeId, columns, usize::MAX, usize::MAX))
+                figures.of(node).and(&node::row(graph, node, columns, usize::MAX, usize::MAX))
             }
         };
         out.line(&line)?;
     }
-    if shown.iter().flat_map(|&id| graph.nodes()[id].modules.last()).any(|module| module.inferred) {
+    if shown.iter().flat_map(|&id| graph.nodes()[id].modules.last()).any(|module| module.certainty.is_inferred()) {
         out.lines([
             Styled::default(),
-            Styled::new(Role::Dim, format!("{} marks what is inferred, not stated by the dump", node::INFERRED)),
+            Styled::new(Role::Dim, node::INFERRED_LEGEND),
         ])?;
     }
     Ok(out.lines((!graph.info.complete).then(|| Styled::new(Role::Warning, "(cut off)")))?)

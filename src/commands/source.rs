@@ -1,18 +1,20 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::find::{self, Search};
+use super::find::{self, Request};
+use super::measuring::Measuring;
 use super::operands::input_and;
-use super::session::NotFound;
-use super::{Outcome, Session, pick, tell};
+use super::{Outcome, Session, pick};
 use crate::analysis::lines::{FileLines, LineIndex};
-use crate::analysis::query::Query;
+use crate::answer::{NotFound, figures, select};
+use crate::measure::{Measured, View};
 use crate::model::{Frame, Graph, NodeId};
-use crate::parse::profile::{self, ProfiledLine};
+use crate::present::margins::Margins;
 use crate::present::places::{self, Places};
-use crate::present::source::{self, Margins};
+use crate::present::source;
+use crate::query::Query;
 use crate::source::{Resolved, SourceFile};
 use crate::style::{Role, Styled};
 
@@ -33,53 +35,47 @@ pub struct Args {
     /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: those that have NODE]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
-    /// Show the hits and times of a TorchScript profile beside the lines
-    #[arg(long, value_name = "FILE")]
-    profile: Option<PathBuf>,
-}
-
-pub fn read_profile(path: Option<&Path>) -> Result<Vec<ProfiledLine>> {
-    let Some(path) = path else { return Ok(Vec::new()) };
-    let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-    profile::parse(&String::from_utf8_lossy(&bytes))
-        .with_context(|| format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", path.display()))
+    #[command(flatten)]
+    measuring: Measuring,
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
-    let profile = read_profile(args.profile.as_deref())?;
-    let (input, wanted) = input_and("NODE", &args.input, &args.node)?;
-    let store = session.open_graphs(input)?;
-    if is_place(wanted) {
-        let (graphs, query) = (pick::graphs(&store, args.graph.as_deref())?, Query::of_place(wanted)?);
-        return find::print(&Search { store: &store, graphs: &graphs, query: &query, by: None }, session);
+    let wanted = args.measuring.start(None, session)?;
+    let (input, name) = input_and("NODE", &args.input, &args.node)?;
+    let workspace = session.open_graphs(input)?;
+    if is_place(name) {
+        let graphs = select::graphs(&workspace, args.graph.as_deref())?;
+        let query = Query::of_place(name)?;
+        return find::print(&Request { workspace: &workspace, graphs: &graphs, query: &query, by: None, wanted }, session);
     }
-    let (id, graph, node) = pick::one_node(&store, args.graph.as_deref(), wanted)?;
+    let (id, graph, node) = pick::one_node(&workspace, args.graph.as_deref(), name)?;
     let index = LineIndex::of(&graph);
     let Some((frame, lines)) = graph.nodes()[node].frame().and_then(|frame| Some((frame, index.file(&frame.file)?)))
     else {
         if session.options.json {
-            session.out.json(
-                &json!({"graph": id + 1, "file": null, "line": null, "path": null, "status": null, "found_line": null}),
-            )?;
+            session.out.json(&json!({
+                "graph": id, "file": null, "line": null, "path": null, "status": null, "found_line": null, "stack": [],
+            }))?;
         }
         bail!(NotFound(format!("the dump records no source for `{}`", graph.nodes()[node].name)));
     };
-    let resolved = store.resolve(&session.locator, store.file_of(id), &frame.file, lines);
+    let resolved = workspace.resolve(&workspace.locator, workspace.file_of(id), &frame.file, lines);
     if session.options.json {
         let found = resolved.find(frame.line);
         let path = resolved.on_disk.as_ref().and_then(|file| std::path::absolute(file.path.as_ref()?).ok());
         session.out.json(&json!({
-            "graph": id + 1, "file": frame.file, "line": frame.line, "path": path.as_deref().map(Path::to_string_lossy),
+            "graph": id, "file": frame.file, "line": frame.line, "path": path.as_deref().map(Path::to_string_lossy),
             "status": found.status.name(), "found_line": found.line, "stack": &*graph.nodes()[node].stack,
         }))?;
         return Ok(Outcome::Done);
     }
-    let places = Places::new(&store, &session.locator);
+    let places = Places::new(&workspace);
     for outer in graph.nodes()[node].stack.iter() {
-        session.out.line(&source::frame_line(outer, &places.spell(store.file_of(id), outer)))?;
+        session.out.line(&source::frame_line(outer, &places.display(workspace.file_of(id), outer)))?;
     }
     session.out.blank()?;
-    print_function(&Subject { graph: &graph, node, frame, lines, resolved: &resolved }, &profile, session)?;
+    let measured = pick::told(figures::columns(&workspace, id, &graph, View::Source, &wanted)?);
+    print_function(&NodeSource { graph: &graph, node, frame, lines, resolved: &resolved }, &measured, session)?;
     Ok(Outcome::Done)
 }
 
@@ -90,7 +86,7 @@ fn is_place(text: &str) -> bool {
     })
 }
 
-struct Subject<'a> {
+struct NodeSource<'a> {
     graph: &'a Graph,
     node: NodeId,
     frame: &'a Frame,
@@ -98,21 +94,18 @@ struct Subject<'a> {
     resolved: &'a Resolved,
 }
 
-fn print_function(subject: &Subject<'_>, profile: &[ProfiledLine], session: &mut Session) -> Result<()> {
-    let Subject { graph, node, frame, lines, resolved } = *subject;
+fn print_function(subject: &NodeSource<'_>, measured: &[Measured], session: &mut Session) -> Result<()> {
+    let NodeSource { graph, node, frame, lines, resolved } = *subject;
     let note = source::drift_note(resolved, frame.line);
     let Some((file, marked)) = resolved.text_with(frame.line) else {
-        let margins = Margins::new(Some(graph), lines, resolved, None, &[]);
+        let margins = Margins::new(lines, resolved, None, measured);
         let quoted = frame.code.as_deref().map(|code| margins.left(frame.line, true).with(Role::Plain, code));
         return Ok(session.out.lines(note.into_iter().chain(quoted))?);
     };
     let function = file.function_at(marked);
     session.out.line(&heading(file, frame, marked, function.as_ref().map(|function| &*function.name)))?;
     session.out.lines(note)?;
-    let margins = Margins::new(Some(graph), lines, resolved, Some(file), profile);
-    if !profile.is_empty() && !margins.has_profile() {
-        tell("no line of the profile is a line of this file");
-    }
+    let margins = Margins::new(lines, resolved, Some(file), measured);
     let around = marked.saturating_sub(SURROUNDING).max(1)..=file.line_count().min(marked + SURROUNDING);
     let numbers = function.map_or(around, |function| function.lines);
     let texts = || numbers.clone().filter_map(|number| file.line(number));
@@ -121,7 +114,7 @@ fn print_function(subject: &Subject<'_>, profile: &[ProfiledLine], session: &mut
         let mut line = margins
             .left(number, number == marked)
             .and(&source::code(text, inks.as_mut().and_then(Iterator::next).as_ref()));
-        if let Some(result) = margins.result(number, node) {
+        if let Some(result) = margins.result(graph, lines, number, node) {
             line.push(Role::Tensor, format!("  → {result}"));
         }
         session.out.line(&line)?;

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::FactEntry;
 use super::json::JsonGraph;
 use super::span::Span;
 use crate::input::Content;
@@ -159,11 +160,12 @@ pub struct Catalog {
     /// Embedded source, by recorded path.
     pub sources: Arc<BTreeMap<String, Arc<str>>>,
     pub generated: Vec<Arc<GeneratedCode>>,
+    pub facts: Vec<Arc<FactEntry>>,
 }
 
 impl Catalog {
     pub fn is_empty(&self) -> bool {
-        self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty()
+        self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty() && self.facts.is_empty()
     }
 
     /// The graph or document whose lines hold the byte at `offset`, and how far they go on unbroken.

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod debug_folder;
+mod fact;
 mod file;
 mod json;
 mod scan;
@@ -12,5 +13,6 @@ mod tests;
 mod text;
 
 pub use catalog::{Block, Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
+pub use fact::FactEntry;
 pub use file::{IndexedFile, Label};
-pub use scan::{FileScan, Step};
+pub use scan::{FileScan, Advance};

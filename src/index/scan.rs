@@ -14,7 +14,7 @@ use crate::parse::{json, pt2};
 use crate::text::{byte_size, needs_cleaning};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Advance {
     /// Call again.
     More,
     /// All that has arrived is scanned.
@@ -125,20 +125,20 @@ impl FileScan {
     }
 
     /// Does about a millisecond of work.
-    pub fn advance(&mut self) -> Step {
+    pub fn advance(&mut self) -> Advance {
         let len = self.content().len();
         let step = self.try_advance(len).unwrap_or_else(|error| {
             self.problems.push(format!("{error:#}"));
             self.scanner = Scanner::Finished;
-            Step::CaughtUp
+            Advance::CaughtUp
         });
-        if step == Step::CaughtUp {
+        if step == Advance::CaughtUp {
             (self.seen, self.reader) = (len, LineReader::default());
         }
         step
     }
 
-    fn try_advance(&mut self, len: u64) -> anyhow::Result<Step> {
+    fn try_advance(&mut self, len: u64) -> anyhow::Result<Advance> {
         // The first few bytes of a growing input can mislead.
         if self.sniffed < sniff::HEAD && len > self.sniffed as u64 || matches!(self.scanner, Scanner::Undecided) {
             return self.decide();
@@ -149,19 +149,19 @@ impl FileScan {
             Scanner::Json(scanner) => {
                 let more = scanner.advance(&content, &mut self.catalog);
                 if more || !scanner.may_be_log() {
-                    return Ok(if more { Step::More } else { Step::CaughtUp });
+                    return Ok(if more { Advance::More } else { Advance::CaughtUp });
                 }
                 scanner.publish(&mut self.catalog);
                 let catalog = std::mem::take(&mut self.catalog);
                 self.as_json = scanner.broken.take().map(|error| JsonAttempt { catalog, error });
                 self.scanner = Scanner::Text { scanner: Box::default(), in_long_line: false };
-                Ok(Step::More)
+                Ok(Advance::More)
             }
-            Scanner::Undecided | Scanner::Finished => Ok(Step::CaughtUp),
+            Scanner::Undecided | Scanner::Finished => Ok(Advance::CaughtUp),
         }
     }
 
-    fn decide(&mut self) -> anyhow::Result<Step> {
+    fn decide(&mut self) -> anyhow::Result<Advance> {
         let content = self.content().clone();
         let arriving = content.is_arriving();
         let head = content.read(0, sniff::HEAD)?;
@@ -184,10 +184,10 @@ impl FileScan {
                 self.sniffed = 0;
             }
             // A zip file's index is at its end.
-            FileKind::Zip if arriving => return Ok(Step::CaughtUp),
+            FileKind::Zip if arriving => return Ok(Advance::CaughtUp),
             FileKind::Zip => self.read_archive(&content)?,
         }
-        Ok(Step::More)
+        Ok(Advance::More)
     }
 
     fn read_archive(&mut self, content: &Arc<Content>) -> anyhow::Result<()> {
@@ -204,22 +204,22 @@ impl FileScan {
         Ok(())
     }
 
-    fn advance_text(&mut self, content: &Arc<Content>, len: u64) -> io::Result<Step> {
-        let Scanner::Text { scanner, in_long_line } = &mut self.scanner else { return Ok(Step::CaughtUp) };
+    fn advance_text(&mut self, content: &Arc<Content>, len: u64) -> io::Result<Advance> {
+        let Scanner::Text { scanner, in_long_line } = &mut self.scanner else { return Ok(Advance::CaughtUp) };
         scanner.discard_unconfirmed(&mut self.catalog);
         if *in_long_line {
             let (skipped, ended) = self.reader.skip(content, scanner.offset)?;
             scanner.offset += skipped as u64;
             scanner.lines += u64::from(ended);
             *in_long_line = !ended;
-            return Ok(if skipped == 0 { Step::CaughtUp } else { Step::More });
+            return Ok(if skipped == 0 { Advance::CaughtUp } else { Advance::More });
         }
         if self
             .read_ahead
             .as_ref()
             .is_some_and(|ahead| ahead.next(|lines, dirty| scanner.feed(lines, dirty, &mut self.catalog)))
         {
-            return Ok(Step::More);
+            return Ok(Advance::More);
         }
         self.read_ahead = None;
         match self.reader.piece(content, scanner.offset, len)? {
@@ -227,7 +227,7 @@ impl FileScan {
                 scanner.feed(lines, needs_cleaning(lines), &mut self.catalog);
                 self.read_ahead = ReadAhead::start(content, scanner.offset, len);
             }
-            Piece::Rest(_) => return Ok(Step::CaughtUp),
+            Piece::Rest(_) => return Ok(Advance::CaughtUp),
             Piece::TooLong => {
                 let limit = byte_size(limits::LINE_BYTES);
                 self.problems
@@ -235,7 +235,7 @@ impl FileScan {
                 *in_long_line = true;
             }
         }
-        Ok(Step::More)
+        Ok(Advance::More)
     }
 
     /// What has been found so far.

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{FileScan, Step};
+use super::{FileScan, Advance};
 
 const DUMPS: [&str; 7] = [
     "torch-2.16/corners.log",
@@ -26,7 +26,7 @@ fn scan_in_pieces(bytes: &[u8], mut ends: Vec<usize>) -> String {
     ends.sort_unstable();
     for piece in ends.windows(2) {
         file.write_all(&bytes[piece[0]..piece[1]]).unwrap();
-        while scan.advance() == Step::More {}
+        while scan.advance() == Advance::More {}
         scan.snapshot();
     }
     let found = scan.snapshot();

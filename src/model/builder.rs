@@ -11,7 +11,7 @@ use crate::text::python;
 pub struct GraphBuilder {
     graph: Graph,
     /// For each node, the last node that read it: finds repeated inputs in constant time.
-    last_reader: Vec<u32>,
+    last_reader: Vec<NodeId>,
     /// Nodes that read a name which was not defined yet.
     unresolved: Vec<NodeId>,
 }
@@ -48,7 +48,7 @@ impl GraphBuilder {
         let mut inputs = SmallVec::new();
         let all_known = self.resolve(names(), &mut inputs);
         if !all_known {
-            self.unresolved.push(self.graph.nodes.len());
+            self.unresolved.push(self.graph.end());
         }
         if !all_known || names().any(|name| self.graph.by_output.contains_key(name)) {
             node.details_mut().reads = Some(distinct(names()));
@@ -60,10 +60,10 @@ impl GraphBuilder {
     /// Gives a node that nothing reads yet its real name.
     pub fn rename(&mut self, id: NodeId, name: &str) {
         let old = std::mem::replace(&mut self.graph.nodes[id].name, name.into());
-        if let Ok(entry) = self.graph.by_name.find_entry(name_hash(&old), |&found| found as NodeId == id) {
+        if let Ok(entry) = self.graph.by_name.find_entry(name_hash(&old), |&found| found == id) {
             entry.remove();
         }
-        self.register(id as u32);
+        self.register(id);
     }
 
     /// Adds a constant to the last node, for a format that prints it on a line of its own.
@@ -100,19 +100,19 @@ impl GraphBuilder {
             let names = self.graph.nodes[id].details().reads.iter().flatten();
             let found = names.filter_map(|name| self.graph.find(name)).filter(|&input| input != id);
             let mut seen = FxHashSet::default();
-            let inputs = found.filter(|&input| seen.insert(input)).map(|input| input as u32).collect();
+            let inputs = found.filter(|&input| seen.insert(input)).collect();
             self.graph.nodes[id].inputs = inputs;
         }
         self.graph
     }
 
     /// Whether every name is known.
-    fn resolve<'a>(&mut self, names: impl Iterator<Item = &'a str>, inputs: &mut SmallVec<[u32; 4]>) -> bool {
-        let reader = self.graph.nodes.len() as u32;
+    fn resolve<'a>(&mut self, names: impl Iterator<Item = &'a str>, inputs: &mut SmallVec<[NodeId; 4]>) -> bool {
+        let reader = self.graph.end();
         let mut all_known = true;
         for name in names {
             match self.graph.find(name) {
-                Some(id) if std::mem::replace(&mut self.last_reader[id], reader) != reader => inputs.push(id as u32),
+                Some(id) if std::mem::replace(&mut self.last_reader[id], reader) != reader => inputs.push(id),
                 Some(_) => {}
                 None => all_known = false,
             }
@@ -121,7 +121,7 @@ impl GraphBuilder {
     }
 
     fn insert(&mut self, node: Node) {
-        let id = self.graph.nodes.len() as u32;
+        let id = self.graph.end();
         let further_outputs = node.details().outputs.iter().flatten().filter(|output| **output != node.name);
         self.graph.by_output.extend(further_outputs.map(|output| (output.clone(), id)));
         self.graph.nodes.push(node);
@@ -129,9 +129,9 @@ impl GraphBuilder {
         self.register(id);
     }
 
-    fn register(&mut self, id: u32) {
+    fn register(&mut self, id: NodeId) {
         let Graph { nodes, by_name, .. } = &mut self.graph;
-        let name_of = |id: &u32| nodes[*id as usize].name.as_str();
+        let name_of = |id: &NodeId| nodes[*id].name.as_str();
         let name = name_of(&id);
         match by_name.entry(name_hash(name), |other| name_of(other) == name, |other| name_hash(name_of(other))) {
             Entry::Occupied(mut shadowed) => *shadowed.get_mut() = id,

@@ -3,35 +3,48 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Frame, Name, Origin};
+use strum::{EnumString, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use super::{Finding, Frame, Name, Origin};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     Recompile,
     GraphBreak,
     CacheHit,
     Error,
+    Nan,
+    Inf,
+    Mismatch,
 }
 
 impl EventKind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Recompile => "recompile",
-            Self::GraphBreak => "graph_break",
-            Self::CacheHit => "cache_hit",
-            Self::Error => "error",
-        }
+        self.into()
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Recompile, Self::GraphBreak, Self::CacheHit, Self::Error].into_iter().find(|kind| kind.name() == name)
+        name.parse().ok()
+    }
+
+    /// Whether torch logs it while Dynamo is still tracing, before the compile has a graph.
+    pub fn precedes_its_graph(self) -> bool {
+        matches!(self, Self::Recompile | Self::GraphBreak)
+    }
+
+    /// Whether a probe reported it, about a wrong value.
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Nan | Self::Inf | Self::Mismatch)
     }
 
     pub fn label(self) -> &'static str {
         match self {
             Self::GraphBreak => "graph break",
             Self::CacheHit => "cache hit",
-            Self::Recompile | Self::Error => self.name(),
+            Self::Nan => "NaN",
+            Self::Inf => "infinity",
+            Self::Recompile | Self::Error | Self::Mismatch => self.name(),
         }
     }
 }
@@ -44,8 +57,9 @@ pub struct Event {
     pub reason: Option<Arc<str>>,
     /// Where in the user's source.
     pub place: Option<Frame>,
-    /// The node that crashed, where the dump states it: the graph's position in its file, and the node's name.
+    /// The node at fault, where the dump states it: the graph's position in its file, and the node's name.
     pub node: Option<(usize, Name)>,
+    pub finding: Option<Arc<Finding>>,
     /// Where the compiled function starts, if the message says so.
     pub function: Option<Frame>,
     /// Of a recompile, with the telling one first.
@@ -55,7 +69,7 @@ pub struct Event {
 impl Event {
     pub fn new(kind: EventKind) -> Self {
         let origin = Origin::default();
-        Self { kind, origin, reason: None, place: None, node: None, function: None, guards: Vec::new() }
+        Self { kind, origin, reason: None, place: None, node: None, finding: None, function: None, guards: Vec::new() }
     }
 }
 

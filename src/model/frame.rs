@@ -20,8 +20,8 @@ pub struct Frame {
     pub code: Option<Arc<str>>,
 }
 
-const TORCH_FOLDERS: [&str; 9] =
-    ["nn/", "fx/", "autograd/", "export/", "utils/", "distributed/", "jit/", "functional.py", "_"];
+/// What the package `torch` holds, besides names that start with an underscore.
+const TORCH_PARTS: [&str; 8] = ["nn", "fx", "autograd", "export", "utils", "distributed", "jit", "functional.py"];
 
 impl Frame {
     /// `model.py:14`
@@ -36,13 +36,9 @@ impl Frame {
 
     /// Whether this is torch's own code, installed or in a checkout.
     pub fn is_torch(&self) -> bool {
-        let file = &*self.file;
-        file.match_indices("torch").any(|(at, _)| {
-            let rest = file[at + "torch".len()..].strip_prefix(['/', '\\']);
-            let starts_part = at == 0 || file[..at].ends_with(['/', '\\']);
-            starts_part
-                && rest.is_some_and(|rest| TORCH_FOLDERS.iter().any(|f| rest.starts_with(f.trim_end_matches('/'))))
-        })
+        let parts = || self.file.split(['/', '\\']);
+        let is_torch_part = |part: &str| part.starts_with('_') || TORCH_PARTS.contains(&part);
+        parts().zip(parts().skip(1)).any(|(folder, part)| folder == "torch" && is_torch_part(part))
     }
 
     fn is_installed(&self) -> bool {
@@ -63,4 +59,20 @@ pub fn user_frame(stack: &[Frame]) -> Option<usize> {
         .or_else(|| stack.iter().rposition(|frame| !frame.is_generated() && !frame.is_torch()))
         .or_else(|| stack.iter().rposition(|frame| !frame.is_generated()))
         .or(Some(stack.len() - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Frame;
+
+    #[test]
+    fn a_users_folder_called_torch_is_not_torch() {
+        let is_torch = |file: &str| Frame { file: file.into(), line: 1, function: None, code: None }.is_torch();
+        for own in ["/src/pytorch/torch/export/_trace.py", "C:\\env\\torch\\nn\\modules\\linear.py", "torch/_ops.py"] {
+            assert!(is_torch(own), "{own}");
+        }
+        for users in ["/home/me/torch/export_model.py", "/home/me/torch/nn_tools/a.py", "/home/me/torch/utils.py"] {
+            assert!(!is_torch(users), "{users}");
+        }
+    }
 }

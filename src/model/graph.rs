@@ -26,9 +26,9 @@ pub struct Graph {
     pub unparsed: Vec<Unparsed>,
     pub(super) nodes: Vec<Node>,
     /// Node ids, hashed by the node's name, so that no name is stored twice.
-    pub(super) by_name: HashTable<u32>,
+    pub(super) by_name: HashTable<NodeId>,
     /// TorchScript's further results, which are not the names of nodes.
-    pub(super) by_output: FxHashMap<Name, u32>,
+    pub(super) by_output: FxHashMap<Name, NodeId>,
     users: OnceLock<Users>,
 }
 
@@ -36,7 +36,7 @@ pub struct Graph {
 #[derive(Clone, Debug)]
 struct Users {
     starts: Vec<u32>,
-    ids: Vec<u32>,
+    ids: Vec<NodeId>,
 }
 
 pub(super) fn name_hash(name: &str) -> u64 {
@@ -48,16 +48,40 @@ impl Graph {
         &self.nodes
     }
 
+    /// The id that a further node would get.
+    pub fn end(&self) -> NodeId {
+        NodeId::new(self.nodes.len())
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone + use<> {
+        NodeId::each(NodeId::default()..self.end())
+    }
+
+    /// Each node with its id, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + Clone {
+        self.ids().zip(&self.nodes)
+    }
+
+    /// The first node that passes `test`.
+    pub fn first(&self, test: impl FnMut(&Node) -> bool) -> Option<NodeId> {
+        self.nodes.iter().position(test).map(NodeId::new)
+    }
+
+    /// The node that users call `name`: by its own name, or by the path of the parameter that it holds.
+    pub fn find_by_label(&self, name: &str) -> Option<NodeId> {
+        self.find(name).or_else(|| self.first(|node| node.details().state.as_ref().is_some_and(|state| &*state.path == name)))
+    }
+
     /// The node that defines the value `name`.
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        let found = self.by_name.find(name_hash(name), |&id| self.nodes[id as usize].name == name);
-        found.or_else(|| self.by_output.get(name)).map(|&id| id as NodeId)
+        let found = self.by_name.find(name_hash(name), |&id| self.nodes[id].name == name);
+        found.or_else(|| self.by_output.get(name)).copied()
     }
 
     /// The nodes that read `id`, in order.
     pub fn users(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + '_ {
         let users = self.users.get_or_init(|| Users::of(&self.nodes));
-        users.ids[users.starts[id] as usize..users.starts[id + 1] as usize].iter().map(|&id| id as NodeId)
+        users.ids[users.starts[id] as usize..users.starts[id + 1] as usize].iter().copied()
     }
 
     /// The names of the values that `node` reads, also those that a cut-off graph has lost.
@@ -70,7 +94,7 @@ impl Graph {
 
     /// The graph's own `return`.
     pub fn output(&self) -> Option<NodeId> {
-        let last = self.nodes.len().checked_sub(1)?;
+        let last = self.end().previous()?;
         (self.nodes[last].op == Some(Op::Output) && self.nodes[last].details().depth == 0).then_some(last)
     }
 
@@ -97,11 +121,11 @@ impl Users {
         for at in 1..starts.len() {
             starts[at] += starts[at - 1];
         }
-        let mut ids = vec![0; starts[nodes.len()] as usize];
+        let mut ids = vec![NodeId::default(); starts[nodes.len()] as usize];
         let mut next = starts.clone();
         for (id, node) in nodes.iter().enumerate() {
             for input in node.inputs() {
-                ids[next[input] as usize] = id as u32;
+                ids[next[input] as usize] = NodeId::new(id);
                 next[input] += 1;
             }
         }

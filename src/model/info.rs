@@ -1,11 +1,15 @@
 //! What is known of a graph without reading its nodes.
 
+use std::fmt;
 use std::sync::Arc;
+
+use strum::{EnumString, IntoStaticStr};
 
 use super::Name;
 
 /// In the order of a compile's stages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Dynamo,
     PreGrad,
@@ -16,41 +20,23 @@ pub enum Kind {
     Export,
     #[default]
     Fx,
+    #[strum(serialize = "torchscript")]
     TorchScript,
     Onnx,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::Dynamo,
-        Self::PreGrad,
-        Self::Joint,
-        Self::Forward,
-        Self::Backward,
-        Self::PostGrad,
-        Self::Export,
-        Self::Fx,
-        Self::TorchScript,
-        Self::Onnx,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Dynamo => "dynamo",
-            Self::PreGrad => "pre_grad",
-            Self::Joint => "joint",
-            Self::Forward => "forward",
-            Self::Backward => "backward",
-            Self::PostGrad => "post_grad",
-            Self::Export => "export",
-            Self::Fx => "fx",
-            Self::TorchScript => "torchscript",
-            Self::Onnx => "onnx",
-        }
+        self.into()
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        name.parse().ok()
+    }
+
+    /// Whether the nodes are the calls as the user wrote them, and not the ATen operators that those run.
+    pub fn is_traced(self) -> bool {
+        matches!(self, Self::Dynamo | Self::PreGrad)
     }
 
     /// The stage that torch's own name for a graph stands for.
@@ -82,6 +68,18 @@ pub struct Origin {
     pub pid: Option<u32>,
 }
 
+/// `0/1 rank 3`, as far as it is known.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.compile_id, self.rank) {
+            (Some(id), Some(rank)) => write!(f, "{id} rank {rank}"),
+            (Some(id), None) => write!(f, "{id}"),
+            (None, Some(rank)) => write!(f, "rank {rank}"),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
 impl Origin {
     pub fn without_attempt(compile_id: &str) -> &str {
         match compile_id.rsplit_once('_') {
@@ -109,5 +107,10 @@ impl GraphInfo {
     pub fn mark_damaged(&mut self) {
         self.damaged |= self.complete;
         self.complete = false;
+    }
+
+    /// `dynamo 0/1 rank 3`
+    pub fn stage(&self) -> String {
+        format!("{} {}", self.kind.name(), self.origin).trim_end().to_owned()
     }
 }

@@ -1,24 +1,36 @@
 //! What a dump holds, as plain data.
 
 mod builder;
+mod certainty;
 mod event;
+mod finding;
 mod frame;
+mod gap;
 mod graph;
+mod ids;
 mod info;
+mod kernel;
 mod module;
 mod node;
+mod run;
 mod value;
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 pub use builder::GraphBuilder;
+pub use certainty::Certainty;
 pub use event::{Event, EventKind, FailedGuard, GeneratedCode};
+pub use finding::{Finding, Statistics};
 pub use frame::{Frame, user_frame};
+pub use gap::Gap;
 pub use graph::{Graph, Unparsed};
+pub use ids::{CompileIndex, DocumentId, EventId, GraphId, NodeId};
 pub use info::{GraphInfo, Kind, Origin};
+pub use kernel::{Kernel, Pass, Site};
 pub use module::ModuleCall;
-pub use node::{Ancestor, Node, NodeId, Op, State, is_node_name};
+pub use node::{Ancestor, Node, Op, State, is_node_name};
+pub use run::Run;
 pub use value::{Dim, Value, dtype_abbreviation, dtype_bytes, is_float};
 
 /// Text that is usually short enough to need no allocation.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::Certainty;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct ModuleCall {
     /// `layers.0.attn`; the root's is empty.
@@ -13,9 +15,12 @@ pub struct ModuleCall {
     /// How often the module had been called before, where the dump says so.
     #[serde(skip_serializing_if = "is_default")]
     pub call: u32,
-    /// graphview worked this out; the dump does not state it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub inferred: bool,
+    #[serde(
+        rename = "inferred",
+        skip_serializing_if = "Certainty::needs_no_mark",
+        serialize_with = "Certainty::serialize_mark"
+    )]
+    pub certainty: Certainty,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

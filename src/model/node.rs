@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use strum::{EnumString, IntoStaticStr};
 
-use super::{Frame, ModuleCall, Name, Shared, Value, user_frame};
+use super::{Certainty, Frame, ModuleCall, Name, NodeId, Shared, Value, user_frame};
 
-/// A node's position in its graph.
-pub type NodeId = usize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Op {
     Placeholder,
     GetAttr,
@@ -20,22 +19,12 @@ pub enum Op {
 }
 
 impl Op {
-    pub const ALL: [Self; 6] =
-        [Self::Placeholder, Self::GetAttr, Self::CallFunction, Self::CallMethod, Self::CallModule, Self::Output];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Placeholder => "placeholder",
-            Self::GetAttr => "get_attr",
-            Self::CallFunction => "call_function",
-            Self::CallMethod => "call_method",
-            Self::CallModule => "call_module",
-            Self::Output => "output",
-        }
+        self.into()
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|op| op.name() == name)
+        name.parse().ok()
     }
 }
 
@@ -54,7 +43,7 @@ pub struct Node {
     pub modules: Shared<ModuleCall>,
     /// The dump says that this node is the gradient of the node that `stack` made.
     pub backward: bool,
-    pub(super) inputs: SmallVec<[u32; 4]>,
+    pub(super) inputs: SmallVec<[NodeId; 4]>,
     details: Option<Box<Details>>,
 }
 
@@ -86,7 +75,7 @@ pub struct State {
     /// `layers.0.norm.weight`
     pub path: Arc<str>,
     pub is_buffer: bool,
-    pub inferred: bool,
+    pub certainty: Certainty,
 }
 
 static NO_DETAILS: Details =
@@ -107,7 +96,7 @@ impl Node {
 
     /// The nodes that this one reads, each once, in the order of its arguments.
     pub fn inputs(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + '_ {
-        self.inputs.iter().map(|&id| id as NodeId)
+        self.inputs.iter().copied()
     }
 
     /// Whether the node computes something, which a node of unknown op may.

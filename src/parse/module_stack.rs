@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::model::{ModuleCall, Shared};
+use crate::model::{Certainty, ModuleCall, Shared};
 use crate::text::python;
 
 const NO_MODULE: &str = "_empty_nn_module_stack_from_metadata_hook";
@@ -29,7 +29,7 @@ fn entry(key: &str, path: &str, class: Option<&str>) -> Option<ModuleCall> {
         path: plain_path(path).into(),
         class: class.filter(|class| !class.is_empty()).map(Into::into),
         call: key.rsplit_once('@').and_then(|(_, call)| call.parse().ok()).unwrap_or(0),
-        inferred: false,
+        certainty: Certainty::Stated,
     })
 }
 
@@ -55,7 +55,7 @@ fn json_entry(key: Option<&str>, item: &Json) -> Option<ModuleCall> {
         (_, Json::Object(_)) => {
             let mut module = entry(key.unwrap_or(""), item["path"].as_str()?, item["type"].as_str())?;
             module.call = item["call"].as_u64().map_or(module.call, |call| call as u32);
-            module.inferred = item["inferred"] == true;
+            module.certainty = Certainty::stated_if(item["inferred"] != true);
             Some(module)
         }
         _ => None,

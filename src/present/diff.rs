@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{matches, node};
-use crate::analysis::diff::fold::{self, Folded, Site};
-use crate::analysis::diff::{Aspect, Diff, Row, Status};
+use crate::analysis::diff::fold::{self, Folded, ChangeSite};
+use crate::analysis::diff::{Aspect, Diff, DiffRow, Status};
 use crate::model::{Frame, Graph, Node, NodeId, Op};
 use crate::style::{Role, Styled};
 use crate::text::{clip, counted, grouped};
@@ -43,7 +43,7 @@ pub struct Comparison<'a> {
 }
 
 /// Spells the place of a frame of the node that stands for a row.
-pub type Spell<'a> = &'a dyn Fn(&Row, &Frame) -> Arc<str>;
+pub type Spell<'a> = &'a dyn Fn(&DiffRow, &Frame) -> Arc<str>;
 
 impl Comparison<'_> {
     /// How many nodes were added, removed and changed.
@@ -52,7 +52,7 @@ impl Comparison<'_> {
     }
 
     /// What happened to a row, in a line: `added`, or `dtype bf16 → f32; inputs linear → mul`.
-    pub fn describe(&self, row: &Row) -> Styled {
+    pub fn describe(&self, row: &DiffRow) -> Styled {
         let (left, right) = match (row.left, row.right) {
             (None, _) => return Styled::new(Role::Added, "added"),
             (_, None) => return Styled::new(Role::Removed, "removed"),
@@ -100,7 +100,7 @@ impl Comparison<'_> {
     }
 
     /// `+ mul_2  bf16[2,8,32]  linear_1 * 0.5`, and under a changed node what changed.
-    fn change(&self, row: &Row, times: usize) -> Vec<Styled> {
+    fn change(&self, row: &DiffRow, times: usize) -> Vec<Styled> {
         let Some((graph, id)) = row.right.map(|id| (self.new, id)).or(row.left.map(|id| (self.old, id))) else {
             return Vec::new();
         };
@@ -112,12 +112,12 @@ impl Comparison<'_> {
     }
 
     /// `first difference: mul_2 at model.py:49`
-    pub fn first_difference(&self, spell: Spell<'_>) -> Option<Styled> {
+    pub fn first_difference(&self, display_place: Spell<'_>) -> Option<Styled> {
         let row = self.diff.differences().next()?;
         let first = fold::subject(row, self.old, self.new)?;
         let mut line = Styled::new(Role::Dim, "  first difference: ").with(Role::Node, node::label(first));
         if let Some(frame) = first.frame() {
-            line = line.with(Role::Dim, " at ").with(Role::Place, spell(row, frame));
+            line = line.with(Role::Dim, " at ").with(Role::Place, display_place(row, frame));
         }
         Some(match first.modules.last().filter(|module| !module.path.is_empty()) {
             Some(module) => line.with(Role::Dim, " in ").and(&node::module(module, 0)),
@@ -125,13 +125,13 @@ impl Comparison<'_> {
         })
     }
 
-    fn site_heading(&self, site: &Site, spell: Spell<'_>) -> Option<Styled> {
+    fn site_heading(&self, site: &ChangeSite, display_place: Spell<'_>) -> Option<Styled> {
         let row = site.changes.first()?.first()?;
         let first = fold::subject(row, self.old, self.new)?;
-        let comment = matches::source_comment(first, |frame| spell(row, frame));
+        let comment = matches::source_comment(first, |frame| display_place(row, frame));
         Some(match first.modules.last().filter(|module| !module.path.is_empty()) {
             Some(module) => {
-                let mark = if module.inferred { node::INFERRED } else { "" };
+                let mark = if module.certainty.is_inferred() { node::INFERRED } else { "" };
                 comment.with(Role::Dim, format!("  · {mark}")).with(Role::Module, &site.module)
             }
             None => comment,
@@ -139,11 +139,11 @@ impl Comparison<'_> {
     }
 
     /// The changes under their source lines, each once with how often it occurs.
-    pub fn folded(&self, spell: Spell<'_>) -> Vec<Styled> {
+    pub fn folded(&self, display_place: Spell<'_>) -> Vec<Styled> {
         let Folded { sites, consequences } = fold::fold(self.diff, self.old, self.new);
         let mut lines = Vec::new();
         for site in &sites {
-            lines.extend(self.site_heading(site, spell));
+            lines.extend(self.site_heading(site, display_place));
             lines.extend(site.changes.iter().flat_map(|rows| self.change(&rows[0], rows.len())));
         }
         if !consequences.is_empty() {
@@ -155,11 +155,11 @@ impl Comparison<'_> {
     }
 
     /// Every change, in order.
-    pub fn unfolded(&self, spell: Spell<'_>) -> Vec<Styled> {
+    pub fn unfolded(&self, display_place: Spell<'_>) -> Vec<Styled> {
         let (mut lines, mut last) = (Vec::new(), None);
         for row in self.diff.differences() {
             let module = fold::subject(row, self.old, self.new).map_or("", Node::module_path).to_owned();
-            let heading = self.site_heading(&Site { module, changes: vec![vec![*row]] }, spell);
+            let heading = self.site_heading(&ChangeSite { module, changes: vec![vec![*row]] }, display_place);
             if heading != last {
                 lines.extend(heading.clone());
                 last = heading;

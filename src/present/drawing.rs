@@ -66,7 +66,7 @@ impl Drawing {
         }
         let cut = if graph.info.complete { "" } else { ", cut off" };
         let name = clip(listing::short_name(&graph.info), WIDEST_LINE);
-        let title = safe(&format!("{name} ({}{cut})", clip(&listing::stage(&graph.info), WIDEST_LINE))).into_owned();
+        let title = safe(&format!("{name} ({}{cut})", clip(&graph.info.stage(), WIDEST_LINE))).into_owned();
         Self { title, groups, edges }
     }
 }

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::model::{Frame, Graph, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
+use crate::model::{EventId, Frame, Graph, GraphId, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
 use crate::parse::json::VERSION;
-use crate::store::{Compile, Dump, EventId, GraphId};
+use crate::store::{Compile, Dump, Fact};
 use crate::text::is_unsafe;
 
 /// Escapes what JSON allows raw but a terminal would act on.
@@ -146,7 +146,7 @@ impl DumpWriter<'_> {
             backward: node.backward,
             parameter: state(false),
             buffer: state(true),
-            state_inferred: details.state.as_ref().is_some_and(|state| state.inferred),
+            state_inferred: details.state.as_ref().is_some_and(|state| state.certainty.is_inferred()),
             outputs: details.outputs.as_deref(),
             depth: details.depth,
             seq_nr: details.seq_nr,
@@ -178,12 +178,8 @@ impl DumpWriter<'_> {
                 .filter(|compile| is_whole || compile.graphs.iter().any(|&id| self.number(id).is_some()))
         };
         out.write_all(b"]")?;
-        let in_order = |ids: fn(&Compile) -> &[usize]| {
-            let all = compiles().flat_map(|compile| ids(compile).iter().map(move |&id| (id, compile)));
-            BTreeMap::from_iter(all).into_iter()
-        };
-        write_list(out, "events", in_order(|compile| &compile.events).map(|(id, compile)| self.event(id, compile)))?;
-        let documents = in_order(|compile| &compile.documents).filter_map(|(id, compile)| {
+        write_list(out, "events", in_order(compiles(), |compile| &compile.events).map(|(id, compile)| self.event(id, compile)))?;
+        let documents = in_order(compiles(), |compile| &compile.documents).filter_map(|(id, compile)| {
             let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
             let entry = self.dump.document(id).1;
             let fields = |text| object(json!({"name": entry.name, "graph": made_from, "text": text}), &entry.origin);
@@ -194,11 +190,22 @@ impl DumpWriter<'_> {
             Some(Ok(json!({"key": code.key, "graph": self.number(id)?, "lines": code.lines})))
         });
         write_list(out, "generated", generated)?;
+        write_list(out, "facts", self.dump.facts().filter_map(|fact| self.fact(fact)))?;
         if !sources.is_empty() {
             out.write_all(b",\n\"sources\":")?;
             write_json(out, sources)?;
         }
         Ok(out.write_all(b"}\n")?)
+    }
+
+    /// Nothing if it is about a graph that is left out.
+    fn fact(&self, fact: Fact<'_>) -> Option<Result<Json>> {
+        let Some(graph) = fact.graph else { return Some(fact.read()) };
+        let number = self.number(graph)?;
+        Some(fact.read().map(|mut fields: serde_json::Map<String, Json>| {
+            fields.insert("graph".to_owned(), json!(number));
+            Json::Object(fields)
+        }))
     }
 
     fn event(&self, id: EventId, compile: &Compile) -> Result<Json> {
@@ -213,10 +220,18 @@ impl DumpWriter<'_> {
             "file": place.map(|frame| &frame.file), "line": place.map(|frame| frame.line),
             "function": place.map(|frame| &frame.function), "code": place.map(|frame| &frame.code),
             "graph": node.map(|node| node.0), "node": node.map(|node| node.1),
-            "beside": beside, "detail": self.dump.event_detail(id)?,
+            "finding": event.finding, "beside": beside, "detail": self.dump.event_detail(id)?,
         });
         Ok(object(fields, &event.origin))
     }
+}
+
+/// The events or documents of `compiles`, in the order of the input, each with its compile.
+fn in_order<'a, Id: Copy + Ord + 'a>(
+    compiles: impl Iterator<Item = &'a Compile>,
+    ids: fn(&Compile) -> &[Id],
+) -> impl Iterator<Item = (Id, &'a Compile)> {
+    BTreeMap::from_iter(compiles.flat_map(|compile| ids(compile).iter().map(move |&id| (id, compile)))).into_iter()
 }
 
 /// Writes nothing for an empty list.

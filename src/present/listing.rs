@@ -1,6 +1,6 @@
 //! Graphs and events, a line each.
 
-use crate::model::{Event, EventKind, GraphInfo, Origin};
+use crate::model::{Event, EventKind, GraphInfo};
 use crate::style::{Role, Styled};
 
 /// The name without the UUID that Dynamo appends.
@@ -11,20 +11,9 @@ pub fn short_name(info: &GraphInfo) -> &str {
     if has_uuid { &info.name[..cut] } else { &info.name }
 }
 
-/// `0/1 rank 3`, as far as it is known.
-pub fn origin(origin: &Origin) -> String {
-    let parts = origin.compile_id.iter().map(ToString::to_string).chain(origin.rank.map(|rank| format!("rank {rank}")));
-    parts.collect::<Vec<_>>().join(" ")
-}
-
-/// `dynamo 0/1 rank 3`
-pub fn stage(info: &GraphInfo) -> String {
-    format!("{} {}", info.kind.name(), origin(&info.origin)).trim_end().to_owned()
-}
-
 pub fn event_role(kind: EventKind) -> Role {
     match kind {
-        EventKind::Error => Role::Error,
+        EventKind::Error | EventKind::Nan | EventKind::Inf | EventKind::Mismatch => Role::Error,
         EventKind::GraphBreak | EventKind::Recompile => Role::Warning,
         EventKind::CacheHit => Role::Dim,
     }

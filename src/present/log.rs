@@ -24,7 +24,7 @@ pub fn line(text: &str) -> Styled {
 pub fn folded(dump: &Dump, file: usize, block: Block) -> Styled {
     let (graph, _, document) = dump.first_ids(file);
     let what = match block {
-        Block::Graph(at) => format!("graph {}: {}", graph + at + 1, listing::stage(dump.info(graph + at))),
+        Block::Graph(at) => format!("graph {}: {}", graph + at, dump.info(graph + at).stage()),
         Block::Document(at) => dump.document(document + at).1.name.to_string(),
     };
     Styled::new(Role::Place, format!("▸ {what}"))

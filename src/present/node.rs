@@ -9,6 +9,7 @@ use crate::text::{clip_start, counted, width};
 pub const SUMMARY_BYTES: usize = 400;
 /// Stands before whatever graphview has inferred.
 pub const INFERRED: &str = "~";
+pub const INFERRED_LEGEND: &str = "~ marks what is inferred, not stated by the dump";
 
 /// The parameter's path for a parameter, and else the node's name.
 pub fn label(node: &Node) -> &str {
@@ -106,7 +107,7 @@ pub fn expression(graph: &Graph, node: &Node, limit: usize) -> Styled {
         (Some(Op::Placeholder), _) => {
             let state = node.details().state.as_ref();
             let role = state.map_or("input", |state| if state.is_buffer { "buffer" } else { "parameter" });
-            writer.line.push(Role::Dim, if state.is_some_and(|state| state.inferred) { INFERRED } else { "" });
+            writer.line.push(Role::Dim, if state.is_some_and(|state| state.certainty.is_inferred()) { INFERRED } else { "" });
             writer.line.push(Role::Dim, role);
             node.args.iter().for_each(|default| writer.line.push(Role::Dim, format!(" = {default}")));
         }
@@ -181,7 +182,7 @@ pub fn row(graph: &Graph, id: NodeId, columns: Columns, room: usize, limit: usiz
 
 /// `~layers.0.norm  Norm  call 2`, with the path padded to `path_width`.
 pub fn module(module: &ModuleCall, path_width: usize) -> Styled {
-    let mut line = Styled::new(Role::Dim, if module.inferred { INFERRED } else { "" });
+    let mut line = Styled::new(Role::Dim, if module.certainty.is_inferred() { INFERRED } else { "" });
     line = line.with(Role::Module, if module.path.is_empty() { "(root)" } else { &module.path }).padded(path_width);
     if let Some(class) = module.short_class() {
         line.push(Role::Dim, format!("  {class}"));

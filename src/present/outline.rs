@@ -5,33 +5,33 @@ use crate::model::{Graph, ModuleCall, NodeId, Unparsed};
 use crate::style::{Role, Styled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Row {
+pub enum OutlineRow {
     /// The module of this node, which is the next row.
-    Heading(u32),
-    Node(u32),
+    Heading(NodeId),
+    Node(NodeId),
     /// A position in [`Graph::unparsed`].
     Unparsed(u32),
 }
 
 /// The rows for `shown`, which are in order.
-pub fn rows(graph: &Graph, shown: impl Iterator<Item = NodeId>) -> Vec<Row> {
+pub fn rows(graph: &Graph, shown: impl Iterator<Item = NodeId>) -> Vec<OutlineRow> {
     let mut rows = Vec::new();
     let mut unparsed = graph.unparsed.iter().zip(0..).peekable();
     let mut current = ("", 0);
     for id in shown {
-        while let Some((_, index)) = unparsed.next_if(|(line, _)| line.position <= id) {
-            rows.push(Row::Unparsed(index));
+        while let Some((_, index)) = unparsed.next_if(|(line, _)| line.position <= id.index()) {
+            rows.push(OutlineRow::Unparsed(index));
         }
         let node = &graph.nodes()[id];
         let module = node.modules.last().map_or(("", 0), |module| (&*module.path, module.call));
         // Placeholders come first whatever their module, so headings would only part them.
         if module != current && node.op != Some(crate::model::Op::Placeholder) {
             current = module;
-            rows.push(Row::Heading(id as u32));
+            rows.push(OutlineRow::Heading(id));
         }
-        rows.push(Row::Node(id as u32));
+        rows.push(OutlineRow::Node(id));
     }
-    rows.extend(unparsed.map(|(_, index)| Row::Unparsed(index)));
+    rows.extend(unparsed.map(|(_, index)| OutlineRow::Unparsed(index)));
     rows
 }
 

@@ -1,4 +1,4 @@
-//! Spells a place as `file:line` that an editor or a terminal can open.
+//! Writes a place as `file:line` that an editor or a terminal can open.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::lines::LineIndex;
+use crate::compile::Workspace;
 use crate::index::IndexedFile;
 use crate::model::Frame;
 use crate::source::{Locator, Status};
@@ -18,12 +19,12 @@ pub struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(dump: &'a Dump, locator: &'a Locator) -> Self {
-        Self { dump, locator, known: Mutex::default() }
+    pub fn new(workspace: &'a Workspace) -> Self {
+        Self { dump: workspace, locator: &workspace.locator, known: Mutex::default() }
     }
 
     /// The path on this machine if the line there is still the recorded one, and else the recorded path.
-    pub fn spell(&self, near: &IndexedFile, frame: &Frame) -> Arc<str> {
+    pub fn display(&self, near: &IndexedFile, frame: &Frame) -> Arc<str> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(place) = known.get(frame) {
             return place.clone();

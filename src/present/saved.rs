@@ -1,37 +1,60 @@
-//! What is saved for backward, as a table.
+//! What is saved for backward, as a table and as JSON.
 
 use std::sync::Arc;
 
-use super::table::table;
-use super::{modules, node};
-use crate::analysis::memory::SavedTensor;
-use crate::model::{Frame, Graph};
-use crate::store::{GraphId, Saved};
+use serde_json::{Value as Json, json};
+
+use super::table::Table;
+use super::{figure, node};
+use crate::analysis::memory::{SavedTensor, Size};
+use crate::answer::saved::SavedTensors;
+use crate::measure::Unit;
+use crate::model::Frame;
 use crate::style::{Role, Styled};
 use crate::text::counted;
 
+fn size(size: &Size) -> String {
+    figure::amount(Unit::Bytes, &size.clone().into())
+}
+
 /// A row of headings, and then one for each of the tensors.
-pub fn rows(saved: &Saved, forward: &Graph, spell: impl Fn(&Frame) -> Arc<str>) -> Vec<Styled> {
-    let cells = |saved: &SavedTensor| {
-        let tensor = &forward.nodes()[saved.node];
-        vec![
-            Styled::new(Role::Plain, modules::size(&saved.size)),
+pub fn rows(found: &SavedTensors, display_place: impl Fn(&Frame) -> Arc<str>) -> Vec<Styled> {
+    let mut table = Table::default().figures(["size"]).text("node").text("value").text("place").text("module").text("code");
+    for saved in &found.saved.tensors {
+        let tensor = &found.forward.nodes()[saved.node];
+        table.push([
+            Styled::new(Role::Plain, size(&saved.size)),
             Styled::new(Role::Node, &tensor.name),
             Styled::new(Role::Tensor, node::value(tensor)),
-            tensor.frame().map(|frame| Styled::new(Role::Place, &*spell(frame))).unwrap_or_default(),
+            tensor.frame().map(|frame| Styled::new(Role::Place, &*display_place(frame))).unwrap_or_default(),
             tensor.modules.last().map(|call| node::module(call, 0)).unwrap_or_default(),
             Styled::new(Role::Plain, tensor.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default()),
-        ]
-    };
-    table(&["size", "node", "value", "place", "module", "code"], 0..1, saved.tensors.iter().map(cells).collect())
+        ]);
+    }
+    table.lines()
 }
 
 /// `38.4 KiB in 24 tensors of graph 3`
-pub fn summary(saved: &Saved) -> Styled {
-    let (total, count) = (modules::size(&saved.total()), counted(saved.tensors.len(), "tensor"));
-    Styled::new(Role::Title, format!("{total} in {count} of graph {}", saved.forward + 1))
+pub fn summary(SavedTensors { saved, .. }: &SavedTensors) -> Styled {
+    let count = counted(saved.tensors.len(), "tensor");
+    Styled::new(Role::Title, format!("{} in {count} of graph {}", size(&saved.total()), saved.forward))
 }
 
-pub fn why_unknown(id: GraphId) -> String {
-    format!("graph {} has no one pair of a forward and a backward graph; TORCH_LOGS=aot_graphs prints them", id + 1)
+pub fn json(SavedTensors { saved, forward }: &SavedTensors) -> Json {
+    let entry = |tensor: &SavedTensor| {
+        let node = &forward.nodes()[tensor.node];
+        let (value, frame) = (node.value.as_deref(), node.frame());
+        let mut entry = json!({
+            "name": node.name, "module": node.module_path(),
+            "inferred": node.modules.last().is_some_and(|call| call.certainty.is_inferred()),
+            "dtype": value.map(|value| &value.dtype), "shape": value.map(|value| &value.shape),
+            "file": frame.map(|frame| &frame.file), "line": frame.map(|frame| frame.line),
+        });
+        figure::add_amount(&mut entry, "bytes", Some(&tensor.size.clone().into()));
+        entry
+    };
+    let mut object = json!({"graph": saved.forward});
+    figure::add_amount(&mut object, "saved_bytes", Some(&saved.total().into()));
+    object["saved"] = saved.tensors.iter().map(entry).collect();
+    object
 }

@@ -1,13 +1,8 @@
-//! Source lines, with what each made in the graph beside it.
+//! Frames and source lines.
 
-use std::collections::BTreeMap;
-
-use crate::analysis::line_result::line_result;
-use crate::analysis::lines::FileLines;
-use crate::model::{Frame, Graph};
-use crate::parse::profile::ProfiledLine;
+use crate::model::Frame;
 use crate::source::highlight::Inks;
-use crate::source::{Resolved, SourceFile, Status};
+use crate::source::{Resolved, Status};
 use crate::style::{Role, Styled};
 use crate::text::file_name;
 
@@ -53,83 +48,4 @@ pub fn code(text: &str, inks: Option<&Inks>) -> Styled {
         done = range.end;
     }
     line.with(Role::Plain, &text[done..])
-}
-
-/// The margins of one text: what each of its lines made, and cost.
-pub struct Margins<'a> {
-    graph: Option<&'a Graph>,
-    lines: &'a FileLines,
-    /// From a line of the text to the recorded line that it is.
-    recorded: BTreeMap<u32, u32>,
-    profile: BTreeMap<u32, &'a ProfiledLine>,
-    digits: usize,
-    count_digits: usize,
-}
-
-impl<'a> Margins<'a> {
-    /// Without a `file`, the text is the lines that the dump quotes.
-    pub fn new(
-        graph: Option<&'a Graph>,
-        lines: &'a FileLines,
-        resolved: &Resolved,
-        file: Option<&SourceFile>,
-        profile: &'a [ProfiledLine],
-    ) -> Self {
-        let recorded = file.map_or_else(
-            || lines.keys().map(|&line| (line, line)).collect(),
-            |file| resolved.recorded_lines(file, lines),
-        );
-        // A profile names no file, so it applies only where its text is that of the line.
-        let is_here =
-            |row: &&ProfiledLine| file.and_then(|file| file.line(row.line)).is_some_and(|text| text.trim() == row.code);
-        let digits = |number: usize| number.checked_ilog10().map_or(0, |log| log as usize + 1);
-        let last = file.map_or_else(|| lines.keys().next_back().copied().unwrap_or(0), SourceFile::line_count);
-        Self {
-            graph,
-            lines,
-            recorded,
-            profile: profile.iter().filter(is_here).map(|row| (row.line, row)).collect(),
-            digits: digits(last as usize),
-            count_digits: digits(lines.values().map(|made| made.nodes.len()).max().unwrap_or(0)),
-        }
-    }
-
-    pub fn has_profile(&self) -> bool {
-        !self.profile.is_empty()
-    }
-
-    pub fn nodes(&self, line: u32) -> &'a [usize] {
-        self.recorded.get(&line).and_then(|recorded| self.lines.get(recorded)).map_or(&[], |made| &made.nodes)
-    }
-
-    /// The line's number, its mark, how many nodes it made, and its profile.
-    pub fn left(&self, line: u32, marked: bool) -> Styled {
-        let mut margin = Styled::new(if marked { Role::Mark } else { Role::Dim }, format!("{line:>0$}", self.digits));
-        margin.push(Role::Mark, if marked { " ▶" } else { "  " });
-        if self.count_digits > 0 {
-            let count = Some(self.nodes(line).len()).filter(|&count| count > 0).map(|count| format!("{count}×"));
-            margin.push(Role::Tensor, format!("{:>1$}", count.unwrap_or_default(), self.count_digits + 1));
-        }
-        if self.has_profile() {
-            let cost =
-                self.profile.get(&line).map(|row| format!("{:>5} hits {:>9}", row.hits, duration(row.nanoseconds)));
-            margin.push(Role::Number, format!(" {:>20}", cost.unwrap_or_default()));
-        }
-        margin.with(Role::Plain, " ")
-    }
-
-    /// The dtype and shape of the line's result, in the call that is nearest to node `near`.
-    pub fn result(&self, line: u32, near: usize) -> Option<String> {
-        let graph = self.graph?;
-        graph.nodes()[line_result(graph, self.nodes(line), near)?].value.as_ref().map(ToString::to_string)
-    }
-}
-
-fn duration(nanoseconds: u64) -> String {
-    match nanoseconds as f64 {
-        time if time < 1e3 => format!("{nanoseconds} ns"),
-        time if time < 1e6 => format!("{:.1} µs", time / 1e3),
-        time if time < 1e9 => format!("{:.1} ms", time / 1e6),
-        time => format!("{:.1} s", time / 1e9),
-    }
 }

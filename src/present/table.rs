@@ -5,17 +5,64 @@ use crate::style::{Role, Styled};
 /// A longer cell pushes its own row along.
 pub const WIDEST_COLUMN: usize = 72;
 
-/// Lines up `rows` under `titles`. The columns in `numbers` are flush right.
-pub fn table(titles: &[&str], numbers: std::ops::Range<usize>, rows: Vec<Vec<Styled>>) -> Vec<Styled> {
-    let head = titles.iter().map(|title| Styled::new(Role::Dim, title)).collect();
-    let rows: Vec<Vec<Styled>> = std::iter::once(head).chain(rows).collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0).min(WIDEST_COLUMN);
-    let widths: Vec<usize> = (0..titles.len()).map(widest).collect();
-    let line = |row: &Vec<Styled>| {
-        row.iter().zip(&widths).enumerate().fold(Styled::default(), |line, (column, (cell, &width))| {
-            let before = if numbers.contains(&column) { width.saturating_sub(cell.width()) } else { 0 };
-            line.and(&Styled::default().padded(before).and(cell).padded(width)).with(Role::Plain, "  ")
-        })
-    };
-    rows.iter().map(line).collect()
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Align {
+    Left,
+    Right,
+}
+
+#[derive(Default)]
+pub struct Table {
+    headings: Vec<Styled>,
+    aligns: Vec<Align>,
+    rows: Vec<Vec<Styled>>,
+}
+
+impl Table {
+    /// Adds a column of text.
+    #[must_use]
+    pub fn text(self, heading: &str) -> Self {
+        self.column(heading, Align::Left)
+    }
+
+    /// Adds a column of figures, flush right, for each heading.
+    #[must_use]
+    pub fn figures<'a>(self, headings: impl IntoIterator<Item = &'a str>) -> Self {
+        headings.into_iter().fold(self, |table, heading| table.column(heading, Align::Right))
+    }
+
+    fn column(mut self, heading: &str, align: Align) -> Self {
+        self.headings.push(Styled::new(Role::Dim, heading));
+        self.aligns.push(align);
+        self
+    }
+
+    /// Adds a row, with a cell for each column.
+    pub fn push(&mut self, cells: impl IntoIterator<Item = Styled>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+
+    /// The headings, and then a line for each row.
+    pub fn lines(&self) -> Vec<Styled> {
+        let all = || std::iter::once(&self.headings).chain(&self.rows);
+        let widest = |column: usize| all().filter_map(|row| row.get(column)).map(Styled::width).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.headings.len()).map(|column| widest(column).min(WIDEST_COLUMN)).collect();
+        all().map(|row| self.line(row, &widths)).collect()
+    }
+
+    fn line(&self, cells: &[Styled], widths: &[usize]) -> Styled {
+        let mut line = Styled::default();
+        for ((cell, &width), align) in cells.iter().zip(widths).zip(&self.aligns) {
+            line.append(&match align {
+                Align::Left => cell.clone().padded(width),
+                Align::Right => flush_right(cell, width),
+            });
+            line.push(Role::Plain, "  ");
+        }
+        line
+    }
+}
+
+pub fn flush_right(cell: &Styled, width: usize) -> Styled {
+    Styled::default().padded(width.saturating_sub(cell.width())).and(cell)
 }

@@ -1,64 +1,62 @@
 //! A trace as rows: each stage with its nodes, then the kernels and the source lines.
 
 use anyhow::Result;
+use serde_json::{Value as Json, json};
 
 use super::listing;
 use super::node::{self, Columns};
 use super::places::Places;
-use crate::analysis::lineage::Pass;
-use crate::model::NodeId;
-use crate::store::{GraphId, Kernel, Site, Step, Store, Trace};
+use crate::answer::trace::{PROVENANCE_ADVICE, RUN_ADVICE, Trace, TraceStep, TracedLine};
+use crate::model::{Certainty, GraphId, Kernel, NodeId, Pass, Site};
+use crate::store::Store;
 use crate::style::{Role, Styled};
 use crate::text::counted;
 
-pub const RUN_ADVICE: &str = "`graphview run` ties a crash in a graph's code to its node";
 const INEXACT_NOTE: &str = "~ marks candidates: the dump does not link them. `graphview run` records lineage.";
-pub const PROVENANCE_ADVICE: &str =
-    "INDUCTOR_PROVENANCE=1 adds the nodes of forward kernels to a TORCH_TRACE log or a capture.";
 
 const WIDEST: Columns = Columns { name: 28, value: 24 };
 const LONGEST_EXPRESSION: usize = 100;
 /// Of one step's candidates. The exact nodes are all shown.
 const MOST_CANDIDATES: usize = 8;
 
-pub struct Row {
+pub struct TraceRow {
     pub text: Styled,
     pub jump: Option<(GraphId, NodeId)>,
 }
 
-impl From<Styled> for Row {
+impl From<Styled> for TraceRow {
     fn from(text: Styled) -> Self {
         Self { text, jump: None }
     }
 }
 
-fn mark(exact: bool) -> Styled {
-    Styled::new(Role::Warning, if exact { "  " } else { "~ " })
+fn mark(certainty: Certainty) -> Styled {
+    Styled::new(Role::Warning, if certainty.is_stated() { "  " } else { "~ " })
 }
 
-/// `kernel` is the one that was traced, if it was one.
-pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace, kernel: Option<&Kernel>) -> Vec<Row> {
-    let mut rows: Vec<Row> =
-        kernel.into_iter().flat_map(|kernel| kernel_heading(store, kernel)).map(Row::from).collect();
+pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> {
+    let kernel = trace.kernel.as_ref();
+    let mut rows: Vec<TraceRow> =
+        kernel.into_iter().flat_map(|kernel| kernel_heading(store, kernel)).map(TraceRow::from).collect();
     rows.push(Styled::new(Role::Title, "source").into());
-    for (frame, made) in &trace.sources {
-        let place = mark(trace.sources_are_exact).with(Role::Place, places.spell(store.file_of(made.0), frame));
+    for TracedLine { frame, graph, node } in &trace.sources {
+        let place = mark(trace.sources_certainty).with(Role::Place, places.display(store.file_of(*graph), frame));
         let text = place.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default());
-        rows.push(Row { text, jump: Some(*made) });
+        rows.push(TraceRow { text, jump: Some((*graph, *node)) });
     }
     if trace.sources.is_empty() {
         rows.push(Styled::new(Role::Dim, "  the dump records none").into());
     }
-    let mut shown: Vec<&Step> = Vec::new();
+    let mut shown: Vec<&TraceStep> = Vec::new();
     for step in &trace.steps {
         let heading = heading(store, step, step.id == trace.start.graph && kernel.is_none());
         let jump = step.nodes.first().map(|&node| (step.id, node));
         match shown.iter().find(|earlier| is_repeated(earlier, step)) {
             Some(same) => {
-                rows.push(Row { text: heading.with(Role::Dim, format!("  as in graph {}", same.id + 1)), jump })
+                rows.push(TraceRow { text: heading.with(Role::Dim, format!("  as in graph {}", same.id)), jump })
             }
             None => {
-                rows.push(Row { text: heading, jump });
+                rows.push(TraceRow { text: heading, jump });
                 rows.extend(node_rows(step));
                 shown.push(step);
             }
@@ -66,15 +64,15 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace, kernel: Option<&K
     }
     if kernel.is_none() && !trace.kernels.is_empty() {
         rows.push(Styled::new(Role::Title, "kernels").into());
-        for (kernel, exact) in &trace.kernels {
-            let text = mark(*exact).with(Role::Target, &kernel.name);
-            let text = text.with(Role::Dim, if kernel.is_backward { "  backward" } else { "" });
-            rows.push(Row { text, jump: kernel.site.as_ref().map(|site| (site.graph, site.nodes[0])) });
+        for (kernel, certainty) in &trace.kernels {
+            let text = mark(*certainty).with(Role::Target, &kernel.name);
+            let text = text.with(Role::Dim, if kernel.pass == Pass::Backward { "  backward" } else { "" });
+            rows.push(TraceRow { text, jump: kernel.site.as_ref().map(|site| (site.graph, site.nodes[0])) });
         }
     }
-    if trace.steps.iter().any(|step| !step.exact) {
-        let advice = if kernel.is_some() && !trace.start.exact { Some(PROVENANCE_ADVICE) } else { None };
-        rows.extend(["", INEXACT_NOTE].into_iter().chain(advice).map(|note| Row::from(Styled::new(Role::Dim, note))));
+    if trace.steps.iter().any(|step| step.certainty.is_inferred()) {
+        let advice = if kernel.is_some() && trace.start.certainty.is_inferred() { Some(PROVENANCE_ADVICE) } else { None };
+        rows.extend(["", INEXACT_NOTE].into_iter().chain(advice).map(|note| TraceRow::from(Styled::new(Role::Dim, note))));
     }
     rows
 }
@@ -92,7 +90,7 @@ fn kernel_heading(store: &Store, kernel: &Kernel) -> Vec<Styled> {
     [heading].into_iter().chain(calls).collect()
 }
 
-fn heading(store: &Store, step: &Step, is_start: bool) -> Styled {
+fn heading(store: &Store, step: &TraceStep, is_start: bool) -> Styled {
     let info = store.info(step.id);
     let relation = match step.other_pass {
         _ if is_start => "  (traced from here)",
@@ -100,29 +98,29 @@ fn heading(store: &Store, step: &Step, is_start: bool) -> Styled {
         Some(Pass::Backward) => "  (backward pass)",
         None => "",
     };
-    Styled::new(Role::Title, format!("graph {}  {}", step.id + 1, listing::stage(info)))
+    Styled::new(Role::Title, format!("graph {}  {}", step.id, info.stage()))
         .with(Role::Dim, format!("  {}", listing::short_name(info)))
         .with(Role::Mark, relation)
 }
 
 /// Whether the rows of two steps would read the same.
-fn is_repeated(one: &Step, other: &Step) -> bool {
+fn is_repeated(one: &TraceStep, other: &TraceStep) -> bool {
     let is_same = |&id: &NodeId| {
         let (a, b) = (&one.graph.nodes()[id], &other.graph.nodes()[id]);
         (&a.name, &a.target, &a.args) == (&b.name, &b.target, &b.args)
     };
-    one.exact == other.exact && one.nodes == other.nodes && one.nodes.iter().all(is_same)
+    one.certainty == other.certainty && one.nodes == other.nodes && one.nodes.iter().all(is_same)
 }
 
-fn node_rows(step: &Step) -> Vec<Row> {
-    let shown = if step.exact { &step.nodes[..] } else { &step.nodes[..step.nodes.len().min(MOST_CANDIDATES)] };
+fn node_rows(step: &TraceStep) -> Vec<TraceRow> {
+    let shown = if step.certainty.is_stated() { &step.nodes[..] } else { &step.nodes[..step.nodes.len().min(MOST_CANDIDATES)] };
     let columns = Columns::fitting(shown.iter().map(|&id| &step.graph.nodes()[id]), WIDEST);
     let row = |&id: &NodeId| {
         let text = node::row(&step.graph, id, columns, LONGEST_EXPRESSION, LONGEST_EXPRESSION);
-        Row { text: mark(step.exact).and(&text), jump: Some((step.id, id)) }
+        TraceRow { text: mark(step.certainty).and(&text), jump: Some((step.id, id)) }
     };
-    let more = step.nodes.get(shown.len()).map(|&next| Row {
-        text: mark(false).with(Role::Dim, format!("and {} more", step.nodes.len() - shown.len())),
+    let more = step.nodes.get(shown.len()).map(|&next| TraceRow {
+        text: mark(Certainty::Inferred).with(Role::Dim, format!("and {} more", step.nodes.len() - shown.len())),
         jump: Some((step.id, next)),
     });
     shown.iter().map(row).chain(more).collect()
@@ -133,16 +131,32 @@ pub fn crash_note(store: &Store, places: &Places<'_>, site: &Site) -> Result<Sty
     const MOST_NAMES: usize = 6;
     let graph = store.graph(site.graph)?;
     let names: Vec<&str> = site.nodes.iter().take(MOST_NAMES).map(|&id| &*graph.nodes()[id].name).collect();
-    let mut note = Styled::new(Role::Dim, if site.exact { "in node " } else { "perhaps in " })
+    let mut note = Styled::new(Role::Dim, if site.certainty.is_stated() { "in node " } else { "perhaps in " })
         .with(Role::Node, names.join(", "))
         .with(Role::Dim, if site.nodes.len() > MOST_NAMES { ", …" } else { "" })
-        .with(Role::Dim, format!(" of graph {}", site.graph + 1));
+        .with(Role::Dim, format!(" of graph {}", site.graph));
     match graph.nodes()[site.nodes[0]].frame() {
-        _ if !site.exact => note.push(Role::Dim, format!("; {RUN_ADVICE}")),
+        _ if site.certainty.is_inferred() => note.push(Role::Dim, format!("; {RUN_ADVICE}")),
         Some(frame) => {
-            note = note.with(Role::Dim, ", from ").with(Role::Place, places.spell(store.file_of(site.graph), frame))
+            note = note.with(Role::Dim, ", from ").with(Role::Place, places.display(store.file_of(site.graph), frame))
         }
         None => {}
     }
     Ok(note)
+}
+
+pub fn json(trace: &Trace) -> Json {
+    let step = |step: &TraceStep| {
+        let names: Vec<&str> = step.nodes.iter().map(|&id| step.graph.nodes()[id].name.as_str()).collect();
+        json!({"graph": step.id, "kind": step.graph.info.kind.name(), "nodes": names, "exact": step.certainty.is_stated()})
+    };
+    let sources = trace.sources.iter().map(|source| json!({"file": source.frame.file, "line": source.frame.line}));
+    let kernels = trace.kernels.iter().map(|(kernel, certainty)| json!({"name": kernel.name, "exact": certainty.is_stated()}));
+    json!({
+        "graph": trace.start.graph,
+        "steps": Vec::from_iter(trace.steps.iter().map(step)),
+        "sources": Vec::from_iter(sources),
+        "sources_exact": trace.sources_certainty.is_stated(),
+        "kernels": Vec::from_iter(kernels),
+    })
 }

@@ -1,21 +1,17 @@
 //! All inputs at one moment, with their graphs, events and documents numbered as one.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
 use super::compiles::{self, Compile};
+use super::facts::FactsByGraph;
 use crate::analysis::lines::FileLines;
 use crate::index::{DocumentEntry, EventEntry, GraphEntry, IndexedFile};
-use crate::model::{Ancestor, GeneratedCode, GraphInfo, Name};
+use crate::model::{Ancestor, CompileIndex, DocumentId, EventId, GeneratedCode, GraphId, GraphInfo, Kind, Name};
 use crate::source::{Locator, Resolved};
 use crate::text::safe;
-
-/// A graph's number less one.
-pub type GraphId = usize;
-pub type EventId = usize;
-pub type DocumentId = usize;
 
 /// For each file, the id of its first item of one kind; and last, how many there are.
 #[derive(Default)]
@@ -24,7 +20,11 @@ struct Numbering(Vec<usize>);
 impl Numbering {
     fn of(files: &[Arc<IndexedFile>], count: impl Fn(&IndexedFile) -> usize) -> Self {
         let mut starts = vec![0];
-        files.iter().for_each(|file| starts.push(starts[starts.len() - 1] + count(file)));
+        let mut total = 0;
+        for file in files {
+            total += count(file);
+            starts.push(total);
+        }
         Self(starts)
     }
 
@@ -46,7 +46,8 @@ pub struct Dump {
     events: Numbering,
     documents: Numbering,
     compiles: Vec<Compile>,
-    compile_of_graph: Vec<u32>,
+    compile_of_graph: Vec<CompileIndex>,
+    pub(super) facts_by_graph: OnceLock<FactsByGraph>,
 }
 
 impl Dump {
@@ -68,7 +69,7 @@ impl Dump {
 
     /// The ids of a file's first graph, event and document.
     pub fn first_ids(&self, file: usize) -> (GraphId, EventId, DocumentId) {
-        (self.graphs.0[file], self.events.0[file], self.documents.0[file])
+        (GraphId::new(self.graphs.0[file]), EventId::new(self.events.0[file]), DocumentId::new(self.documents.0[file]))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,8 +85,12 @@ impl Dump {
         self.graphs.count()
     }
 
+    pub fn graph_ids(&self) -> impl DoubleEndedIterator<Item = GraphId> + ExactSizeIterator + Clone + use<> {
+        (0..self.graph_count()).map(GraphId::new)
+    }
+
     pub fn entry(&self, id: GraphId) -> &Arc<GraphEntry> {
-        let (file, position) = self.graphs.locate(id);
+        let (file, position) = self.graphs.locate(id.index());
         &self.files[file].catalog.graphs[position]
     }
 
@@ -94,7 +99,7 @@ impl Dump {
     }
 
     pub fn file_of(&self, id: GraphId) -> &Arc<IndexedFile> {
-        &self.files[self.graphs.locate(id).0]
+        &self.files[self.graphs.locate(id.index()).0]
     }
 
     /// `train.log:12`
@@ -103,21 +108,32 @@ impl Dump {
     }
 
     pub fn compile_of(&self, id: GraphId) -> &Compile {
-        &self.compiles[self.compile_of_graph[id] as usize]
+        &self.compiles[self.compile_index(id).index()]
+    }
+
+    pub fn compile_index(&self, id: GraphId) -> CompileIndex {
+        self.compile_of_graph[id.index()]
+    }
+
+    /// The graphs of `id`'s compile that are of this kind and no subgraphs.
+    pub fn stages(&self, id: GraphId, kind: Kind) -> impl DoubleEndedIterator<Item = GraphId> {
+        let graphs = self.compile_of(id).graphs.iter().copied();
+        graphs.filter(move |&other| self.info(other).kind == kind && self.parent(other).is_none())
     }
 
     pub fn parent(&self, id: GraphId) -> Option<GraphId> {
-        id.checked_sub(self.info(id).parent_back?)
+        id.index().checked_sub(self.info(id).parent_back?).map(GraphId::new)
     }
 
     /// The graph that a node of graph `id` names as the place of its `ancestor`.
     pub fn graph_of(&self, id: GraphId, ancestor: &Ancestor) -> Option<GraphId> {
-        let (file, position) = self.graphs.locate(id);
+        let (file, position) = self.graphs.locate(id.index());
         self.graph_in(file, position.checked_add_signed(ancestor.graphs_back.checked_neg()?)?)
     }
 
-    fn graph_in(&self, file: usize, position: usize) -> Option<GraphId> {
-        (position < self.files[file].catalog.graphs.len()).then(|| self.graphs.0[file] + position)
+    /// The graph at `position` in the input `file`.
+    pub fn graph_in(&self, file: usize, position: usize) -> Option<GraphId> {
+        (position < self.files[file].catalog.graphs.len()).then(|| GraphId::new(self.graphs.0[file] + position))
     }
 
     pub fn events(&self) -> impl Iterator<Item = EventId> {
@@ -125,7 +141,7 @@ impl Dump {
     }
 
     pub fn event(&self, id: EventId) -> (&Arc<IndexedFile>, &EventEntry) {
-        let (file, position) = self.events.locate(id);
+        let (file, position) = self.events.locate(id.index());
         (&self.files[file], &self.files[file].catalog.events[position])
     }
 
@@ -135,14 +151,14 @@ impl Dump {
         entry.detail(&file.content).with_context(|| file.describe(entry.place))
     }
 
-    /// The node that crashed, where the dump states it.
+    /// The node at fault, where the dump states it.
     pub fn event_node(&self, id: EventId) -> Option<(GraphId, &Name)> {
         let (position, name) = self.event(id).1.event.node.as_ref()?;
-        Some((self.graph_in(self.events.locate(id).0, *position)?, name))
+        Some((self.graph_in(self.events.locate(id.index()).0, *position)?, name))
     }
 
     pub fn document(&self, id: DocumentId) -> (&Arc<IndexedFile>, &DocumentEntry) {
-        let (file, position) = self.documents.locate(id);
+        let (file, position) = self.documents.locate(id.index());
         (&self.files[file], &self.files[file].catalog.documents[position])
     }
 
@@ -155,7 +171,7 @@ impl Dump {
     pub fn document_graph(&self, id: DocumentId, compile: &Compile) -> Option<GraphId> {
         let (file, entry) = self.document(id);
         if let Some(position) = entry.graph {
-            return self.graph_in(self.documents.locate(id).0, position);
+            return self.graph_in(self.documents.locate(id.index()).0, position);
         }
         let folder =
             |file: &IndexedFile| file.label.path.as_ref().and_then(|path| path.parent().map(ToOwned::to_owned));

@@ -2,20 +2,12 @@
 
 mod cache;
 mod compiles;
-mod crash;
 mod dump;
-mod kernel_nodes;
-mod kernels;
-mod lineage;
-pub mod log;
+mod facts;
+mod inference;
 mod open;
-mod pairs;
-mod saved;
-mod search;
-mod select;
-mod stages;
 
-use std::ops::Deref;
+use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -23,15 +15,10 @@ use rayon::prelude::*;
 
 use self::cache::Cache;
 pub use self::compiles::Compile;
-pub use self::crash::Site;
-pub use self::dump::{DocumentId, Dump, EventId, GraphId};
-pub use self::kernels::Kernel;
-pub use self::lineage::{Step, Trace};
+pub use self::dump::Dump;
+pub use self::facts::Fact;
 pub use self::open::{Input, read_all};
-pub use self::pairs::GraphPair;
-pub use self::saved::Saved;
-pub use self::search::Gap;
-use crate::model::Graph;
+use crate::model::{Graph, GraphId};
 
 /// How many nodes [`Store::for_each`] has in work at one time.
 const NODES_AT_ONCE: usize = 100_000;
@@ -60,7 +47,7 @@ impl Store {
     pub fn parse(&self, id: GraphId) -> Result<Graph> {
         self.entry(id)
             .parse(&self.file_of(id).content)
-            .with_context(|| format!("{}: cannot read graph {}", self.place_of(id), id + 1))
+            .with_context(|| format!("{}: cannot read graph {id}", self.place_of(id)))
     }
 
     /// The graph with all that can be inferred of it.
@@ -71,23 +58,44 @@ impl Store {
     /// Runs `work` for each graph on all cores, and hands the results to `take` in order.
     pub fn for_each<T: Send>(
         &self,
-        mut ids: &[GraphId],
+        ids: &[GraphId],
         work: impl Fn(GraphId) -> Result<T> + Sync,
         mut take: impl FnMut(GraphId, T) -> Result<()>,
     ) -> Result<()> {
+        self.for_each_until(ids, work, |id, result| take(id, result).map(ControlFlow::Continue))
+    }
+
+    /// Like [`Self::for_each`], until `take` has had enough.
+    pub fn for_each_until<T: Send>(
+        &self,
+        mut ids: &[GraphId],
+        work: impl Fn(GraphId) -> Result<T> + Sync,
+        mut take: impl FnMut(GraphId, T) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         while !ids.is_empty() {
-            let mut nodes = 0;
-            let fits = |id: &&GraphId| {
-                let had_room = nodes < NODES_AT_ONCE;
-                nodes += self.entry(**id).nodes.unwrap_or(1000).max(100);
-                had_room
-            };
-            let batch;
-            (batch, ids) = ids.split_at(ids.iter().take_while(fits).count());
+            let (batch, rest) = ids.split_at(self.batch_len(ids));
             let results: Vec<Result<T>> = batch.par_iter().map(|&id| work(id)).collect();
-            batch.iter().zip(results).try_for_each(|(&id, result)| take(id, result?))?;
+            for (&id, result) in batch.iter().zip(results) {
+                if take(id, result?)?.is_break() {
+                    return Ok(());
+                }
+            }
+            ids = rest;
         }
         Ok(())
+    }
+
+    /// How many of the first of `ids` may be in memory together: at least one.
+    fn batch_len(&self, ids: &[GraphId]) -> usize {
+        const NODES_IF_UNCOUNTED: usize = 1000;
+        const LEAST_COST: usize = 100;
+        let mut nodes = 0;
+        let fits = |id: &&GraphId| {
+            let had_room = nodes < NODES_AT_ONCE;
+            nodes += self.entry(**id).nodes.unwrap_or(NODES_IF_UNCOUNTED).max(LEAST_COST);
+            had_room
+        };
+        ids.iter().take_while(fits).count()
     }
 
     /// From the scan where that could count them, and else from a parse.

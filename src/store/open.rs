@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::Dump;
-use crate::index::{FileScan, IndexedFile, Label, Step};
+use crate::index::{FileScan, IndexedFile, Label, Advance};
 use crate::input::{Bell, Content, Spool, folder};
 use crate::os;
 use crate::text::{safe, shown_path};
@@ -66,9 +66,9 @@ fn read_to_end(mut scan: FileScan, progress: &impl Fn(u64)) -> IndexedFile {
         let scanned = scan.scanned();
         progress(scanned.saturating_sub(std::mem::replace(&mut reported, scanned)));
         match step {
-            Step::More => {}
-            Step::CaughtUp if was_arriving && !scan.is_finished() => scan.wait_for_more(),
-            Step::CaughtUp => return scan.snapshot(),
+            Advance::More => {}
+            Advance::CaughtUp if was_arriving && !scan.is_finished() => scan.wait_for_more(),
+            Advance::CaughtUp => return scan.snapshot(),
         }
     }
 }

@@ -35,6 +35,30 @@ pub fn byte_size(bytes: u64) -> String {
     format!("{bytes} B")
 }
 
+/// `124.4 µs`, `1.2 ms`.
+pub fn duration(microseconds: f64) -> String {
+    match microseconds.abs() {
+        size if size < 1.0 => format!("{:.0} ns", microseconds * 1e3),
+        size if size < 1e3 => format!("{microseconds:.1} µs"),
+        size if size < 1e6 => format!("{:.1} ms", microseconds / 1e3),
+        _ => format!("{:.1} s", microseconds / 1e6),
+    }
+}
+
+/// Four significant digits, or all of a whole number below a million: `0.01235`, `65504`, `1.235e9`.
+pub fn significant(number: f64) -> String {
+    let without_zeros = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
+    match number.abs() {
+        0.0 => "0".to_owned(),
+        size if (1e3..1e6).contains(&size) => format!("{number:.0}"),
+        size if (1e-3..1e3).contains(&size) => without_zeros(&format!("{number:.*}", (3.0 - size.log10().floor()) as usize)),
+        _ => match format!("{number:.3e}").split_once('e') {
+            Some((digits, exponent)) => format!("{}e{exponent}", without_zeros(digits)),
+            None => number.to_string(),
+        },
+    }
+}
+
 /// The last part of a recorded path, which may come from Windows.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::fingerprint::Fingerprint;
-use crate::index::{FileScan, IndexedFile, Step};
+use crate::index::{FileScan, IndexedFile, Advance};
 use crate::input::{Bell, Stamp};
 use crate::store::Input;
 
@@ -108,7 +108,7 @@ impl Tracked {
         if !self.behind && arriving == self.was_arriving && !(arriving && scan.is_behind()) {
             return false;
         }
-        self.behind = scan.advance() == Step::More;
+        self.behind = scan.advance() == Advance::More;
         (self.was_arriving, self.current, self.news) = (arriving, None, true);
         self.behind
     }

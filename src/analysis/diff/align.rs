@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::pairs::{Keyed, Pair};
+use crate::model::NodeId;
 
 /// How many edits one search looks ahead before it settles for the path that got furthest.
 const MOST_EDITS: usize = 200;
@@ -41,7 +42,7 @@ struct Run {
 }
 
 /// Myers's search, in which round `d` holds the furthest runs after `d` edits. Gives the path from its end.
-fn search(left: &[(u64, usize)], right: &[(u64, usize)]) -> Vec<Run> {
+fn search(left: &[(u64, NodeId)], right: &[(u64, NodeId)]) -> Vec<Run> {
     let slide = |x: usize, y: usize, from: usize| {
         let len = left.get(x..)?.iter().zip(right.get(y..)?).take_while(|(a, b)| a.0 == b.0).count();
         Some(Run { x: x + len, y: y + len, len, from })
@@ -83,7 +84,7 @@ mod tests {
             left in prop::collection::vec(0..4u64, 0..40),
             right in prop::collection::vec(0..4u64, 0..40),
         ) {
-            let pairs = super::common([&left, &right].map(|keys| keys.iter().copied().zip(0..).collect()));
+            let pairs = super::common([&left, &right].map(|keys| keys.iter().copied().zip((0..).map(super::NodeId::new)).collect()));
             prop_assert!(pairs.iter().all(|&[x, y]| left[x] == right[y]));
             prop_assert!(pairs.is_sorted_by(|a, b| a[0] < b[0] && a[1] < b[1]));
             prop_assert_eq!(pairs.len(), longest(&left, &right));

@@ -3,7 +3,7 @@
 use super::pairs::{BOTH, LEFT, Pair, Pairs, RIGHT};
 use super::side::Side;
 use super::symbols::Renaming;
-use crate::model::{Dim, Node, Op, Value};
+use crate::model::{Dim, Node, NodeId, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
@@ -116,7 +116,7 @@ impl<'a> Comparer<'a> {
         aspects
     }
 
-    fn same_nodes(&self, old: impl Iterator<Item = usize>, new: impl Iterator<Item = usize>) -> bool {
+    fn same_nodes(&self, old: impl Iterator<Item = NodeId>, new: impl Iterator<Item = NodeId>) -> bool {
         old.map(|left| self.pairs.partner(LEFT, left)).eq(new.map(Some))
     }
 

@@ -3,27 +3,27 @@
 use rustc_hash::FxHashMap;
 
 use super::spelling::{self, Arguments, hash};
-use super::{Aspect, Diff, Row, Status};
+use super::{Aspect, Diff, DiffRow, Status};
 use crate::model::{Graph, Node, Op};
 
 /// The changes that one source line made in one module, or in the like module of each layer.
-pub struct Site {
+pub struct ChangeSite {
     /// With `*` for each number that varies: `layers.*.attn`.
     pub module: String,
     /// Each the same change, once or more often.
-    pub changes: Vec<Vec<Row>>,
+    pub changes: Vec<Vec<DiffRow>>,
 }
 
 #[derive(Default)]
 pub struct Folded {
     /// In the order of their first changes.
-    pub sites: Vec<Site>,
+    pub sites: Vec<ChangeSite>,
     /// Nodes whose result changed only because that of an input did.
-    pub consequences: Vec<Row>,
+    pub consequences: Vec<DiffRow>,
 }
 
 /// The node that stands for a row: the new one, unless it was removed.
-pub fn subject<'a>(row: &Row, old: &'a Graph, new: &'a Graph) -> Option<&'a Node> {
+pub fn subject<'a>(row: &DiffRow, old: &'a Graph, new: &'a Graph) -> Option<&'a Node> {
     row.right.map(|id| &new.nodes()[id]).or(row.left.map(|id| &old.nodes()[id]))
 }
 
@@ -45,7 +45,7 @@ pub fn fold(diff: &Diff, old: &Graph, new: &Graph) -> Folded {
         let layers = node.module_path().split('.').map(|part| (!is_number(part)).then_some(part));
         let at = *sites.entry((node.frame(), node.backward, layers.collect::<Vec<_>>())).or_insert(folded.sites.len());
         if at == folded.sites.len() {
-            folded.sites.push(Site { module: node.module_path().to_owned(), changes: Vec::new() });
+            folded.sites.push(ChangeSite { module: node.module_path().to_owned(), changes: Vec::new() });
         }
         let site = &mut folded.sites[at];
         site.include(node.module_path());
@@ -60,7 +60,7 @@ pub fn fold(diff: &Diff, old: &Graph, new: &Graph) -> Folded {
 }
 
 /// A view of the same tensor has its sizes among its arguments, so those follow the tensor's.
-fn only_spells_new_sizes(diff: &Diff, row: &Row, old: &Graph, node: &Node) -> bool {
+fn only_spells_new_sizes(diff: &Diff, row: &DiffRow, old: &Graph, node: &Node) -> bool {
     let was_of = row.left.and_then(|left| old.nodes()[left].inputs().next());
     matches!(node.operator(), "view" | "_unsafe_view" | "reshape" | "expand")
         && row.changed.contains(Aspect::Shape)
@@ -88,7 +88,7 @@ fn look(graph: &Graph, node: &Node) -> u64 {
     hash((stem, spelling::target(node), Arguments::of(node, |name| graph.find(name).map(|_| 0)), &node.value))
 }
 
-impl Site {
+impl ChangeSite {
     fn include(&mut self, module: &str) {
         if self.module != module {
             let parts = self.module.split('.').zip(module.split('.')).map(|(a, b)| if a == b { a } else { "*" });

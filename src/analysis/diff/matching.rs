@@ -57,7 +57,7 @@ fn aligned(pairs: &Pairs, key: impl Fn(usize, NodeId) -> Option<u64>) -> Vec<Pai
         return Vec::new();
     }
     let gaps = pairs.gaps().into_iter().filter(|gap| gap.iter().all(|ids| !ids.is_empty()));
-    gaps.flat_map(|gap| align::common(BOTH.map(|side| free(pairs, side, gap[side].clone(), |id| key(side, id)))))
+    gaps.flat_map(|gap| align::common(BOTH.map(|side| free(pairs, side, NodeId::each(gap[side].clone()), |id| key(side, id)))))
         .collect()
 }
 

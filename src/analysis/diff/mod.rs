@@ -20,7 +20,7 @@ use crate::model::{Graph, NodeId};
 
 /// A node of the old graph, of the new one, or of both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Row {
+pub struct DiffRow {
     pub left: Option<NodeId>,
     pub right: Option<NodeId>,
     /// Empty unless the row has both nodes.
@@ -35,7 +35,7 @@ pub enum Status {
     Changed,
 }
 
-impl Row {
+impl DiffRow {
     pub fn status(&self) -> Status {
         match (self.left, self.right) {
             (None, _) => Status::Added,
@@ -48,7 +48,7 @@ impl Row {
 
 pub struct Diff {
     /// Every node of both graphs once, in the new graph's order. A removed node stands where it was.
-    pub rows: Vec<Row>,
+    pub rows: Vec<DiffRow>,
     pairs: Pairs,
 }
 
@@ -63,7 +63,7 @@ impl Diff {
         self.pairs.partner(pairs::RIGHT, right)
     }
 
-    pub fn differences(&self) -> impl Iterator<Item = &Row> {
+    pub fn differences(&self) -> impl Iterator<Item = &DiffRow> {
         self.rows.iter().filter(|row| row.status() != Status::Same)
     }
 
@@ -78,13 +78,13 @@ pub fn diff(old: &Graph, new: &Graph) -> Diff {
     let comparer = compare::Comparer::new(&sides, &pairs);
     let row = |left: Option<NodeId>, right: Option<NodeId>| {
         let changed = left.zip(right).map(|(left, right)| comparer.aspects([left, right]));
-        Row { left, right, changed: changed.unwrap_or_default() }
+        DiffRow { left, right, changed: changed.unwrap_or_default() }
     };
     let mut rows = Vec::with_capacity(new.nodes().len());
     for [lefts, rights] in pairs.gaps() {
         // What ends a gap is a pair, which is in order on both sides.
-        let with_end = rights.start..new.nodes().len().min(rights.end + 1);
-        rows.extend(lefts.filter(|&left| pairs.is_free(pairs::LEFT, left)).map(|left| row(Some(left), None)));
+        let with_end = NodeId::each(rights.start..new.end().min(rights.end + 1));
+        rows.extend(NodeId::each(lefts).filter(|&left| pairs.is_free(pairs::LEFT, left)).map(|left| row(Some(left), None)));
         rows.extend(with_end.map(|right| row(pairs.partner(pairs::RIGHT, right), Some(right))));
     }
     Diff { rows, pairs }

@@ -14,7 +14,7 @@ pub type Pair = [NodeId; 2];
 pub type Keyed = Vec<(u64, NodeId)>;
 
 pub struct Pairs {
-    partners: [Vec<Option<u32>>; 2],
+    partners: [Vec<Option<NodeId>>; 2],
     /// In the order in which they were found.
     pub list: Vec<Pair>,
 }
@@ -25,7 +25,7 @@ impl Pairs {
     }
 
     pub fn partner(&self, side: usize, id: NodeId) -> Option<NodeId> {
-        self.partners[side][id].map(|partner| partner as NodeId)
+        self.partners[side][id]
     }
 
     pub fn is_free(&self, side: usize, id: NodeId) -> bool {
@@ -38,13 +38,14 @@ impl Pairs {
 
     /// A number that a matched node shares with its partner alone.
     pub fn identity(&self, side: usize, id: NodeId) -> Option<u64> {
-        self.partner(side, id).map(|partner| if side == LEFT { id } else { partner } as u64)
+        self.partner(side, id).map(|partner| if side == LEFT { id } else { partner }).map(|left| left.index() as u64)
     }
 
     /// Does nothing if either node is matched already.
     pub fn join(&mut self, [left, right]: Pair) {
         if self.is_free(LEFT, left) && self.is_free(RIGHT, right) {
-            (self.partners[LEFT][left], self.partners[RIGHT][right]) = (Some(right as u32), Some(left as u32));
+            self.partners[LEFT][left] = Some(right);
+            self.partners[RIGHT][right] = Some(left);
             self.list.push([left, right]);
         }
     }
@@ -64,8 +65,8 @@ impl Pairs {
 
     /// The stretches before, between and after the most pairs that are in the same order on both sides.
     pub fn gaps(&self) -> Vec<[Range<NodeId>; 2]> {
-        let ends = self.in_order().into_iter().chain([self.partners.each_ref().map(Vec::len)]);
-        let mut start = [0, 0];
+        let ends = self.in_order().into_iter().chain([self.partners.each_ref().map(|side| NodeId::new(side.len()))]);
+        let mut start = [NodeId::default(); 2];
         let gap = |end: Pair| {
             let start = std::mem::replace(&mut start, end.map(|id| id + 1));
             BOTH.map(|side| start[side]..end[side])
@@ -77,7 +78,7 @@ impl Pairs {
     fn in_order(&self) -> Vec<Pair> {
         let size = self.partners[LEFT].len();
         let (mut piles, mut before) = (Vec::<Pair>::new(), vec![None; size]);
-        for pair in (0..size).filter_map(|left| Some([left, self.partner(LEFT, left)?])) {
+        for pair in (0..size).map(NodeId::new).filter_map(|left| Some([left, self.partner(LEFT, left)?])) {
             let pile = piles.partition_point(|top| top[RIGHT] < pair[RIGHT]);
             before[pair[LEFT]] = pile.checked_sub(1).map(|below| piles[below]);
             match piles.get_mut(pile) {

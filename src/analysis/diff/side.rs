@@ -38,8 +38,8 @@ impl<'a> Side<'a> {
         let summaries = Vec::with_capacity(graph.nodes().len());
         let mut side = Self { graph, summaries, fates: Vec::new(), operands: Vec::new() };
         // For each node, the last one that has it as an input.
-        let mut reader = vec![NodeId::MAX; graph.nodes().len()];
-        for (id, node) in graph.nodes().iter().enumerate() {
+        let mut reader = vec![graph.end(); graph.nodes().len()];
+        for (id, node) in graph.iter() {
             node.inputs().for_each(|input| reader[input] = id);
             let start = side.operands.len();
             let arguments = Arguments::of(node, |name| {
@@ -80,8 +80,8 @@ impl<'a> Side<'a> {
         &self.graph.nodes()[id]
     }
 
-    pub fn ids(&self) -> std::ops::Range<NodeId> {
-        0..self.summaries.len()
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
+        self.graph.ids()
     }
 
     pub fn is_placeholder(&self, id: NodeId) -> bool {
@@ -90,7 +90,7 @@ impl<'a> Side<'a> {
 
     /// The nodes that `id` reads, as often as its arguments name them.
     pub fn operands(&self, id: NodeId) -> &[NodeId] {
-        let start = id.checked_sub(1).map_or(0, |before| self.summaries[before].operands_end);
+        let start = id.previous().map_or(0, |before| self.summaries[before].operands_end);
         &self.operands[start..self.summaries[id].operands_end]
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::code::{Line, Lines, SelfUse, is_higher_order, is_statement};
+use super::code::{QuotedLine, QuotedLines, SelfUse, is_higher_order, is_statement};
 use crate::analysis::modules::{ModuleId, Paths, ROOT, owner};
 use crate::model::{Graph, Node, NodeId};
 
@@ -25,7 +25,7 @@ pub struct Anchors {
 }
 
 impl Anchors {
-    pub fn of(graph: &Graph, lines: &Lines<'_>, called_modules: &[(NodeId, String)]) -> Self {
+    pub fn of(graph: &Graph, lines: &QuotedLines<'_>, called_modules: &[(NodeId, String)]) -> Self {
         let (paths, of_node) = (Paths::default(), vec![None; graph.nodes().len()]);
         let mut anchors = Self { paths, of_node, named: 0, containers: <_>::default(), called: <_>::default() };
         for (id, path) in called_modules {
@@ -33,7 +33,7 @@ impl Anchors {
             let scope = anchors.scope_above(module, lines.at(*id));
             anchors.of_node[*id] = Some(Anchor { module, scope });
         }
-        for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node)) {
+        for (id, node) in graph.iter().filter(|(_, node)| is_statement(node)) {
             if anchors.of_node[id].is_none() {
                 anchors.of_node[id] = anchors.of_reader(graph, node, lines.at(id));
             }
@@ -46,7 +46,7 @@ impl Anchors {
         anchors
     }
 
-    fn of_reader(&mut self, graph: &Graph, node: &Node, line: &Line<'_>) -> Option<Anchor> {
+    fn of_reader(&mut self, graph: &Graph, node: &Node, line: &QuotedLine<'_>) -> Option<Anchor> {
         let read = node.inputs().map(|id| &graph.nodes()[id]).chain([node]);
         let mut states = read.filter_map(|input| input.details().state.as_ref()).peekable();
         // A checkpoint or a `cond` only hands parameters on to its subgraph.
@@ -84,7 +84,7 @@ impl Anchors {
     }
 
     /// The module whose attribute `X`, in a `self.X` of the line, is or holds `module`.
-    fn scope_above(&mut self, module: ModuleId, line: &Line<'_>) -> Option<ModuleId> {
+    fn scope_above(&mut self, module: ModuleId, line: &QuotedLine<'_>) -> Option<ModuleId> {
         let (attribute, used) = self.attribute_above(module, line)?;
         if used.is_called && used.chain.len() == 1 {
             self.called.insert(attribute);
@@ -94,7 +94,7 @@ impl Anchors {
         Some(self.paths.parent(attribute))
     }
 
-    pub fn attribute_above<'a>(&self, module: ModuleId, line: &'a Line<'_>) -> Option<(ModuleId, &'a SelfUse<'a>)> {
+    pub fn attribute_above<'a>(&self, module: ModuleId, line: &'a QuotedLine<'_>) -> Option<(ModuleId, &'a SelfUse<'a>)> {
         self.paths
             .upward(module)
             .find_map(|id| Some((id, line.uses.iter().find(|used| same_name(used.chain[0], self.paths.name(id)))?)))

@@ -1,7 +1,7 @@
 //! Groups nodes into calls of functions. The nodes of one call share a `self`.
 
 use super::anchors::Anchors;
-use super::code::{Line, Lines, is_statement};
+use super::code::{QuotedLine, QuotedLines, is_statement};
 use crate::analysis::modules::ModuleId;
 use crate::model::{Graph, NodeId};
 
@@ -32,7 +32,7 @@ impl Call {
 }
 
 /// For each line, a number that it shares with the lines that are surely in its function.
-fn functions(lines: &[Line<'_>]) -> Vec<usize> {
+fn functions(lines: &[QuotedLine<'_>]) -> Vec<usize> {
     let mut order = Vec::from_iter(0..lines.len());
     order.sort_unstable_by_key(|&id| (lines[id].file, lines[id].number));
     let goes_on = |&a: &usize, &b: &usize| {
@@ -48,7 +48,7 @@ fn functions(lines: &[Line<'_>]) -> Vec<usize> {
 }
 
 /// In the order of their first nodes. Nodes without a frame are in no call.
-pub fn find(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors) -> Vec<Call> {
+pub fn find(graph: &Graph, lines: &QuotedLines<'_>, anchors: &Anchors) -> Vec<Call> {
     let functions = functions(lines.all());
     let mut calls: Vec<Call> = Vec::new();
     let mut latest: Vec<Option<usize>> = vec![None; functions.len()];
@@ -56,7 +56,7 @@ pub fn find(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors) -> Vec<Call> {
     let is_alike =
         |a: NodeId, b: NodeId| lines.id(a) == lines.id(b) && graph.nodes()[a].target == graph.nodes()[b].target;
     let mut latest_anchor = None;
-    for (id, _) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node) && !node.stack.is_empty()) {
+    for (id, _) in graph.iter().filter(|(_, node)| is_statement(node) && !node.stack.is_empty()) {
         let (function, scope) = (functions[lines.id(id)], scope_of(id));
         let last_anchor = latest_anchor;
         latest_anchor = anchors.of_node[id].map(|_| id).or(last_anchor);

@@ -19,7 +19,7 @@ pub struct SelfUse<'a> {
 }
 
 #[derive(Default)]
-pub struct Line<'a> {
+pub struct QuotedLine<'a> {
     pub file: &'a str,
     pub number: u32,
     pub function: Option<&'a str>,
@@ -31,7 +31,7 @@ pub struct Line<'a> {
     words: Vec<&'a str>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> QuotedLine<'a> {
     pub fn of(frame: Option<&'a Frame>) -> Self {
         let Some(frame) = frame else { return Self::default() };
         let code = frame.code.as_deref().filter(|code| code.len() <= LONGEST_LINE).unwrap_or_default();
@@ -63,7 +63,7 @@ impl<'a> Line<'a> {
     }
 
     /// How many lines further down `later` is, if it can be in the same function.
-    pub fn distance_to(&self, later: &Line<'_>) -> Option<u32> {
+    pub fn distance_to(&self, later: &QuotedLine<'_>) -> Option<u32> {
         let has_returned = self.is_return() && !self.is_open();
         let is_alike = (self.file, self.function) == (later.file, later.function);
         later.number.checked_sub(self.number).filter(|&distance| is_alike && (distance == 0 || !has_returned))
@@ -98,21 +98,21 @@ impl<'a> Line<'a> {
     }
 }
 
-/// A position in [`Lines::all`].
+/// A position in [`QuotedLines::all`].
 pub type LineId = usize;
 
 /// Each line once. Nodes without a frame share an empty one.
-pub struct Lines<'a> {
-    lines: Vec<Line<'a>>,
+pub struct QuotedLines<'a> {
+    lines: Vec<QuotedLine<'a>>,
     of_node: Vec<LineId>,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> QuotedLines<'a> {
     pub fn of(graph: &'a Graph) -> Self {
         let (mut lines, mut of_node, mut known) = (Vec::new(), Vec::new(), FxHashMap::default());
         for run in graph.nodes().chunk_by(|a, b| std::ptr::eq(&*a.stack, &*b.stack)) {
             let id = *known.entry(place(&run[0])).or_insert_with(|| {
-                lines.push(Line::of(run[0].stack.last()));
+                lines.push(QuotedLine::of(run[0].stack.last()));
                 lines.len() - 1
             });
             of_node.resize(of_node.len() + run.len(), id);
@@ -120,7 +120,7 @@ impl<'a> Lines<'a> {
         Self { lines, of_node }
     }
 
-    pub fn all(&self) -> &[Line<'a>] {
+    pub fn all(&self) -> &[QuotedLine<'a>] {
         &self.lines
     }
 
@@ -128,7 +128,7 @@ impl<'a> Lines<'a> {
         self.of_node[node]
     }
 
-    pub fn at(&self, node: NodeId) -> &Line<'a> {
+    pub fn at(&self, node: NodeId) -> &QuotedLine<'a> {
         &self.lines[self.of_node[node]]
     }
 
@@ -137,7 +137,7 @@ impl<'a> Lines<'a> {
         let mut start = 0;
         self.of_node.chunk_by(|a, b| a == b).map(move |run| {
             start += run.len();
-            start - run.len()..start
+            NodeId::new(start - run.len())..NodeId::new(start)
         })
     }
 }

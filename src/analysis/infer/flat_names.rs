@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::{Line, Lines};
+use super::code::{QuotedLine, QuotedLines};
 use crate::analysis::modules::DEEPEST;
 use crate::model::{Graph, Node};
 
@@ -21,17 +21,17 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn new<'a>(graph: &'a Graph, names: impl Iterator<Item = (String, &'a Node)>) -> Self {
-        let lines = Lines::of(graph);
+        let lines = QuotedLines::of(graph);
         let quoted = lines.all().iter().flat_map(|line| &line.uses).flat_map(|used| used.chain.iter().copied());
         let attributes = quoted.chain(USUAL).map(str::to_owned).collect();
         let mut modules = FxHashSet::default();
         for (flat, node) in names {
-            let line = Line::of(node.stack.last());
+            let line = QuotedLine::of(node.stack.last());
             let own = line.uses.iter().map(|used| used.chain[0]).chain(USUAL);
             let holders = own.filter_map(|attribute| flat.strip_suffix(attribute)?.strip_suffix(['_', '.']));
             modules.extend(holders.min_by_key(|holder| holder.len()).map(str::to_owned));
         }
-        let calls = graph.nodes().iter().flat_map(|node| node.modules.iter()).filter(|call| !call.inferred);
+        let calls = graph.nodes().iter().flat_map(|node| node.modules.iter()).filter(|call| call.certainty.is_stated());
         let paths: FxHashSet<&str> = calls.map(|call| &*call.path).collect();
         let flatten = |path: &str| path.to_lowercase().replace('.', "_");
         Self { attributes, modules, stated: paths.into_iter().map(|path| (flatten(path), path.to_owned())).collect() }

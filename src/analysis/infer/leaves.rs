@@ -5,14 +5,14 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::anchors::Anchors;
-use super::code::{Lines, is_statement};
+use super::code::{QuotedLines, is_statement};
 use super::scopes::Scope;
 use crate::analysis::modules::{ModuleId, ROOT};
 use crate::model::{Graph, Node, NodeId};
 
 struct Placing<'a> {
     graph: &'a Graph,
-    lines: &'a Lines<'a>,
+    lines: &'a QuotedLines<'a>,
     anchors: &'a mut Anchors,
     scopes: &'a [Scope],
     /// The functions that the graph's frames name: `self.X(…)` is no module if X is among them.
@@ -20,7 +20,7 @@ struct Placing<'a> {
     modules: Vec<ModuleId>,
 }
 
-pub fn place(graph: &Graph, lines: &Lines<'_>, anchors: &mut Anchors, scopes: &[Scope]) -> Vec<ModuleId> {
+pub fn place(graph: &Graph, lines: &QuotedLines<'_>, anchors: &mut Anchors, scopes: &[Scope]) -> Vec<ModuleId> {
     let known = anchors.of_node.iter().zip(scopes);
     let modules = known.map(|(anchor, scope)| anchor.map_or(scope.module, |anchor| anchor.module)).collect();
     let methods = lines.all().iter().filter_map(|line| line.function).collect();
@@ -65,7 +65,7 @@ impl Placing<'_> {
         let (graph, line) = (self.graph, self.lines.at(run.start));
         let (mut waiting, mut unexplained, mut before) = (Vec::new(), Vec::new(), None);
         let has_bare_calls = !self.bare_calls(run.start).is_empty();
-        for id in run.clone().filter(|&id| is_statement(&graph.nodes()[id])).map(Some).chain([None]) {
+        for id in NodeId::each(run.clone()).filter(|&id| is_statement(&graph.nodes()[id])).map(Some).chain([None]) {
             let after = id.and_then(|id| self.anchors.of_node[id]).map(|anchor| anchor.module);
             if let Some(id) = id.filter(|_| after.is_none()) {
                 waiting.extend((!line.spells(&graph.nodes()[id])).then_some(id));
@@ -146,8 +146,8 @@ impl Placing<'_> {
 
     /// A `forward` without parameters is the one bare call of the line that takes its result or makes its input.
     fn name_callee(&mut self, callee: Range<NodeId>, before: Option<Range<NodeId>>, after: Option<Range<NodeId>>) {
-        let reads = |mut readers: Range<NodeId>, value: NodeId| {
-            readers.any(|id| self.graph.nodes()[id].inputs().any(|input| input == value))
+        let reads = |readers: Range<NodeId>, value: NodeId| {
+            NodeId::each(readers).any(|id| self.graph.nodes()[id].inputs().any(|input| input == value))
         };
         let takes_result = after.filter(|after| reads(after.clone(), callee.end - 1)).map(|after| after.start);
         let makes_input = before.map(|before| before.end - 1).filter(|&id| {
@@ -161,7 +161,7 @@ impl Placing<'_> {
                 && self.anchors.paths.holds(self.scopes[callee.start].module, scope)
             {
                 let module = self.anchors.paths.add_child(scope, name);
-                return self.modules[callee].fill(module);
+                return self.modules[callee.start.index()..callee.end.index()].fill(module);
             }
         }
     }

@@ -43,12 +43,12 @@ pub fn from_names(graph: &mut Graph) {
     if (named.called.is_empty() && !graph.nodes().iter().any(is_state)) || has_modules(graph) {
         return;
     }
-    let lines = code::Lines::of(graph);
+    let lines = code::QuotedLines::of(graph);
     let mut anchors = anchors::Anchors::of(graph, &lines, &named.called);
     let calls = calls::find(graph, &lines, &anchors);
     let scopes = scopes::of_nodes(graph, &lines, &anchors, &calls);
     let modules = leaves::place(graph, &lines, &mut anchors, &scopes);
-    for (id, stack) in stacks::build(graph, &anchors, &calls, &modules).into_iter().enumerate() {
+    for (id, stack) in graph.ids().zip(stacks::build(graph, &anchors, &calls, &modules)) {
         graph.set_modules(id, stack);
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use super::flat_names::Splitter;
-use crate::model::{Graph, Kind, Node, NodeId, Op, State};
+use crate::model::{Certainty, Graph, Kind, Node, NodeId, Op, State};
 
 const BUFFERS: [&str; 3] = ["running_mean", "running_var", "num_batches_tracked"];
 /// Attributes of torch's wrappers, whose first underscore Dynamo's names lose.
@@ -21,7 +21,7 @@ pub fn read(graph: &Graph) -> Named {
     let mut named = Named::default();
     let splitter = LazyCell::new(|| Splitter::new(graph, graph.nodes().iter().filter_map(flat_name)));
     let keeps_paths = matches!(graph.info.kind, Kind::Fx | Kind::Export);
-    for (id, node) in graph.nodes().iter().enumerate() {
+    for (id, node) in graph.iter() {
         let path = || match flat_name(node) {
             Some((flat, _)) => Some(splitter.split(&flat)),
             None => (keeps_paths && !node.target().is_empty()).then(|| node.target().to_owned()),
@@ -43,7 +43,7 @@ pub fn read(graph: &Graph) -> Named {
             _ => None,
         };
         if let Some((path, is_buffer)) = state.filter(|_| node.details().state.is_none()) {
-            named.states.push((id, State { path: path.into(), is_buffer, inferred: true }));
+            named.states.push((id, State { path: path.into(), is_buffer, certainty: Certainty::Inferred }));
         }
     }
     named

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::anchors::Anchors;
 use super::calls::Call;
-use super::code::Lines;
+use super::code::QuotedLines;
 use crate::analysis::modules::{ModuleId, ROOT};
 use crate::model::{Graph, NodeId};
 
@@ -34,14 +34,14 @@ impl Scope {
 
 struct Search<'a> {
     graph: &'a Graph,
-    lines: &'a Lines<'a>,
+    lines: &'a QuotedLines<'a>,
     anchors: &'a Anchors,
     /// The nodes whose `self` is known, with their call's function.
     placed: BTreeMap<NodeId, (ModuleId, Option<usize>)>,
 }
 
-pub fn of_nodes(graph: &Graph, lines: &Lines<'_>, anchors: &Anchors, calls: &[Call]) -> Vec<Scope> {
-    let anchored = anchors.of_node.iter().enumerate().filter_map(|(id, anchor)| {
+pub fn of_nodes(graph: &Graph, lines: &QuotedLines<'_>, anchors: &Anchors, calls: &[Call]) -> Vec<Scope> {
+    let anchored = graph.ids().zip(&anchors.of_node).filter_map(|(id, anchor)| {
         anchor.map(|anchor| (id, (anchor.scope.unwrap_or_else(|| anchors.caller(anchor.module)), None)))
     });
     let mut search = Search { graph, lines, anchors, placed: anchored.collect() };
@@ -98,7 +98,7 @@ impl Search<'_> {
     fn named_by_caller(&self, call: &Call) -> Option<Scope> {
         let line = self.lines.at(call.first());
         let function = line.function.filter(|_| !line.is_in_forward())?;
-        let beside = [call.first().checked_sub(1), Some(call.last() + 1)].into_iter().flatten();
+        let beside = [call.first().previous(), Some(call.last() + 1)].into_iter().flatten();
         let mut callers = beside.filter_map(|id| Some((id, self.placed.get(&id)?.0)));
         callers.find(|&(id, _)| self.lines.at(id).mentions(function)).map(|(_, module)| Scope::exact(module))
     }

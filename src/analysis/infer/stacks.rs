@@ -4,7 +4,7 @@ use super::anchors::Anchors;
 use super::calls::Call;
 use super::code::is_statement;
 use crate::analysis::modules::{ModuleId, ROOT};
-use crate::model::{Graph, ModuleCall, NodeId, Op, Shared};
+use crate::model::{Certainty, Graph, ModuleCall, NodeId, Op, Shared};
 
 /// A stretch of nodes that are all inside one module.
 struct Visit {
@@ -23,7 +23,7 @@ fn visits(graph: &Graph, anchors: &Anchors, calls: &[Call], modules: &[ModuleId]
     let mut of_node = vec![None; modules.len()];
     let mut last_read: Vec<Option<NodeId>> = vec![None; modules.len()];
     let mut entries = calls.iter().filter(|call| call.follows == call.scope).peekable();
-    for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| is_statement(node)) {
+    for (id, node) in graph.iter().filter(|(_, node)| is_statement(node)) {
         let module = modules[id];
         while open.pop_if(|visit| !paths.holds(visits[*visit].module, module)).is_some() {}
         // A module that is called twice in a row is never seen to be left.
@@ -60,7 +60,7 @@ pub fn build(graph: &Graph, anchors: &Anchors, calls: &[Call], modules: &[Module
         let call = latest_call[visit.module].map_or(0, |call| call + u32::from(visit.is_new_call));
         latest_call[visit.module] = Some(call);
         let mut stack = visit.outer.map(|outer| stacks[outer].to_vec()).unwrap_or_default();
-        stack.push(ModuleCall { path: anchors.paths.path(visit.module).clone(), class: None, call, inferred: true });
+        stack.push(ModuleCall { path: anchors.paths.path(visit.module).clone(), class: None, call, certainty: Certainty::Inferred });
         stacks.push(stack.into());
     }
     of_node.into_iter().map(|visit| visit.map(|visit| stacks[visit].clone()).unwrap_or_default()).collect()

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::runs::{Alignment, Line, line_of};
-use super::stage::{Pass, Stage, Tensor, tensor};
-use crate::model::{Node, NodeId, Op};
+use super::runs::{Alignment, SourceLine, line_of};
+use super::stage::{Stage, Tensor, tensor};
+use crate::model::{Node, NodeId, Op, Pass};
 use crate::text::python;
 
 /// In the order of the graph.
@@ -73,7 +73,7 @@ fn among_calls(from: (&Stage, Pass), calls: &[NodeId], to: (&Stage, Pass)) -> Ve
         return Vec::new();
     }
     let alignment = Alignment::new(from, to);
-    let mut by_partners: FxHashMap<(Line<'_>, Range<usize>), Vec<NodeId>> = FxHashMap::default();
+    let mut by_partners: FxHashMap<(SourceLine<'_>, Range<usize>), Vec<NodeId>> = FxHashMap::default();
     let mut unplaced = Vec::new();
     for &id in calls {
         match line_of(from.0.node(id)).filter(|&line| alignment.to.has_line(line)) {
@@ -146,7 +146,7 @@ fn between_neighbours(from: &Stage, ids: &[NodeId], to: (&Stage, Pass), alignmen
     let mut found = Vec::new();
     for ((span, has_line), tensors) in by_span {
         let may_fit = |node: &Node| node.is_call() && !(has_line && line_of(node).is_some());
-        let nearby: Vec<NodeId> = span.filter(|&id| may_fit(to.0.node(id))).collect();
+        let nearby: Vec<NodeId> = NodeId::each(span).filter(|&id| may_fit(to.0.node(id))).collect();
         let count = found.len();
         found.extend(nearby.iter().filter(|&&id| tensors.contains(&tensor(to.0.node(id)))));
         if found.len() == count && !has_line {

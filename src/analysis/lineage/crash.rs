@@ -36,7 +36,7 @@ pub fn by_counting_lines(graph: &Graph, line: u32) -> Vec<NodeId> {
     const FIRST_LINE: usize = 5;
     let is_placeholder = |node: &&Node| node.op == Some(Op::Placeholder);
     let placeholders = || graph.nodes().iter().filter(is_placeholder);
-    let statements: Vec<NodeId> = (0..graph.nodes().len()).filter(|&id| !is_placeholder(&&graph.nodes()[id])).collect();
+    let statements: Vec<NodeId> = graph.ids().filter(|&id| !is_placeholder(&&graph.nodes()[id])).collect();
     let prologues = match graph.info.kind {
         // A line `l_x_ = L_x_` for each input that is renamed.
         Kind::Dynamo | Kind::PreGrad => vec![placeholders().filter(|node| node.target() != node.name).count()],

@@ -18,7 +18,7 @@ pub fn spans(calls: &[Call], graph: &Graph) -> Vec<Range<NodeId>> {
             by_operator.entry(operator).or_default().0.push(at);
         }
     }
-    for (id, node) in graph.nodes().iter().enumerate().filter(|(_, node)| node.is_call()) {
+    for (id, node) in graph.iter().filter(|(_, node)| node.is_call()) {
         if let Some((_, nodes)) = by_operator.get_mut(node.operator()) {
             nodes.push(id);
         }
@@ -32,8 +32,8 @@ pub fn spans(calls: &[Call], graph: &Graph) -> Vec<Range<NodeId>> {
         let (before, after) = pairs.split_at(pairs.partition_point(|pair| pair.0 < at));
         match after.first() {
             Some(&(paired, node)) if paired == at => node..node + 1,
-            _ if call.library_operator().is_some() => 0..0,
-            next => before.last().map_or(0, |pair| pair.1 + 1)..next.map_or(graph.nodes().len(), |pair| pair.1),
+            _ if call.library_operator().is_some() => Range::default(),
+            next => before.last().map_or(NodeId::default(), |pair| pair.1 + 1)..next.map_or(graph.end(), |pair| pair.1),
         }
     };
     calls.iter().enumerate().map(span).collect()

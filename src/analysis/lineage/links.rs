@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::runs::line_of;
-use super::stage::{Pass, Stage};
-use crate::model::NodeId;
+use super::stage::Stage;
+use crate::model::{NodeId, Pass};
 
 /// A stage's position in its family, and a node of it.
 pub type Member = (usize, NodeId);
@@ -45,7 +45,7 @@ pub fn by_sequence_number(stages: &[Stage]) -> Vec<(Member, Member)> {
         let is_unlinked = |stage: &Stage| stage.graph.nodes().iter().all(|node| node.details().from.is_empty());
         let lowered = stages.iter().enumerate().filter(move |(_, stage)| !stage.is_traced() && is_unlinked(stage));
         lowered.flat_map(move |(at, stage)| {
-            stage.nodes_of(pass).filter_map(move |id| {
+            NodeId::each(stage.nodes_of(pass)).filter_map(move |id| {
                 let node = stage.node(id);
                 Some(((node.details().seq_nr?, line_of(node)?), (at, id)))
             })

@@ -16,15 +16,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::links::Links;
 pub use self::links::Member;
-pub use self::stage::Pass;
 use self::stage::Stage;
-use crate::model::{Graph, Kind, NodeId};
+use crate::model::{Certainty, Graph, Kind, NodeId, Pass};
 
 /// What some nodes are in one stage.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Match {
     pub nodes: Vec<NodeId>,
-    pub exact: bool,
+    pub certainty: Certainty,
 }
 
 /// The graphs of one compile, in the order in which they were printed.
@@ -104,7 +103,7 @@ impl Followed<'_> {
         let mut nodes = self.linked[stage].clone();
         if !nodes.is_empty() {
             nodes.sort_unstable();
-            return Match { nodes, exact: true };
+            return Match { nodes, certainty: Certainty::Stated };
         }
         // Nodes that have lost their line are better looked for by way of a stage in which they still have it.
         let lacks_line = |at: usize| {
@@ -112,7 +111,7 @@ impl Followed<'_> {
         };
         let mut bases = std::iter::once(self.start).chain((0..stages.len()).rev());
         let base = bases.find(|&at| !self.linked[at].is_empty() && !lacks_line(at)).unwrap_or(self.start);
-        Match { nodes: candidates::find(&stages[base], &self.linked[base], &stages[stage]), exact: false }
+        Match { nodes: candidates::find(&stages[base], &self.linked[base], &stages[stage]), certainty: Certainty::Inferred }
     }
 }
 

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::stage::{Pass, Stage};
-use crate::model::{Node, NodeId};
+use super::stage::Stage;
+use crate::model::{Node, NodeId, Pass};
 
-pub type Line<'a> = (&'a str, u32);
+pub type SourceLine<'a> = (&'a str, u32);
 
-pub fn line_of(node: &Node) -> Option<Line<'_>> {
+pub fn line_of(node: &Node) -> Option<SourceLine<'_>> {
     node.frame().filter(|_| node.is_call()).map(|frame| (&*frame.file, frame.line))
 }
 
@@ -20,17 +20,17 @@ pub fn line_of(node: &Node) -> Option<Line<'_>> {
 #[derive(Default)]
 pub struct Runs<'a> {
     pub nodes: Vec<Vec<NodeId>>,
-    by_line: FxHashMap<Line<'a>, Vec<usize>>,
+    by_line: FxHashMap<SourceLine<'a>, Vec<usize>>,
     run_of: Vec<Option<u32>>,
     /// The nodes that stand in no run, as recomputed ones do.
-    strays: FxHashMap<Line<'a>, Vec<NodeId>>,
+    strays: FxHashMap<SourceLine<'a>, Vec<NodeId>>,
 }
 
 impl<'a> Runs<'a> {
     /// A line that is not among `shared` is passed over, so that the runs around it join as in the other stage.
-    fn new(stage: &'a Stage, pass: Pass, shared: &FxHashSet<Line<'a>>) -> Self {
+    fn new(stage: &'a Stage, pass: Pass, shared: &FxHashSet<SourceLine<'a>>) -> Self {
         let mut runs = Self { run_of: vec![None; stage.graph.nodes().len()], ..Self::default() };
-        let mut ids = Vec::from_iter(stage.nodes_of(pass));
+        let mut ids = Vec::from_iter(NodeId::each(stage.nodes_of(pass)));
         if pass == Pass::Backward {
             ids.reverse();
         }
@@ -62,18 +62,18 @@ impl<'a> Runs<'a> {
     }
 
     pub fn run_of(&self, id: NodeId) -> Option<usize> {
-        self.run_of.get(id).copied().flatten().map(|run| run as usize)
+        self.run_of.get(id.index()).copied().flatten().map(|run| run as usize)
     }
 
-    pub fn strays(&self, line: Line<'a>) -> &[NodeId] {
+    pub fn strays(&self, line: SourceLine<'a>) -> &[NodeId] {
         self.strays.get(&line).map_or(&[], Vec::as_slice)
     }
 
-    pub fn has_line(&self, line: Line<'a>) -> bool {
+    pub fn has_line(&self, line: SourceLine<'a>) -> bool {
         self.by_line.contains_key(&line) || self.strays.contains_key(&line)
     }
 
-    pub fn of_line(&self, line: Line<'a>) -> &[usize] {
+    pub fn of_line(&self, line: SourceLine<'a>) -> &[usize] {
         self.by_line.get(&line).map_or(&[], Vec::as_slice)
     }
 }
@@ -83,8 +83,8 @@ fn takes_part(stage: &Stage, pass: Pass, id: NodeId) -> bool {
     pass == Pass::Forward || stage.is_gradient(id)
 }
 
-fn lines(stage: &Stage, pass: Pass) -> FxHashSet<Line<'_>> {
-    stage.nodes_of(pass).filter(|&id| takes_part(stage, pass, id)).filter_map(|id| line_of(stage.node(id))).collect()
+fn lines(stage: &Stage, pass: Pass) -> FxHashSet<SourceLine<'_>> {
+    NodeId::each(stage.nodes_of(pass)).filter(|&id| takes_part(stage, pass, id)).filter_map(|id| line_of(stage.node(id))).collect()
 }
 
 pub struct Alignment<'a> {
@@ -107,7 +107,7 @@ impl<'a> Alignment<'a> {
     }
 
     /// Which of the runs that `line` has in the other stage may be the one that `id` stands in.
-    pub fn partners(&self, id: NodeId, line: Line<'a>) -> Range<usize> {
+    pub fn partners(&self, id: NodeId, line: SourceLine<'a>) -> Range<usize> {
         let theirs = self.to.of_line(line);
         let Some(run) = self.from.run_of(id) else { return 0..theirs.len() };
         let before = self.pairs[..self.pairs.partition_point(|pair| pair.0 <= run)].last();
@@ -121,7 +121,7 @@ impl<'a> Alignment<'a> {
     pub fn landmarks(&self) -> Vec<(NodeId, Range<NodeId>)> {
         let landmark = |&(ours, theirs): &(usize, usize)| {
             let theirs = &self.to.nodes[theirs];
-            Some((*self.from.nodes[ours].first()?, *theirs.first()?..theirs.last()? + 1))
+            Some((*self.from.nodes[ours].first()?, *theirs.first()?..*theirs.last()? + 1))
         };
         let mut landmarks: Vec<_> = self.pairs.iter().filter_map(landmark).collect();
         landmarks.sort_unstable_by_key(|(first, _)| *first);

@@ -6,13 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
-use crate::model::{Dim, Graph, Kind, Name, Node, NodeId, Op};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pass {
-    Forward,
-    Backward,
-}
+use crate::model::{Dim, Graph, Kind, Name, Node, NodeId, Op, Pass};
 
 pub struct Stage {
     pub graph: Arc<Graph>,
@@ -26,20 +20,20 @@ impl Stage {
         let nodes = graph.nodes();
         let mut gradients = Vec::with_capacity(nodes.len());
         for node in nodes {
-            gradients.push(is_tangent(node) || node.inputs().any(|input| gradients.get(input) == Some(&true)));
+            gradients.push(is_tangent(node) || node.inputs().any(|input| gradients.get(input.index()) == Some(&true)));
         }
-        let first_gradient = (0..nodes.len()).find(|&id| gradients[id] && nodes[id].is_call());
+        let first_gradient = graph.ids().find(|&id| gradients[id] && nodes[id].is_call());
         let backward_from = match (graph.info.kind, first_gradient) {
             (Kind::Joint, Some(first)) => first,
-            (Kind::Backward | Kind::PostGrad | Kind::Fx, Some(_)) => 0,
+            (Kind::Backward | Kind::PostGrad | Kind::Fx, Some(_)) => NodeId::default(),
             // A branch of a backward graph has other names for its gradients.
             (Kind::Backward, None) => {
                 gradients.fill(true);
-                0
+                NodeId::default()
             }
             _ => {
                 gradients.fill(false);
-                nodes.len()
+                graph.end()
             }
         };
         Self { graph, gradients, backward_from }
@@ -59,19 +53,19 @@ impl Stage {
 
     pub fn nodes_of(&self, pass: Pass) -> Range<NodeId> {
         match pass {
-            Pass::Forward => 0..self.backward_from,
-            Pass::Backward => self.backward_from..self.gradients.len(),
+            Pass::Forward => NodeId::default()..self.backward_from,
+            Pass::Backward => self.backward_from..self.graph.end(),
         }
     }
 
     /// Whether it holds nothing but a backward pass.
     pub fn is_backward(&self) -> bool {
-        self.backward_from == 0
+        self.backward_from == NodeId::default()
     }
 
     /// Whether its nodes are the calls as the user wrote them, and not the ATen operators that those run.
     pub fn is_traced(&self) -> bool {
-        matches!(self.graph.info.kind, Kind::Dynamo | Kind::PreGrad)
+        self.graph.info.kind.is_traced()
     }
 
     pub fn is_subgraph(&self) -> bool {
@@ -85,7 +79,7 @@ impl Stage {
     /// The placeholders, without the incoming gradients or only those.
     pub fn inputs(&self, tangents: bool) -> Vec<NodeId> {
         let is_wanted = |node: &Node| node.op == Some(Op::Placeholder) && is_tangent(node) == tangents;
-        (0..self.gradients.len()).filter(|&id| is_wanted(self.node(id))).collect()
+        self.graph.ids().filter(|&id| is_wanted(self.node(id))).collect()
     }
 
     /// Equal for two prints of one graph, whatever metadata each has.

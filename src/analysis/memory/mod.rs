@@ -35,8 +35,8 @@ fn aliased(graph: &Graph, node: &Node) -> Option<NodeId> {
 /// For each node, the node that allocated its storage.
 pub fn storages(graph: &Graph) -> Vec<NodeId> {
     let mut storages: Vec<NodeId> = Vec::with_capacity(graph.nodes().len());
-    for (id, node) in graph.nodes().iter().enumerate() {
-        storages.push(aliased(graph, node).and_then(|input| storages.get(input).copied()).unwrap_or(id));
+    for (id, node) in graph.iter() {
+        storages.push(aliased(graph, node).and_then(|input| storages.get(input.index()).copied()).unwrap_or(id));
     }
     storages
 }

@@ -23,6 +23,20 @@ impl Size {
         Self::stated(node).unwrap_or_else(Self::unknown)
     }
 
+    pub fn of_bytes(bytes: u64) -> Self {
+        Self { constant: bytes, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn plus(mut self, more: &Self) -> Self {
+        self += more;
+        self
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
     pub fn unknown() -> Self {
         Self { is_partial: true, ..Self::default() }
     }

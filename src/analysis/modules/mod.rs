@@ -5,12 +5,27 @@ mod rows;
 mod tree;
 
 pub use paths::{DEEPEST, ModuleId, Paths, ROOT, owner};
-pub use rows::{Figures, Row, rows};
+pub use rows::{ModuleRow, rows};
 pub use tree::Tree;
+
+use rustc_hash::FxHashSet;
 
 use crate::model::{Graph, NodeId, Op};
 
+/// The nodes that stand for parameters, each parameter once.
+pub fn parameters(graph: &Graph) -> impl Iterator<Item = NodeId> {
+    let mut seen = FxHashSet::default();
+    graph.ids().filter(move |&id| {
+        let node = &graph.nodes()[id];
+        let Some(state) = &node.details().state else { return false };
+        let is_new_path = seen.insert(&*state.path);
+        // Two models in one graph have the same paths, but each reads its own inputs.
+        let is_of_another_model = node.op != Some(Op::GetAttr) && graph.users(id).len() > 0;
+        !state.is_buffer && (is_new_path || is_of_another_model)
+    })
+}
+
 /// The node whose stack torch's `first_call_function_nn_module_stack` gives.
 pub fn first_call_in_a_module(graph: &Graph) -> Option<NodeId> {
-    graph.nodes().iter().position(|node| node.op == Some(Op::CallFunction) && !node.modules.is_empty())
+    graph.first(|node| node.op == Some(Op::CallFunction) && !node.modules.is_empty())
 }

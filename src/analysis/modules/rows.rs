@@ -1,13 +1,12 @@
 //! The module tree as flat rows, in which layers that repeat stand once.
 
 use super::{ModuleId, ROOT, Tree};
-use crate::analysis::memory::Size;
 use crate::model::{Graph, NodeId};
 
 /// A module that is called more often, such as a recurrent cell, gets no row for each call.
 const MOST_CALL_ROWS: usize = 8;
 
-pub struct Row {
+pub struct ModuleRow {
     /// The root's is 0. A row's descendants are the rows after it that are deeper.
     pub depth: usize,
     pub has_children: bool,
@@ -23,31 +22,7 @@ pub struct Row {
     pub call: Option<u32>,
 }
 
-/// The sums over all of a row's modules.
-pub struct Figures {
-    pub nodes: usize,
-    /// Absent for a single call.
-    pub parameters: Option<Size>,
-    /// Absent for a single call, and without a backward graph.
-    pub saved: Option<Size>,
-}
-
-impl Row {
-    pub fn figures(&self, tree: &Tree) -> Figures {
-        let (mut nodes, mut parameters, mut saved) = (0, Size::default(), Size::default());
-        for module in self.modules.iter().map(|&id| tree.module(id)) {
-            nodes += self.call.map_or(module.nodes, |call| module.calls.get(&call).copied().unwrap_or(0));
-            parameters += &module.parameters;
-            saved += &module.saved;
-        }
-        let is_whole = self.call.is_none();
-        Figures {
-            nodes,
-            parameters: is_whole.then_some(parameters),
-            saved: (is_whole && tree.has_saved).then_some(saved),
-        }
-    }
-
+impl ModuleRow {
     /// In order. `graph` is the one that `tree` was made of.
     pub fn nodes(&self, tree: &Tree, graph: &Graph) -> Vec<NodeId> {
         let is_in_call = |module: ModuleId, node: NodeId, call: u32| {
@@ -111,10 +86,10 @@ impl Row {
 }
 
 /// Each row before its children, the root first.
-pub fn rows(tree: &Tree) -> Vec<Row> {
+pub fn rows(tree: &Tree) -> Vec<ModuleRow> {
     let (path, name) = (String::new(), String::new());
     let mut waiting =
-        vec![Row { depth: 0, has_children: false, modules: vec![ROOT], path, name, repeats: 1, call: None }];
+        vec![ModuleRow { depth: 0, has_children: false, modules: vec![ROOT], path, name, repeats: 1, call: None }];
     let mut rows = Vec::new();
     while let Some(mut row) = waiting.pop() {
         let (calls, children) = (row.calls(tree), row.children(tree));

@@ -140,6 +140,12 @@ impl Cursor {
         }
     }
 
+    /// Checks and passes one value, and gives its offset and text.
+    pub fn raw_value(&mut self, content: &Content) -> Step<(u64, &[u8])> {
+        let (offset, len) = self.skip_value(content)?;
+        Ok((offset, &self.buffer[self.at - len..self.at]))
+    }
+
     pub fn value(&mut self, content: &Content) -> Step<Json> {
         let (_, len) = self.skip_value(content)?;
         json::from_slice(&self.buffer[self.at - len..self.at]).or_else(|error| self.broken(&error.to_string()))

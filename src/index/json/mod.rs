@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 use self::cursor::{Cursor, Step, Stop};
 pub use self::graph::JsonGraph;
 use self::object::Object;
-use super::{Catalog, Place};
+use super::{Catalog, FactEntry, Place};
 use crate::input::Content;
 
 /// How much is scanned before the caller gets a chance to show it.
@@ -26,6 +26,7 @@ static TELLING_KEY: LazyLock<Regex> = crate::text::pattern!(
 enum Level {
     Object,
     Graphs,
+    Facts,
     Nodes,
     /// One node a line, with nothing around them.
     NodeLines,
@@ -123,6 +124,14 @@ impl JsonScanner {
             Level::Object => return self.member(content),
             Level::Graphs if self.cursor.take(content, b'{')? => self.enter_object(Level::Object),
             Level::Graphs => return self.cursor.broken("expected a graph, which is an object"),
+            Level::Facts => {
+                let line = Some(self.cursor.line());
+                let (offset, text) = self.cursor.raw_value(content)?;
+                if let Some(object) = self.objects.last_mut() {
+                    object.facts.extend(FactEntry::new(text, Place { offset, line }));
+                }
+                self.needs_comma = true;
+            }
             Level::Nodes | Level::NodeLines => {
                 let (offset, len) = self.cursor.skip_value(content)?;
                 if let Some(object) = self.objects.last_mut() {
@@ -164,6 +173,7 @@ impl JsonScanner {
         let may_be_nodes = key == "nodes" && (self.recognised || self.cursor.is_at_list_of_objects(content)?);
         match key {
             "graphs" if is_top && self.cursor.take(content, b'[')? => self.enter(Level::Graphs),
+            "facts" if is_top && self.cursor.take(content, b'[')? => self.enter(Level::Facts),
             "nodes" if may_be_nodes && self.cursor.take(content, b'[')? => self.start_nodes(Level::Nodes),
             "graphs" | "nodes" if self.recognised => return self.cursor.broken(&format!("`{key}` must be a list")),
             _ if Object::keeps(key) => {

@@ -7,13 +7,14 @@ use serde_json::Value as Json;
 use super::JsonGraph;
 use crate::index::catalog::{GraphBody, Text};
 use crate::index::text::TextScanner;
-use crate::index::{Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
+use crate::index::{Catalog, DocumentEntry, EventEntry, FactEntry, GraphEntry, Place};
 use crate::input::Content;
 use crate::model::{Graph, Origin};
 use crate::parse::{json, pt2};
 
 pub struct Object {
     pub fields: Json,
+    pub facts: Vec<FactEntry>,
     place: Place,
     /// How many graphs the file has before it.
     graphs_before: usize,
@@ -23,7 +24,7 @@ pub struct Object {
 
 impl Object {
     pub fn new(place: Place, graphs_before: usize) -> Self {
-        Self { fields: Json::Object(Default::default()), place, graphs_before, graph: None, nodes: 0 }
+        Self { fields: Json::Object(Default::default()), facts: Vec::new(), place, graphs_before, graph: None, nodes: 0 }
     }
 
     /// Whether the field is worth holding in memory.
@@ -101,6 +102,12 @@ impl Object {
             code.graph += base;
             Arc::new(code)
         }));
+        let renumbered = |fact: &FactEntry| {
+            let mut fact = fact.clone();
+            fact.graph = fact.graph.map(|graph| graph + base);
+            Arc::new(fact)
+        };
+        catalog.facts.extend(self.facts.iter().map(renumbered));
         if let Some(sources) = fields["sources"].as_object() {
             let texts = sources.iter().filter_map(|(file, text)| Some((file.clone(), text.as_str()?.into())));
             Arc::make_mut(&mut catalog.sources).extend(texts);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value as Json;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
 
-use crate::model::{Event, EventKind, Frame, GeneratedCode, Graph, GraphInfo, Kind, Origin, Unparsed};
+use crate::model::{Event, EventKind, Finding, Frame, GeneratedCode, Graph, GraphInfo, Kind, Name, Origin, Run, Unparsed};
 use crate::parse::event;
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
@@ -76,6 +77,7 @@ pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Opt
                 .map(|(file, line)| Frame { file, line, function: text("function"), code: text("code") })
                 .or(read.place),
             node: position(&item["graph"]).zip(item["node"].as_str().map(Into::into)),
+            finding: Finding::deserialize(&item["finding"]).ok().map(Arc::new),
             ..read
         };
         Some((event, detail, position(&item["beside"])))
@@ -87,6 +89,22 @@ pub fn documents(list: &Json) -> impl Iterator<Item = (&str, Origin, &str, Optio
     items(list).filter_map(|item| {
         Some((item["name"].as_str()?, origin(item), item["text"].as_str()?, position(&item["graph"])))
     })
+}
+
+/// The kind of the fact `json`, its run, and the position of its graph. The rest of it is skipped.
+pub fn fact_heading(json: &[u8]) -> Option<(Name, Run, Option<usize>)> {
+    #[derive(Deserialize)]
+    struct Heading {
+        kind: Name,
+        graph: Option<Json>,
+        compile_id: Option<Json>,
+        rank: Option<Json>,
+        pid: Option<Json>,
+        step: Option<u64>,
+    }
+    let Heading { kind, graph, compile_id, rank, pid, step } = super::from_slice(json).ok()?;
+    let origin = origin(&json!({"compile_id": compile_id, "rank": rank, "pid": pid}));
+    Some((kind, Run { origin, step }, graph.as_ref().and_then(position)))
 }
 
 pub fn generated_code(list: &Json) -> impl Iterator<Item = GeneratedCode> {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::expression::{self, parsed};
 use super::syntax::Values;
-use crate::model::{
+use crate::model::{Certainty, 
     Ancestor, Dim, Frame, GraphBuilder, ModuleCall, Name, Node, Op, Shared, State, Value, dtype_abbreviation,
 };
 use crate::parse::interner::Interner;
@@ -159,11 +159,11 @@ impl NodeReader {
             "depth" => node.details_mut().depth = raw.parse().unwrap_or(0),
             "parameter" | "buffer" => {
                 node.details_mut().state =
-                    Some(State { path: expression::one(raw).into(), is_buffer: key == "buffer", inferred: false });
+                    Some(State { path: expression::one(raw).into(), is_buffer: key == "buffer", certainty: Certainty::Stated });
             }
             "state_inferred" => {
                 if let Some(state) = &mut node.details_mut().state {
-                    state.inferred = raw == "true";
+                    state.certainty = Certainty::stated_if(raw != "true");
                 }
             }
             _ => {}

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::interner::Interner;
 use super::{module_stack, target, traceback};
-use crate::model::{Frame, Graph, GraphBuilder, GraphInfo, Kind, ModuleCall, Name, Node, Op, Shared, State};
+use crate::model::{Certainty, Frame, Graph, GraphBuilder, GraphInfo, Kind, ModuleCall, Name, Node, Op, Shared, State};
 use crate::text::python;
 
 const POSITIONAL: u64 = 1;
@@ -46,7 +46,7 @@ fn variant(union: &Json) -> (&str, &Json) {
 fn state(input_spec: &Json) -> Option<State> {
     let (tag, spec) = variant(input_spec);
     let path = spec["parameter_name"].as_str().or(spec["buffer_name"].as_str())?;
-    Some(State { path: path.into(), is_buffer: tag == "buffer", inferred: false })
+    Some(State { path: path.into(), is_buffer: tag == "buffer", certainty: Certainty::Stated })
 }
 
 struct Program {

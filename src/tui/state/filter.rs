@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::State;
 use crate::analysis::modules::{self, Row, Tree};
-use crate::analysis::query::Query;
+use crate::query::Query;
 use crate::model::{Graph, NodeId};
 use crate::present::outline;
 use crate::store::{Gap, GraphId, Store};

@@ -63,7 +63,7 @@ impl GraphView {
     }
 
     pub fn node_at(&self, row: usize) -> Option<NodeId> {
-        if let Row::Node(id) = self.rows.get(row)? { Some(*id as NodeId) } else { None }
+        if let Row::Node(id) = self.rows.get(row)? { Some(*id) } else { None }
     }
 
     pub fn selected(&self) -> Option<NodeId> {
@@ -81,8 +81,8 @@ impl GraphView {
     /// Selects node `id`, or the next one that the filter shows. Whether it was that very node.
     pub fn select(&mut self, id: NodeId) -> bool {
         let is_before = |row: &Row| match *row {
-            Row::Node(other) => (other as NodeId) < id,
-            Row::Heading(next) => next as NodeId <= id,
+            Row::Node(other) => (other) < id,
+            Row::Heading(next) => next <= id,
             Row::Unparsed(index) => self.graph.unparsed[index as usize].position <= id,
         };
         self.cursor.at = self.rows.partition_point(is_before);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::filter::Filter;
 use super::{Cursor, State};
-use crate::analysis::modules::{self, Row, Tree};
+use crate::analysis::modules::{self, ModuleRow, Tree};
 use crate::model::Graph;
 use crate::tui::jobs::Lane;
 use crate::tui::layout::Pane;
@@ -18,7 +18,7 @@ pub struct ModulePane {
     pub tree: Option<Tree>,
     /// Positions in `rows`, without those in a folded module.
     visible: Vec<usize>,
-    rows: Vec<Row>,
+    rows: Vec<ModuleRow>,
     /// By path, which holds in other graphs too.
     folded: FxHashSet<String>,
     /// The graph that the tree is of, and how many graphs there were: its backward graph may come later.
@@ -30,11 +30,11 @@ impl ModulePane {
         self.visible.len()
     }
 
-    pub fn row(&self, at: usize) -> Option<&Row> {
+    pub fn row(&self, at: usize) -> Option<&ModuleRow> {
         self.visible.get(at).map(|&row| &self.rows[row])
     }
 
-    pub fn is_folded(&self, row: &Row) -> bool {
+    pub fn is_folded(&self, row: &ModuleRow) -> bool {
         row.has_children && self.folded.contains(&row.path)
     }
 

@@ -7,7 +7,7 @@ use tui_input::backend::crossterm::EventHandler;
 use super::filter::Filter;
 use super::subject::Landing;
 use super::{Item, State};
-use crate::analysis::query;
+use crate::query;
 use crate::model::NodeId;
 use crate::style::{Role, Styled};
 use crate::tui::jobs::Lane;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::jumps::Target;
 use super::{Overlay, State};
-use crate::analysis::query::{Need, Query};
+use crate::query::{Need, Query};
 use crate::model::NodeId;
 use crate::present::node::{self, Columns, SUMMARY_BYTES};
 use crate::present::{matches, picture, saved, source_diff};

@@ -42,7 +42,7 @@ impl State {
             Subject::Graph(view) => {
                 let (graph, rows) = (view.graph.clone(), view.rows.clone());
                 let test = move |row: usize, word: &str| match rows[row] {
-                    Row::Node(id) => node_holds(&graph, id as NodeId, word),
+                    Row::Node(id) => node_holds(&graph, id, word),
                     Row::Heading(id) => holds(graph.nodes()[id as usize].module_path(), word),
                     Row::Unparsed(index) => holds(&graph.unparsed[index as usize].text, word),
                 };

@@ -43,11 +43,11 @@ pub fn panel(state: &State, view: &GraphView, size: Size) -> Panel {
     let (graph, columns) = (&*view.graph, size.columns());
     let fitted = Columns { name: view.columns.name.min(columns / 4), value: view.columns.value.min(columns / 4) };
     let row = |row: &Row| match *row {
-        Row::Heading(id) => outline::heading(graph, id as NodeId),
+        Row::Heading(id) => outline::heading(graph, id),
         Row::Unparsed(index) => outline::unparsed(&graph.unparsed[index as usize]).skipping(size.scrolled),
         Row::Node(id) => {
-            let line = node::row(graph, id as NodeId, fitted, columns * 3 / 5, SUMMARY_BYTES + size.scrolled);
-            mark(view, id as NodeId).and(&line.skipping(size.scrolled))
+            let line = node::row(graph, id, fitted, columns * 3 / 5, SUMMARY_BYTES + size.scrolled);
+            mark(view, id).and(&line.skipping(size.scrolled))
         }
     };
     let window = view.cursor.window(size.rows(), view.rows.len());

@@ -1,6 +1,6 @@
 //! Follows gradients back along Dynamo's nodes. Autograd visits them in reverse, and a gradient has its node's line.
 
-use super::steps::{Stack, StepId, Steps};
+use super::steps::{Stack, StepId, TracedCalls};
 use crate::analysis::infer::code::place;
 use crate::analysis::memory::storages;
 use crate::model::{Graph, Op};
@@ -10,12 +10,12 @@ pub fn gradients(graph: &Graph) -> Vec<bool> {
     let mut gradients: Vec<bool> = Vec::with_capacity(graph.nodes().len());
     for node in graph.nodes() {
         let is_given = node.op == Some(Op::Placeholder) && node.name.starts_with("tangents");
-        gradients.push(is_given || node.inputs().any(|input| gradients.get(input) == Some(&true)));
+        gradients.push(is_given || node.inputs().any(|input| gradients.get(input.index()) == Some(&true)));
     }
     gradients
 }
 
-pub fn align<'a>(graph: &Graph, gradients: &[bool], steps: &Steps<'a>, found: &mut [Option<Stack<'a>>]) {
+pub fn align<'a>(graph: &Graph, gradients: &[bool], steps: &TracedCalls<'a>, found: &mut [Option<Stack<'a>>]) {
     if !gradients.contains(&true) {
         return;
     }
@@ -24,7 +24,7 @@ pub fn align<'a>(graph: &Graph, gradients: &[bool], steps: &Steps<'a>, found: &m
         candidates[..candidates.partition_point(|&step| step < end)].last().copied()
     };
     let mut run = steps.all.len()..steps.all.len();
-    for (id, node) in nodes.iter().enumerate().filter(|&(id, node)| gradients[id] && node.is_call()) {
+    for (id, node) in graph.iter().filter(|&(id, node)| gradients[id] && node.is_call()) {
         let is_same_line = !run.is_empty() && place(steps.all[run.start].node) == place(node);
         let end = if is_same_line { run.end } else { run.start };
         let readers = node.inputs().find_map(|input| steps.readers(&nodes[storages[input]], node));

@@ -1,7 +1,7 @@
 //! Follows a graph's forward nodes along Dynamo's. Each of Dynamo's nodes has become a stretch of them, with its line.
 
 use super::same_value;
-use super::steps::{Stack, Step, StepId, Steps, is_choice};
+use super::steps::{Stack, TracedCall, StepId, TracedCalls, is_choice};
 use crate::analysis::infer::code::place;
 use crate::model::{Graph, Node, NodeId, Op};
 
@@ -22,7 +22,7 @@ impl Progress {
         Self { step, ..Self::default() }
     }
 
-    fn note(&mut self, graph: &Graph, node: &Node, steps: &Steps<'_>) {
+    fn note(&mut self, graph: &Graph, node: &Node, steps: &TracedCalls<'_>) {
         let step = &steps.all[self.step];
         let is_weight = |input: &Node| match step.node.op {
             Some(Op::CallModule) => input.op == Some(Op::Placeholder),
@@ -35,12 +35,12 @@ impl Progress {
         self.is_over |= is_whole || (self.has_result && self.inputs_read > 0);
     }
 
-    fn may_be_over(&self, step: &Step<'_>) -> bool {
+    fn may_be_over(&self, step: &TracedCall<'_>) -> bool {
         self.had_result || (step.node.value.is_none() && self.inputs_read >= step.states)
     }
 
     /// Whether `node` is the first of the next step, which has the same line.
-    fn ends_before(&self, node: &Node, steps: &Steps<'_>) -> bool {
+    fn ends_before(&self, node: &Node, steps: &TracedCalls<'_>) -> bool {
         let (step, next) = (&steps.all[self.step], &steps.all[self.step + 1]);
         let has_weights = step.states > 0 || step.node.op == Some(Op::CallModule);
         let is_next = same_operator(node, next.node) && (self.may_be_over(step) || !has_weights);
@@ -67,10 +67,10 @@ fn same_operator(later: &Node, dynamo: &Node) -> bool {
 }
 
 /// Places the nodes before `end`.
-pub fn align<'a>(graph: &Graph, end: NodeId, steps: &Steps<'a>, found: &mut [Option<Stack<'a>>]) {
+pub fn align<'a>(graph: &Graph, end: NodeId, steps: &TracedCalls<'a>, found: &mut [Option<Stack<'a>>]) {
     let nodes = graph.nodes();
     let mut progress: Option<Progress> = None;
-    for (id, node) in nodes[..end].iter().enumerate().filter(|(_, node)| node.is_call()) {
+    for (id, node) in graph.iter().take(end.index()).filter(|(_, node)| node.is_call()) {
         // `detach` keeps an earlier result for backward.
         let source = node.inputs().next().filter(|&source| place(&nodes[source]) == place(node));
         let is_choice = is_choice(graph, node) || (node.operator() == "detach" && source.is_some());
@@ -94,7 +94,7 @@ pub fn align<'a>(graph: &Graph, end: NodeId, steps: &Steps<'a>, found: &mut [Opt
 }
 
 /// The step that `node` begins, unless it goes on with the present one or fits none.
-fn next_step(graph: &Graph, node: &Node, progress: Option<&Progress>, steps: &Steps<'_>) -> Option<StepId> {
+fn next_step(graph: &Graph, node: &Node, progress: Option<&Progress>, steps: &TracedCalls<'_>) -> Option<StepId> {
     let present = progress.map(|progress| progress.step);
     let first_from =
         |candidates: &[StepId], from: StepId| candidates.get(candidates.partition_point(|&step| step < from)).copied();

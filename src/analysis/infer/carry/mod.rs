@@ -6,10 +6,10 @@ mod steps;
 
 use std::sync::Arc;
 
-use self::steps::{Stack, Steps, common};
+use self::steps::{Stack, TracedCalls, common};
 use super::code::{is_statement, place};
 use super::has_modules;
-use crate::model::{Graph, Kind, ModuleCall, Node, NodeId, Op, Shared, State};
+use crate::model::{Certainty, Graph, Kind, ModuleCall, Node, NodeId, Op, Shared, State};
 
 /// The graphs of a compile that a later one was made from, each with all that is inferred of it.
 #[derive(Default)]
@@ -39,7 +39,7 @@ fn has_states(graph: &Graph) -> bool {
 pub fn carry(graph: &mut Graph, earlier: &Earlier) {
     if !has_states(graph) {
         for (id, state) in states(graph, earlier).unwrap_or_default() {
-            graph.set_state(id, State { inferred: true, ..state.clone() });
+            graph.set_state(id, State { certainty: Certainty::Inferred, ..state.clone() });
         }
     }
     if has_modules(graph) {
@@ -50,11 +50,11 @@ pub fn carry(graph: &mut Graph, earlier: &Earlier) {
     let shared = stacks.into_iter().map(|stack| {
         if !std::ptr::eq(stack, last.0) {
             last =
-                (stack, Vec::from_iter(stack.iter().map(|call| ModuleCall { inferred: true, ..call.clone() })).into());
+                (stack, Vec::from_iter(stack.iter().map(|call| ModuleCall { certainty: Certainty::Inferred, ..call.clone() })).into());
         }
         last.1.clone()
     });
-    for (id, stack) in shared.enumerate() {
+    for (id, stack) in graph.ids().zip(shared) {
         graph.set_modules(id, stack);
     }
 }
@@ -79,7 +79,7 @@ fn same_value(a: &Node, b: &Node) -> bool {
 
 /// AOTAutograd numbers Dynamo's inputs in order, unless it adds, drops or unpacks some. Then their types disagree.
 fn states<'a>(graph: &Graph, earlier: &'a Earlier) -> Option<Vec<(NodeId, &'a State)>> {
-    let numbered = graph.nodes().iter().enumerate().filter_map(|(id, node)| Some((id, node, input_position(node)?)));
+    let numbered = graph.iter().filter_map(|(id, node)| Some((id, node, input_position(node)?)));
     let namesake = earlier.namesake.as_deref();
     let source = namesake.or(earlier.dynamo.as_deref().filter(|dynamo| dynamo.info.complete && !earlier.is_split))?;
     let inputs: Vec<&Node> = source.nodes().iter().filter(|node| node.op == Some(Op::Placeholder)).collect();
@@ -98,7 +98,7 @@ fn states<'a>(graph: &Graph, earlier: &'a Earlier) -> Option<Vec<(NodeId, &'a St
 fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
     let nodes = graph.nodes();
     let mut found: Vec<Option<Stack<'a>>> = vec![None; nodes.len()];
-    let steps = earlier.dynamo.as_deref().map(|dynamo| Steps::of(dynamo, &earlier.regions)).unwrap_or_default();
+    let steps = earlier.dynamo.as_deref().map(|dynamo| TracedCalls::of(dynamo, &earlier.regions)).unwrap_or_default();
     // Inductor reorders nodes, and a piece starts in the middle: neither can be followed step by step.
     let is_in_order = !earlier.is_split && graph.info.complete && graph.info.kind <= Kind::Backward;
     if is_in_order && steps.has_modules() {
@@ -108,7 +108,7 @@ fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
                 .iter()
                 .zip(&gradients)
                 .position(|(node, &is_gradient)| is_gradient && node.is_call() || node.backward);
-            forward::align(graph, end.unwrap_or(nodes.len()), &steps, &mut found);
+            forward::align(graph, end.map_or(graph.end(), NodeId::new), &steps, &mut found);
         }
         backward::align(graph, &gradients, &steps, &mut found);
     }
@@ -131,7 +131,7 @@ fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
 /// A node that was added or moved belongs with the inputs and users that the same line made.
 fn fill_from_neighbours(graph: &Graph, found: &mut [Option<Stack<'_>>]) {
     let nodes = graph.nodes();
-    for id in (0..nodes.len()).chain((0..nodes.len()).rev()) {
+    for id in graph.ids().chain(graph.ids().rev()) {
         if found[id].is_none() && !nodes[id].stack.is_empty() {
             let beside =
                 nodes[id].inputs().chain(graph.users(id)).filter(|&other| place(&nodes[other]) == place(&nodes[id]));

@@ -9,7 +9,7 @@ use crate::analysis::infer::code::{Place, place};
 use crate::model::{Graph, ModuleCall, Node, Op};
 
 pub type Stack<'a> = &'a [ModuleCall];
-/// A position in [`Steps`].
+/// A position in [`TracedCalls`].
 pub type StepId = usize;
 
 /// The modules that both stacks are in.
@@ -24,7 +24,7 @@ pub fn is_choice(graph: &Graph, node: &Node) -> bool {
     node.operator() == "getitem" && source.is_some_and(|source| has_several(source) && place(source) == place(node))
 }
 
-pub struct Step<'a> {
+pub struct TracedCall<'a> {
     pub node: &'a Node,
     /// How many parameters and buffers it reads.
     pub states: usize,
@@ -37,13 +37,13 @@ pub struct Step<'a> {
 }
 
 #[derive(Default)]
-pub struct Steps<'a> {
-    pub all: Vec<Step<'a>>,
+pub struct TracedCalls<'a> {
+    pub all: Vec<TracedCall<'a>>,
     by_place: FxHashMap<Place<'a>, (Vec<StepId>, Stack<'a>)>,
     readers: FxHashMap<(&'a str, Place<'a>), Vec<StepId>>,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> TracedCalls<'a> {
     /// Later stages inline `regions`, so their nodes stand where Dynamo's graph first refers to them.
     pub fn of(dynamo: &'a Graph, regions: &'a [Arc<Graph>]) -> Self {
         let mut regions: FxHashMap<&str, &Graph> =
@@ -83,7 +83,7 @@ impl<'a> Steps<'a> {
             self.readers.entry((&state.path, place(node))).or_default().push(id);
             states += 1;
         }
-        self.all.push(Step { node, states, run: id..id + 1, around_next: &node.modules, around_run: &node.modules });
+        self.all.push(TracedCall { node, states, run: id..id + 1, around_next: &node.modules, around_run: &node.modules });
     }
 
     pub fn has_modules(&self) -> bool {

@@ -1,0 +1,52 @@
+//! Which measures stand in a view of a graph.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Answer;
+use crate::compile::Workspace;
+use crate::measure::{MEASURES, Measure, Measured, View};
+use crate::model::{Gap, Graph, GraphId};
+
+/// What the user has asked of the measures.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wanted {
+    /// Shown beside those that the view has anyway.
+    pub added: Vec<&'static Measure>,
+    /// Not shown, though the view would have them.
+    pub hidden: Vec<&'static Measure>,
+    pub sort: Option<&'static Measure>,
+}
+
+impl Wanted {
+    pub fn asks_for(&self, measure: &Measure) -> bool {
+        self.added.contains(&measure) || self.sort == Some(measure)
+    }
+
+    pub fn measures(&self, view: View) -> impl Iterator<Item = &'static Measure> {
+        let is_usual = move |measure: &&Measure| measure.shown_in.contains(&view) && !self.hidden.contains(measure);
+        MEASURES.iter().copied().filter(move |measure| is_usual(measure) || self.asks_for(measure))
+    }
+
+    /// The column among `columns` that gives the order.
+    pub fn sorting<'a>(&self, columns: &'a [Measured]) -> Option<&'a Measured> {
+        columns.iter().find(|column| Some(column.measure) == self.sort)
+    }
+}
+
+/// The columns of `view` that the graph has. Only what the user has asked for counts as a gap if it is missing.
+pub fn columns(workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, view: View, wanted: &Wanted) -> Result<Answer<Vec<Measured>>> {
+    let mut answer = Answer::from(Vec::new());
+    for measure in wanted.measures(view) {
+        let measured = measure.of(workspace, id, graph, view)?;
+        // To give a profile is to ask for what it measures.
+        if let Some(gap) = measured.gap().filter(|&gap| wanted.asks_for(measure) || gap == Gap::ProfileOfOtherCode) {
+            answer.gaps.add(gap, id);
+        }
+        if !measured.is_missing() {
+            answer.value.push(measured);
+        }
+    }
+    Ok(answer)
+}

@@ -1,0 +1,77 @@
+//! Which nodes match a query.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Answer, Gaps};
+use crate::compile::Workspace;
+use crate::measure::View;
+use crate::model::{Gap, Graph, GraphId, NodeId};
+use crate::query::{Need, Query};
+
+/// The matches of one graph, in order. `graph` is graph `id`, with its inferences if the query needs them.
+pub fn in_graph(workspace: &Workspace, query: &Query, id: GraphId, graph: &Arc<Graph>) -> Result<Answer<Vec<NodeId>>> {
+    let measured = query.measures().map(|measure| measure.of(workspace, id, graph, View::Nodes));
+    let measured = measured.collect::<Result<Vec<_>>>()?;
+    let nodes = query.on(graph, &measured).all();
+
+    let mut gaps = Gaps::default();
+    for gap in measured.iter().filter_map(|measured| measured.gap()) {
+        gaps.add(gap, id);
+    }
+    if query.needs(Need::Types) && graph.nodes().iter().all(|node| node.value.is_none()) {
+        gaps.add(Gap::NoTypes, id);
+    }
+    if query.needs(Need::Modules) && nodes.is_empty() && graph.nodes().iter().all(|node| node.modules.is_empty()) {
+        gaps.add(Gap::NoModules, id);
+    }
+    Ok(Answer { value: nodes, gaps })
+}
+
+/// A query over many graphs.
+pub struct Search<'a> {
+    pub workspace: &'a Workspace,
+    pub graphs: &'a [GraphId],
+    pub query: &'a Query,
+    /// The caller reads the matches' modules, which are inferred only on demand since that takes time.
+    pub reads_modules: bool,
+}
+
+pub struct Matches {
+    pub id: GraphId,
+    pub graph: Arc<Graph>,
+    /// In order.
+    pub nodes: Vec<NodeId>,
+}
+
+impl Search<'_> {
+    /// Gives how many nodes matched, in the graphs that `take` got.
+    ///
+    /// `digest` keeps what is wanted of a graph's matches. It runs on any core, and the graph is freed there, so that
+    /// memory does not grow with the input. `take` gets the digests in order, and may end the search.
+    pub fn run<T: Send>(
+        &self,
+        digest: impl Fn(Matches) -> Result<T> + Sync,
+        mut take: impl FnMut(GraphId, T) -> Result<ControlFlow<()>>,
+    ) -> Result<Answer<usize>> {
+        let Self { workspace, query, .. } = *self;
+        let needs_inference = self.reads_modules || query.needs_inference();
+        let search = |id| {
+            let graph = if needs_inference { workspace.graph(id)? } else { Arc::new(workspace.parse(id)?) };
+            let Answer { value: nodes, gaps } = in_graph(workspace, query, id, &graph)?;
+            Ok((nodes.len(), gaps, digest(Matches { id, graph, nodes })?))
+        };
+        let mut answer = Answer::from(0);
+        workspace.for_each_until(self.graphs, search, |id, (count, gaps, digested)| {
+            answer.value += count;
+            answer.gaps.extend(gaps);
+            take(id, digested)
+        })?;
+        if answer.value > 0 {
+            answer.gaps.drop_usual();
+        }
+        Ok(answer)
+    }
+}

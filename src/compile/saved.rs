@@ -1,0 +1,56 @@
+//! Finds a compile's forward and backward graphs, to say what the one keeps for the other.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Compiled, lock};
+use crate::analysis::memory::{self, SavedTensor, Size};
+use crate::model::{GraphId, Kind};
+
+/// What one forward graph keeps for backward.
+pub struct Saved {
+    pub forward: GraphId,
+    /// Largest first.
+    pub tensors: Vec<SavedTensor>,
+}
+
+impl Saved {
+    pub fn total(&self) -> Size {
+        let mut total = Size::default();
+        for tensor in &self.tensors {
+            total += &tensor.size;
+        }
+        total
+    }
+}
+
+impl Compiled<'_> {
+    /// What is kept for backward by the forward graph that goes with graph `id`, if the dump has both of the pair.
+    pub fn saved(&self, id: GraphId) -> Result<Option<Arc<Saved>>> {
+        let Some((forward, backward)) = self.forward_and_backward(id) else { return Ok(None) };
+        if let Some(known) = lock(&self.known.saved).get(&forward) {
+            return Ok(known.clone());
+        }
+        let tensors = memory::saved_tensors(&*self.workspace.graph(forward)?, &self.workspace.parse(backward)?);
+        let saved = tensors.map(|tensors| Arc::new(Saved { forward, tensors }));
+        lock(&self.known.saved).insert(forward, saved.clone());
+        Ok(saved)
+    }
+
+    /// A backend that splits Dynamo's graph makes several pairs in one compile, each in a row.
+    pub fn forward_and_backward(&self, id: GraphId) -> Option<(GraphId, GraphId)> {
+        let stages = |kind| self.workspace.stages(id, kind);
+        let forward = match self.workspace.info(id).kind {
+            _ if self.workspace.parent(id).is_some() => return None,
+            Kind::Export | Kind::TorchScript => return None,
+            Kind::Dynamo | Kind::PreGrad if stages(Kind::Backward).count() > 1 => return None,
+            Kind::Dynamo | Kind::PreGrad | Kind::Joint => stages(Kind::Forward).find(|&forward| forward > id)?,
+            _ => stages(Kind::Forward).rfind(|&forward| forward <= id)?,
+        };
+        let backward = stages(Kind::Backward).find(|&backward| backward > forward)?;
+        let is_between = |other: GraphId| forward < other && other < backward;
+        let starts_anew = stages(Kind::Joint).any(is_between) || stages(Kind::Dynamo).any(is_between);
+        if starts_anew { None } else { Some((forward, backward)) }
+    }
+}

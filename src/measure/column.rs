@@ -1,0 +1,128 @@
+//! A measure's samples for one graph.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::{Amount, Figure, Measured};
+use crate::model::{Certainty, Frame, Gap, Graph, NodeId};
+
+/// One amount for a set of nodes, since a fused kernel or a profiled line has one time.
+#[derive(Clone)]
+pub struct Sample {
+    pub amount: Amount,
+    /// Each once.
+    pub nodes: SmallVec<[NodeId; 2]>,
+    /// The graph that has the nodes, if it is not the measured one.
+    pub elsewhere: Option<Arc<Graph>>,
+    /// The source line that was measured, if it was a line. It may have made no node.
+    pub line: Option<Box<Frame>>,
+    pub certainty: Certainty,
+}
+
+impl Sample {
+    pub fn new(amount: impl Into<Amount>, nodes: impl IntoIterator<Item = NodeId>) -> Self {
+        let nodes = nodes.into_iter().collect();
+        Self { amount: amount.into(), nodes, elsewhere: None, line: None, certainty: Certainty::Stated }
+    }
+}
+
+/// A column is kept as a rule where it can be, since a graph may have a million nodes.
+pub(super) enum Samples {
+    /// The graph does not have this measure.
+    Missing,
+    /// The graph has some of it, and nothing says where or how much.
+    Unknown,
+    OnePerNode,
+    Computed(fn(&Graph, NodeId) -> Option<Amount>),
+    Listed(Vec<Sample>),
+}
+
+pub struct Column {
+    pub(super) samples: Samples,
+    gap: Option<Gap>,
+    /// Each node of the measured graph with the position of a sample that names it, in order.
+    by_node: OnceLock<Vec<(NodeId, usize)>>,
+}
+
+impl Column {
+    fn new(samples: Samples, gap: Option<Gap>) -> Self {
+        Self { samples, gap, by_node: OnceLock::new() }
+    }
+
+    pub fn missing(gap: Gap) -> Self {
+        Self::new(Samples::Missing, Some(gap))
+    }
+
+    pub fn unknown(gap: Gap) -> Self {
+        Self::new(Samples::Unknown, Some(gap))
+    }
+
+    pub fn one_per_node() -> Self {
+        Self::new(Samples::OnePerNode, None)
+    }
+
+    pub fn computed(amount: fn(&Graph, NodeId) -> Option<Amount>) -> Self {
+        Self::new(Samples::Computed(amount), None)
+    }
+
+    pub fn listed(samples: Vec<Sample>) -> Self {
+        Self::new(Samples::Listed(samples), None)
+    }
+
+    /// The positions of the listed samples that name `node` of the measured graph.
+    pub(super) fn samples_of(&self, node: NodeId) -> impl Iterator<Item = usize> {
+        let by_node = self.by_node.get_or_init(|| {
+            let own = self.listed_samples().iter().enumerate().filter(|(_, sample)| sample.elsewhere.is_none());
+            let mut pairs: Vec<_> = own.flat_map(|(at, sample)| sample.nodes.iter().map(move |&node| (node, at))).collect();
+            pairs.sort_unstable();
+            pairs
+        });
+        let first = by_node.partition_point(|(other, _)| *other < node);
+        by_node[first..].iter().take_while(move |(other, _)| *other == node).map(|(_, at)| *at)
+    }
+
+    pub(super) fn listed_samples(&self) -> &[Sample] {
+        match &self.samples {
+            Samples::Listed(samples) => samples,
+            _ => &[],
+        }
+    }
+}
+
+impl Measured {
+    /// Why figures are missing or unknown.
+    pub fn gap(&self) -> Option<Gap> {
+        self.column.gap
+    }
+
+    /// Whether there is nothing to show, not even a `?`.
+    pub fn is_missing(&self) -> bool {
+        matches!(self.column.samples, Samples::Missing)
+    }
+
+    pub fn of_node(&self, node: NodeId) -> Figure {
+        match &self.column.samples {
+            Samples::Missing => Figure::default(),
+            Samples::Unknown => Figure::of(Amount::Unknown),
+            Samples::OnePerNode => Figure::of(Amount::Whole(1)),
+            Samples::Computed(amount) => amount(&self.graph, node).map(Figure::of).unwrap_or_default(),
+            Samples::Listed(samples) => {
+                let mut figure = Figure::default();
+                for sample in self.column.samples_of(node).map(|at| &samples[at]) {
+                    figure.add(self.measure.rollup, &sample.amount, sample.nodes.len() > 1, sample.certainty);
+                }
+                figure
+            }
+        }
+    }
+
+    /// Puts the nodes with the largest figures first. Equal ones keep their order.
+    pub fn sort(&self, nodes: &mut [NodeId]) {
+        let mut figures: Vec<(Figure, NodeId)> = nodes.iter().map(|&node| (self.of_node(node), node)).collect();
+        figures.sort_by(|one, other| super::largest_first(self.measure.rollup, &one.0, &other.0));
+        for (place, (_, node)) in nodes.iter_mut().zip(figures) {
+            *place = node;
+        }
+    }
+}

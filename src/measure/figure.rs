@@ -1,0 +1,94 @@
+//! What the samples of a node, a line or a module come to.
+
+use std::cmp::Ordering;
+
+use super::Amount;
+use crate::model::Certainty;
+
+/// How several amounts become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollup {
+    Sum,
+    Least,
+    Greatest,
+    FarthestFromZero,
+}
+
+impl Rollup {
+    fn combine(self, total: &mut Option<Amount>, more: &Amount) {
+        let Some(total) = total else {
+            *total = Some(more.clone());
+            return;
+        };
+        let magnitude = |amount: &Amount| amount.number().map(f64::abs);
+        let is_replaced = match self {
+            Self::Sum => return total.add(more),
+            Self::Least => more.compare(total).is_lt(),
+            Self::Greatest => more.compare(total).is_gt(),
+            Self::FarthestFromZero => magnitude(more) > magnitude(total),
+        };
+        if is_replaced {
+            total.clone_from(more);
+        }
+    }
+}
+
+/// The default is that of a group with no samples.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Figure {
+    /// Of the samples that lie wholly in the group.
+    pub own: Option<Amount>,
+    /// Of the samples that it shares with other groups. They are never divided.
+    pub shared: Option<Amount>,
+    pub certainty: Certainty,
+}
+
+impl Figure {
+    pub fn of(amount: Amount) -> Self {
+        Self { own: Some(amount), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.own.is_none() && self.shared.is_none()
+    }
+
+    pub fn is_above_zero(&self) -> bool {
+        self.own.iter().chain(&self.shared).any(|amount| amount.number().is_some_and(|number| number > 0.0))
+    }
+
+    pub(super) fn add(&mut self, rollup: Rollup, amount: &Amount, is_shared: bool, certainty: Certainty) {
+        rollup.combine(if is_shared { &mut self.shared } else { &mut self.own }, amount);
+        self.certainty = self.certainty.and(certainty);
+    }
+
+    /// Adds the figure of a group that has no sample in common with this one.
+    pub fn merge(&mut self, rollup: Rollup, other: &Self) {
+        for (amount, is_shared) in [(&other.own, false), (&other.shared, true)] {
+            if let Some(amount) = amount {
+                self.add(rollup, amount, is_shared, other.certainty);
+            }
+        }
+    }
+
+    /// All that the group has a part in, which is what queries compare and lists are sorted by.
+    pub fn reach(&self, rollup: Rollup) -> Option<Amount> {
+        let mut reach = self.own.clone();
+        if let Some(shared) = &self.shared {
+            rollup.combine(&mut reach, shared);
+        }
+        reach
+    }
+}
+
+/// The order in which figures are sorted: the most extreme by `rollup` first, and those without an amount last.
+pub fn largest_first(rollup: Rollup, one: &Figure, other: &Figure) -> Ordering {
+    let (Some(one), Some(other)) = (one.reach(rollup), other.reach(rollup)) else {
+        return one.is_empty().cmp(&other.is_empty());
+    };
+    let magnitude = |amount: &Amount| amount.number().map_or(0.0, f64::abs);
+    match rollup {
+        Rollup::Sum | Rollup::Greatest => other.compare(&one),
+        Rollup::Least => one.compare(&other),
+        Rollup::FarthestFromZero => magnitude(&other).total_cmp(&magnitude(&one)),
+    }
+}

@@ -1,0 +1,175 @@
+//! Figures about nodes. A measure is one file, listed in [`MEASURES`]; that makes it a column of the node list and
+//! of the module tree, a margin beside the source, a query word, a sort order and a JSON field.
+
+mod amount;
+mod column;
+mod figure;
+mod groups;
+mod profile;
+mod recorded;
+#[cfg(test)]
+mod tests;
+
+pub mod bytes;
+pub mod hits;
+pub mod inf;
+pub mod max;
+pub mod mean;
+pub mod min;
+pub mod nan;
+pub mod nodes;
+pub mod parameters;
+pub mod saved;
+pub mod time;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+pub use self::amount::{Amount, Unit};
+pub use self::column::{Column, Sample};
+pub use self::figure::{Figure, Rollup, largest_first};
+pub use self::groups::LineFigures;
+use crate::compile::{Compiled, Workspace};
+use crate::model::{Graph, GraphId};
+use crate::text::nearest;
+
+/// In the order in which columns stand.
+pub static MEASURES: &[&Measure] = &[
+    &nodes::MEASURE,
+    &bytes::MEASURE,
+    &parameters::MEASURE,
+    &saved::MEASURE,
+    &hits::MEASURE,
+    &time::MEASURE,
+    &min::MEASURE,
+    &max::MEASURE,
+    &mean::MEASURE,
+    &nan::MEASURE,
+    &inf::MEASURE,
+];
+
+pub struct Measure {
+    /// Its name in headings, flags and queries.
+    pub key: &'static str,
+    /// Its heading where room is short, if `key` is too long.
+    pub short_key: Option<&'static str>,
+    /// Its JSON field, if that is not `key`.
+    pub field: Option<&'static str>,
+    pub help: &'static str,
+    pub unit: Unit,
+    /// What follows a figure that has no heading above it: `×`, ` hits`.
+    pub suffix: &'static str,
+    pub rollup: Rollup,
+    pub module: ModuleOf,
+    /// Where it stands without being asked for, if the input has it.
+    pub shown_in: &'static [View],
+    pub flag: Option<Flag>,
+    /// Whether `compute` reads what is inferred of a graph: modules, and parameters' paths.
+    pub needs_inference: bool,
+    pub compute: fn(&Subject<'_>) -> Result<Column>,
+}
+
+/// A query word that takes no value, such as `is:saved`.
+pub struct Flag {
+    pub word: &'static str,
+    pub help: &'static str,
+    pub holds: fn(&Figure) -> bool,
+}
+
+/// Which module a node's figure counts for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModuleOf {
+    /// The one whose code made the node.
+    Maker,
+    /// The one that holds the parameter or buffer which the node stands for.
+    Holder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    Nodes,
+    Modules,
+    Source,
+}
+
+/// What a measure is computed for.
+pub struct Subject<'a> {
+    pub compiled: Compiled<'a>,
+    pub id: GraphId,
+    pub graph: &'a Arc<Graph>,
+    /// Modules and lines are the same in each stage, so those views can use samples from the compile's other graphs.
+    pub view: View,
+}
+
+impl Measure {
+    /// The usual settings, for a measure to start from.
+    const fn new(key: &'static str, help: &'static str, unit: Unit, compute: fn(&Subject<'_>) -> Result<Column>) -> Self {
+        Self {
+            key,
+            short_key: None,
+            field: None,
+            help,
+            unit,
+            suffix: "",
+            rollup: Rollup::Sum,
+            module: ModuleOf::Maker,
+            shown_in: &[],
+            flag: None,
+            needs_inference: false,
+            compute,
+        }
+    }
+
+    pub fn named(key: &str) -> Result<&'static Self> {
+        if let Some(measure) = MEASURES.iter().find(|measure| measure.key == key) {
+            return Ok(measure);
+        }
+        let keys: Vec<&str> = MEASURES.iter().map(|measure| measure.key).collect();
+        match nearest(key, keys.iter().copied()) {
+            advice if advice.is_empty() => bail!("no measure `{key}`; there are {}", keys.join(", ")),
+            advice => bail!("no measure `{key}`{advice}"),
+        }
+    }
+
+    /// The measures that stand in `view` without being asked for.
+    pub fn usual(view: View) -> impl Iterator<Item = &'static Self> {
+        MEASURES.iter().copied().filter(move |measure| measure.shown_in.contains(&view))
+    }
+
+    pub fn field(&self) -> &'static str {
+        self.field.unwrap_or(self.key)
+    }
+
+    pub fn short_key(&self) -> &'static str {
+        self.short_key.unwrap_or(self.key)
+    }
+
+    /// `graph` is graph `id`, from [`crate::store::Store::graph`] unless only its nodes are wanted and the measure
+    /// needs no inference.
+    pub fn of(&'static self, workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, view: View) -> Result<Measured> {
+        let column = (self.compute)(&Subject { compiled: workspace.compiled_of(id), id, graph, view })?;
+        Ok(Measured { measure: self, graph: graph.clone(), column })
+    }
+}
+
+impl PartialEq for Measure {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for Measure {}
+
+impl std::fmt::Debug for Measure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.key)
+    }
+}
+
+/// A measure's column for one graph. It gives the figure of a node, and in `groups.rs` those of lines and modules.
+pub struct Measured {
+    pub measure: &'static Measure,
+    graph: Arc<Graph>,
+    column: Column,
+}

@@ -1,0 +1,28 @@
+use anyhow::Result;
+
+use super::{Column, Flag, Measure, Sample, Subject, Unit, View};
+use crate::analysis::memory::SavedTensor;
+use crate::model::{Gap, Kind};
+
+pub static MEASURE: Measure = Measure {
+    field: Some("saved_bytes"),
+    shown_in: &[View::Modules],
+    flag: Some(Flag { word: "is:saved", help: "kept for backward", holds: |figure| !figure.is_empty() }),
+    ..Measure::new("saved", "the size of what is kept for backward", Unit::Bytes, compute)
+};
+
+fn compute(subject: &Subject<'_>) -> Result<Column> {
+    let Subject { compiled, id, view, .. } = subject;
+    let workspace = compiled.workspace;
+    if workspace.stages(*id, Kind::Forward).next().is_none() {
+        return Ok(Column::missing(Gap::NoForward));
+    }
+    let is_forward = workspace.info(*id).kind == Kind::Forward && workspace.parent(*id).is_none();
+    if *view == View::Nodes && !is_forward {
+        return Ok(Column::missing(Gap::NotForward));
+    }
+    let Some(saved) = compiled.saved(*id)? else { return Ok(Column::missing(Gap::NoBackward)) };
+    let elsewhere = if is_forward { None } else { Some(workspace.graph(saved.forward)?) };
+    let sample = |tensor: &SavedTensor| Sample { elsewhere: elsewhere.clone(), ..Sample::new(tensor.size.clone(), [tensor.node]) };
+    Ok(Column::listed(saved.tensors.iter().map(sample).collect()))
+}

@@ -1,0 +1,35 @@
+//! Why a graph cannot answer a question. Without a gap, finding nothing would look like an answer.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    NoTypes,
+    NoModules,
+    NoParameters,
+    NotForward,
+    NoForward,
+    NoBackward,
+    NoProfile,
+    ProfileOfOtherCode,
+    NoValues,
+}
+
+impl Gap {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::NoTypes => "the dump states no dtypes or shapes",
+            Self::NoModules => "no module is known",
+            Self::NoParameters => "the graph does not show which of its inputs are parameters",
+            Self::NotForward => "is:saved marks the nodes of forward graphs only",
+            Self::NoForward => "is:saved needs the compile's forward and backward graphs (TORCH_LOGS=aot_graphs)",
+            Self::NoBackward => "is:saved needs a whole backward graph to go with it, and the dump has none",
+            Self::NoProfile => "no profile was given",
+            Self::ProfileOfOtherCode => "no line of the profile is a line of this file",
+            Self::NoValues => "the input has no values for it; `graphview run --values` records them",
+        }
+    }
+
+    /// Whether most dumps have graphs with this gap, so that it is news only where nothing else was found.
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::NotForward | Self::NoModules | Self::NoValues)
+    }
+}

@@ -1,0 +1,108 @@
+//! The figure of any measure, as text and as JSON.
+
+use serde_json::{Value as Json, json};
+
+use super::node::INFERRED;
+use super::table::flush_right;
+use crate::measure::{Amount, Figure, Measure, Measured, Rollup, Unit};
+use crate::model::NodeId;
+use crate::style::{Role, Styled};
+use crate::text::{byte_size, duration, grouped, significant};
+
+pub const SHARED_LEGEND: &str = "(…) is shared with other rows, as a fused kernel's time is, and cannot be divided";
+
+/// `38.4 KiB`, `2048*s0 + 512 B`, `1.2 ms`, or `?` if the dump does not say.
+pub fn amount(unit: Unit, amount: &Amount) -> String {
+    match (amount, unit) {
+        (Amount::Unknown, _) => "?".to_owned(),
+        (Amount::Symbolic(size), _) => format!("{size} B"),
+        (Amount::Whole(bytes), Unit::Bytes) => byte_size(*bytes),
+        (Amount::Whole(count), Unit::Count) => grouped(*count),
+        (_, Unit::Microseconds) => duration(amount.number().unwrap_or_default()),
+        _ => significant(amount.number().unwrap_or_default()),
+    }
+}
+
+/// For a column with a heading: `1.2 ms`, `(300.0 µs)` if it is shared, or `1.2 ms (+300.0 µs)`. Empty for nothing.
+pub fn cell(measure: &Measure, figure: &Figure) -> String {
+    text(measure, figure, "")
+}
+
+/// Like [`cell`], where no heading says what the figure is: `57 hits`.
+pub fn labelled(measure: &Measure, figure: &Figure) -> String {
+    let text = text(measure, figure, measure.suffix);
+    if measure.unit == Unit::Value && !text.is_empty() { format!("{} {text}", measure.key) } else { text }
+}
+
+fn text(measure: &Measure, figure: &Figure, suffix: &str) -> String {
+    let part = |part: &Option<Amount>| {
+        let shown = part.as_ref().filter(|part| !part.is_zero() || measure.rollup != Rollup::Sum)?;
+        Some(amount(measure.unit, shown) + suffix)
+    };
+    let mark = if figure.certainty.is_inferred() { INFERRED } else { "" };
+    match (part(&figure.own), part(&figure.shared)) {
+        (Some(own), Some(shared)) => format!("{mark}{own} (+{shared})"),
+        (Some(own), None) => format!("{mark}{own}"),
+        (None, Some(shared)) => format!("{mark}({shared})"),
+        (None, None) => String::new(),
+    }
+}
+
+/// Adds the measure's field to `object`: `null` without a `figure`, and with `_expr` beside it for a symbolic size.
+/// What is shared gets a field of its own, `shared_…`.
+pub fn add_field(object: &mut Json, measure: &Measure, figure: Option<&Figure>) {
+    let none = (measure.rollup == Rollup::Sum).then_some(Amount::Whole(0));
+    let own = figure.and_then(|figure| figure.own.as_ref().or(none.as_ref()));
+    add_amount(object, measure.field(), own);
+    if let Some(shared) = figure.and_then(|figure| figure.shared.as_ref()) {
+        add_amount(object, &format!("shared_{}", measure.field()), Some(shared));
+    }
+}
+
+pub fn add_amount(object: &mut Json, field: &str, amount: Option<&Amount>) {
+    object[field] = match amount {
+        Some(Amount::Whole(whole)) => json!(whole),
+        Some(Amount::Real(real)) => json!(real),
+        _ => Json::Null,
+    };
+    if let Some(Amount::Symbolic(size)) = amount {
+        object[format!("{field}_expr")] = json!(size.to_string());
+    }
+}
+
+/// The figures that stand before the rows of some nodes. A column in which none of them has a figure is left out.
+pub struct NodeFigures<'a>(Vec<(&'a Measured, usize)>);
+
+impl<'a> NodeFigures<'a> {
+    pub fn fitting(columns: &'a [Measured], nodes: &[NodeId]) -> Self {
+        let with_width = |column: &'a Measured| {
+            let widest = nodes.iter().map(|&node| Self::cell(column, node).width()).max().filter(|&width| width > 0)?;
+            Some((column, widest.max(column.measure.short_key().len())))
+        };
+        Self(columns.iter().filter_map(with_width).collect())
+    }
+
+    fn cell(column: &Measured, node: NodeId) -> Styled {
+        Styled::new(Role::Number, text(column.measure, &column.of_node(node), column.measure.suffix))
+    }
+
+    /// Nothing if there are no columns.
+    pub fn heading(&self) -> Option<Styled> {
+        let heading = self.line(|column| Styled::new(Role::Dim, column.measure.short_key()));
+        (!self.0.is_empty()).then_some(heading)
+    }
+
+    /// The indented start of a node's row.
+    pub fn of(&self, node: NodeId) -> Styled {
+        self.line(|column| Self::cell(column, node))
+    }
+
+    fn line(&self, cell: impl Fn(&Measured) -> Styled) -> Styled {
+        let mut line = Styled::new(Role::Plain, "  ");
+        for (column, width) in &self.0 {
+            line.append(&flush_right(&cell(column), *width));
+            line.push(Role::Plain, "  ");
+        }
+        line
+    }
+}

@@ -1,0 +1,208 @@
+//! Sorts graphs, events and documents under the compile that they belong to.
+//!
+//! A compile id alone does not say so: a second run in one file uses the same ids again, and some things have none.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Dump;
+use crate::model::{CompileIndex, DocumentId, Event, EventId, EventKind, GraphId, Kind, Origin};
+
+/// One compile of one process. Whatever names no compile is grouped with its like before it.
+#[derive(Clone, Debug, Default)]
+pub struct Compile {
+    pub origin: Origin,
+    /// The position of the file in which it starts.
+    pub file: usize,
+    pub graphs: Vec<GraphId>,
+    pub events: Vec<EventId>,
+    pub documents: Vec<DocumentId>,
+    pub(super) has_dynamo: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Member {
+    Graph(GraphId),
+    Event(EventId),
+    Document(DocumentId),
+}
+
+/// Something that a file holds, on its way to a compile.
+#[derive(Clone, Copy)]
+struct Arrival<'a> {
+    member: Member,
+    origin: &'a Origin,
+    file: usize,
+    offset: u64,
+}
+
+/// The files that belong together, the rank and the pid.
+type Process<'a> = (&'a str, Option<u32>, Option<u32>);
+
+/// What two reports of one event have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Place(&'a str, u32),
+    Reason(Option<&'a str>),
+    Kind,
+}
+
+struct Grouping<'a> {
+    dump: &'a Dump,
+    compiles: Vec<Compile>,
+    compile_of_graph: Vec<CompileIndex>,
+    latest_with_origin: FxHashMap<(&'a str, &'a Origin), CompileIndex>,
+    newest_of_process: FxHashMap<Process<'a>, CompileIndex>,
+    seen_events: FxHashSet<(CompileIndex, EventKind, Identity<'a>)>,
+}
+
+/// The compiles, and for each graph its own.
+pub fn group(dump: &Dump) -> (Vec<Compile>, Vec<CompileIndex>) {
+    let mut grouping = Grouping {
+        dump,
+        compiles: Vec::new(),
+        compile_of_graph: Vec::with_capacity(dump.graph_count()),
+        latest_with_origin: FxHashMap::default(),
+        newest_of_process: FxHashMap::default(),
+        seen_events: FxHashSet::default(),
+    };
+    for file in 0..dump.files().len() {
+        for arrival in arrivals_in_order(dump, file) {
+            grouping.add(arrival);
+        }
+    }
+    (grouping.compiles, grouping.compile_of_graph)
+}
+
+impl<'a> Grouping<'a> {
+    fn add(&mut self, arrival: Arrival<'a>) {
+        let known = self.stated_compile(arrival).or_else(|| self.continued_compile(arrival));
+        let index = known.unwrap_or_else(|| self.start_compile(arrival));
+        let is_dynamo = self.is_dynamos_graph(arrival);
+        let compile = &mut self.compiles[index.index()];
+        compile.has_dynamo |= is_dynamo;
+        match arrival.member {
+            Member::Graph(id) => {
+                compile.graphs.push(id);
+                self.compile_of_graph.push(index);
+            }
+            Member::Document(id) => compile.documents.push(id),
+            Member::Event(id) => {
+                let event = &self.dump.event(id).1.event;
+                let is_repeat = identity(event).is_some_and(|identity| !self.seen_events.insert((index, event.kind, identity)));
+                if !is_repeat {
+                    compile.events.push(id);
+                }
+            }
+        }
+    }
+
+    fn start_compile(&mut self, arrival: Arrival<'a>) -> CompileIndex {
+        let index = CompileIndex::new(self.compiles.len());
+        let process = self.process(arrival);
+        self.latest_with_origin.insert((process.0, arrival.origin), index);
+        self.newest_of_process.insert(process, index);
+        self.compiles.push(Compile { origin: arrival.origin.clone(), file: arrival.file, ..Compile::default() });
+        index
+    }
+
+    /// A JSON dump can name a graph that an event or a document goes with.
+    fn stated_compile(&self, arrival: Arrival<'a>) -> Option<CompileIndex> {
+        let position = match arrival.member {
+            Member::Graph(_) => None,
+            Member::Event(id) => {
+                let entry = self.dump.event(id).1;
+                let culprit = entry.event.node.as_ref().filter(|_| entry.event.kind.is_finding());
+                culprit.map(|(graph, _)| *graph).or(entry.beside)
+            }
+            Member::Document(id) => self.dump.document(id).1.graph,
+        };
+        let graph = self.dump.graph_in(arrival.file, position?)?;
+        self.compile_of_graph.get(graph.index()).copied()
+    }
+
+    /// The latest compile with the same origin, unless that is over.
+    fn continued_compile(&self, arrival: Arrival<'a>) -> Option<CompileIndex> {
+        let latest = *self.latest_with_origin.get(&(self.process(arrival).0, arrival.origin))?;
+        let is_over = self.is_of_a_later_run(arrival, latest) || self.follows_a_compile_with_an_id(arrival);
+        if is_over { None } else { Some(latest) }
+    }
+
+    /// A compile has one Dynamo graph, so whatever opens a compile after that graph belongs to a later run.
+    fn is_of_a_later_run(&self, arrival: Arrival<'a>, latest: CompileIndex) -> bool {
+        let is_new_graph = self.is_dynamos_graph(arrival) && !self.ends_with_dynamos_graph(latest);
+        let is_new_cause = self.is_logged_while_tracing(arrival) && !self.is_newest_of_its_process(arrival, latest);
+        self.compiles[latest.index()].has_dynamo && (is_new_graph || is_new_cause)
+    }
+
+    /// Things without a compile id belong together only while no compile stands between them.
+    fn follows_a_compile_with_an_id(&self, arrival: Arrival<'a>) -> bool {
+        let last_has_id = self.compiles.last().is_some_and(|last| last.origin.compile_id.is_some());
+        arrival.origin.compile_id.is_none() && last_has_id
+    }
+
+    fn is_dynamos_graph(&self, arrival: Arrival<'a>) -> bool {
+        let Member::Graph(id) = arrival.member else { return false };
+        self.dump.info(id).kind == Kind::Dynamo && self.dump.parent(id).is_none()
+    }
+
+    /// Two log settings each print Dynamo's graph, so it may stand twice in a row.
+    fn ends_with_dynamos_graph(&self, index: CompileIndex) -> bool {
+        let is_last_compile = index.index() + 1 == self.compiles.len();
+        let last_graph = self.compiles[index.index()].graphs.last();
+        is_last_compile && last_graph.is_some_and(|&id| self.dump.info(id).kind == Kind::Dynamo)
+    }
+
+    /// A log has breaks and recompiles where they happened. A JSON dump has them at its end, with no line.
+    fn is_logged_while_tracing(&self, arrival: Arrival<'a>) -> bool {
+        let Member::Event(id) = arrival.member else { return false };
+        let entry = self.dump.event(id).1;
+        entry.event.kind.precedes_its_graph() && entry.place.line.is_some()
+    }
+
+    fn is_newest_of_its_process(&self, arrival: Arrival<'a>, index: CompileIndex) -> bool {
+        self.newest_of_process.get(&self.process(arrival)) == Some(&index)
+    }
+
+    fn process(&self, arrival: Arrival<'a>) -> Process<'a> {
+        (&self.dump.files()[arrival.file].group, arrival.origin.rank, arrival.origin.pid)
+    }
+}
+
+/// Nothing for an event that is never reported twice.
+fn identity(event: &Event) -> Option<Identity<'_>> {
+    match (event.kind, &event.place) {
+        // The same break is logged in several wordings.
+        (EventKind::GraphBreak, Some(place)) => Some(Identity::Place(&place.file, place.line)),
+        // One hit is logged by several caches.
+        (EventKind::CacheHit, _) => Some(Identity::Kind),
+        // torch 2.1 names no compile for a recompile, and logs each just once.
+        (EventKind::Recompile, _) if event.origin.compile_id.is_none() => None,
+        (kind, _) if kind.is_finding() => None,
+        _ => Some(Identity::Reason(event.reason.as_deref())),
+    }
+}
+
+fn arrivals_in_order(dump: &Dump, file: usize) -> Vec<Arrival<'_>> {
+    let catalog = &dump.files()[file].catalog;
+    let (first_graph, first_event, first_document) = dump.first_ids(file);
+    let mut arrivals = Vec::new();
+    // Graphs stay in the order of their numbers, though a title may stand far above its graph.
+    let mut offset = 0;
+    for (at, entry) in catalog.graphs.iter().enumerate() {
+        offset = entry.place.offset.max(offset);
+        arrivals.push(Arrival { member: Member::Graph(first_graph + at), origin: &entry.info.origin, file, offset });
+    }
+    for (at, entry) in catalog.events.iter().enumerate() {
+        let member = Member::Event(first_event + at);
+        arrivals.push(Arrival { member, origin: &entry.event.origin, file, offset: entry.place.offset });
+    }
+    for (at, entry) in catalog.documents.iter().enumerate() {
+        let member = Member::Document(first_document + at);
+        arrivals.push(Arrival { member, origin: &entry.origin, file, offset: entry.place.offset });
+    }
+    arrivals.sort_by_key(|arrival| arrival.offset);
+    arrivals
+}
+
+#[cfg(test)]
+mod tests;

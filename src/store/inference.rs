@@ -1,0 +1,46 @@
+//! Hands a graph the earlier stages of its compile, so that what is known of those carries over.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Store;
+use crate::analysis::infer::{self, Earlier};
+use crate::model::{Graph, GraphId, Kind, Op};
+
+impl Store {
+    pub(super) fn parse_and_infer(&self, id: GraphId) -> Result<Graph> {
+        let mut graph = self.parse(id)?;
+        infer::from_names(&mut graph);
+        if self.compile_of(id).has_dynamo && self.parent(id).is_none() && infer::can_carry_to(&graph) {
+            let earlier = self.earlier(id, &graph);
+            infer::carry(&mut graph, &earlier);
+        }
+        Ok(graph)
+    }
+
+    /// Each kind draws only on kinds before it, so this goes at most three graphs deep.
+    /// A stage that cannot be read gives nothing, and is reported when it is asked for itself.
+    fn earlier(&self, id: GraphId, graph: &Graph) -> Earlier {
+        let latest = |kind: Kind| self.stages(id, kind).rfind(|&other| other < id);
+        let load = |other: GraphId| -> Option<Arc<Graph>> { self.graph(other).ok() };
+        let has_evidence =
+            |&other: &GraphId| self.entry(other).may_match(&self.file_of(other).content, &infer::EVIDENCE);
+        let Some(dynamo) = latest(Kind::Dynamo).filter(has_evidence) else { return Earlier::default() };
+        let takes_gradients =
+            || graph.nodes().iter().any(|node| node.op == Some(Op::Placeholder) && node.name.starts_with("tangents"));
+        let namesake = match graph.info.kind {
+            Kind::Joint | Kind::Forward => None,
+            Kind::Backward => latest(Kind::Forward),
+            _ if takes_gradients() => latest(Kind::Backward),
+            _ => latest(Kind::Forward),
+        };
+        let regions = self.compile_of(id).graphs.iter().copied().filter(|&other| self.parent(other) == Some(dynamo));
+        Earlier {
+            dynamo: load(dynamo),
+            regions: regions.filter(|&region| self.info(region).kind == Kind::Dynamo).filter_map(load).collect(),
+            namesake: namesake.and_then(load),
+            is_split: self.stages(id, Kind::Forward).count() > 1,
+        }
+    }
+}
