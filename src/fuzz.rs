@@ -1,13 +1,13 @@
 //! What the targets in `fuzz/` run. It is compiled only for them.
 
 use crate::analysis::lines::LineIndex;
-use crate::query::Query;
+use crate::answer::crash;
+use crate::compile::Workspace;
 use crate::index::Label;
 use crate::input::{Content, sniff};
 use crate::present::dump_format::DumpWriter;
 use crate::present::{format_node, node, outline};
-use crate::answer::crash;
-use crate::compile::Workspace;
+use crate::query::Query;
 use crate::store::{self, Input};
 
 /// Reads `lead` and `bytes` as one input, and does with each graph what the commands do.

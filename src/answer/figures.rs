@@ -36,7 +36,13 @@ impl Wanted {
 }
 
 /// The columns of `view` that the graph has. Only what the user has asked for counts as a gap if it is missing.
-pub fn columns(workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, view: View, wanted: &Wanted) -> Result<Answer<Vec<Measured>>> {
+pub fn columns(
+    workspace: &Workspace,
+    id: GraphId,
+    graph: &Arc<Graph>,
+    view: View,
+    wanted: &Wanted,
+) -> Result<Answer<Vec<Measured>>> {
     let mut answer = Answer::from(Vec::new());
     for measure in wanted.measures(view) {
         let measured = measure.of(workspace, id, graph, view)?;

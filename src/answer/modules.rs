@@ -47,7 +47,8 @@ impl Modules {
             row.modules.iter().for_each(|&module| row_of_module[module] = at);
         }
         let row_of = |path: &str| self.tree.paths.find(path).map_or(0, |module| row_of_module[module]);
-        let by_column: Vec<Vec<Figure>> = self.columns.iter().map(|column| column.by_module(&parents, row_of)).collect();
+        let by_column: Vec<Vec<Figure>> =
+            self.columns.iter().map(|column| column.by_module(&parents, row_of)).collect();
 
         let measured = |(at, row): (usize, ModuleRow)| {
             let figures = match row.call {

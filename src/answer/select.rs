@@ -53,7 +53,8 @@ fn is_stage(info: &GraphInfo, word: &str) -> bool {
 fn advice(dump: &Dump, wanted: &str) -> String {
     const MOST_COMPARED: usize = 10_000;
     let infos = dump.graph_ids().take(MOST_COMPARED).map(|id| dump.info(id));
-    let words = infos.flat_map(|info| [info.kind.name(), &*info.name, info.origin.compile_id.as_deref().unwrap_or_default()]);
+    let words =
+        infos.flat_map(|info| [info.kind.name(), &*info.name, info.origin.compile_id.as_deref().unwrap_or_default()]);
     let similar = nearest(wanted, words);
     if similar.is_empty() { "; `graphview list` shows them".to_owned() } else { similar }
 }
@@ -97,5 +98,8 @@ pub fn one_node(store: &Store, graphs: &[GraphId], name: &str) -> Result<Answer<
 }
 
 pub(super) fn note_choice(gaps: &mut Gaps, dump: &Dump, taken: GraphId, among: &str) {
-    gaps.note(format!("taking graph {taken} ({}), the first of {among}; --graph picks another", dump.info(taken).stage()));
+    gaps.note(format!(
+        "taking graph {taken} ({}), the first of {among}; --graph picks another",
+        dump.info(taken).stage()
+    ));
 }

@@ -68,7 +68,10 @@ impl Tally {
                 _ => column.of_nodes(&nodes),
             };
             let first = (matches.id, matches.graph.nodes()[nodes[0]].clone());
-            (key.clone(), Group { key, count: nodes.len() as u64, figures: columns.iter().map(figure).collect(), first })
+            (
+                key.clone(),
+                Group { key, count: nodes.len() as u64, figures: columns.iter().map(figure).collect(), first },
+            )
         };
         let measures = columns.iter().map(|column| column.measure).collect();
         Self { measures, groups: members.into_iter().map(group).collect() }

@@ -64,7 +64,9 @@ pub fn of_name(workspace: &Workspace, what: &str, graphs: &[GraphId]) -> Result<
         return Ok(answer);
     }
     match select::one_node(workspace, graphs, what) {
-        Ok(Answer { value: (graph, node), gaps }) => Ok(Answer { value: of_site(workspace, &Site::of_node(graph, node))?, gaps }),
+        Ok(Answer { value: (graph, node), gaps }) => {
+            Ok(Answer { value: of_site(workspace, &Site::of_node(graph, node))?, gaps })
+        }
         Err(error) if error.is::<NotFound>() && looks_like_a_kernel(what) => {
             bail!(NotFound(format!("no kernel `{what}`{}", kernel_advice(workspace, what, graphs)?)))
         }
@@ -80,10 +82,19 @@ pub fn of_site(workspace: &Workspace, start: &Site) -> Result<Trace> {
     let followed = family.follow(first, &start.nodes);
     let pass = family.pass_of((first, start.nodes[0]));
     let step = |(stage, &id): (usize, &GraphId)| {
-        let Match { nodes, certainty } =
-            if stage == first { Match { nodes: start.nodes.clone(), certainty: Certainty::Stated } } else { followed.at(stage) };
+        let Match { nodes, certainty } = if stage == first {
+            Match { nodes: start.nodes.clone(), certainty: Certainty::Stated }
+        } else {
+            followed.at(stage)
+        };
         let other_pass = Some(family.pass_of((stage, *nodes.first()?))).filter(|&other| other != pass);
-        Some(TraceStep { id, graph: family.graph(stage).clone(), nodes, certainty: certainty.and(start.certainty), other_pass })
+        Some(TraceStep {
+            id,
+            graph: family.graph(stage).clone(),
+            nodes,
+            certainty: certainty.and(start.certainty),
+            other_pass,
+        })
     };
     let steps: Vec<TraceStep> = lineage.graphs.iter().enumerate().filter_map(step).collect();
     let (sources, sources_certainty) = sources(start.graph, &steps);
@@ -121,7 +132,9 @@ fn kernels_computing(compiled: &Compiled<'_>, steps: &[TraceStep]) -> Result<Vec
 
 impl TraceStep {
     fn lines(&self) -> impl Iterator<Item = TracedLine> {
-        let line = |&node: &NodeId| Some(TracedLine { frame: self.graph.nodes()[node].frame()?.clone(), graph: self.id, node });
+        let line = |&node: &NodeId| {
+            Some(TracedLine { frame: self.graph.nodes()[node].frame()?.clone(), graph: self.id, node })
+        };
         self.nodes.iter().filter_map(line)
     }
 }
@@ -132,7 +145,8 @@ fn sources(start: GraphId, steps: &[TraceStep]) -> (Vec<TracedLine>, Certainty) 
     let mut sources: Vec<TracedLine> = own.lines().collect();
     let mut certainty = own.certainty;
     if sources.len() < own.nodes.len() {
-        let earlier: Vec<&TraceStep> = steps.iter().filter(|step| step.id < start && step.lines().next().is_some()).collect();
+        let earlier: Vec<&TraceStep> =
+            steps.iter().filter(|step| step.id < start && step.lines().next().is_some()).collect();
         let linked = earlier.iter().find(|step| step.certainty.is_stated());
         // Candidates are worth showing only where nothing else is known.
         let candidates = if sources.is_empty() { earlier.last() } else { None };
@@ -152,7 +166,9 @@ fn reject_other_places(what: &str) -> Result<()> {
         bail!("`{what}` lacks a line number, as in '<eval_with_key>.7:41'");
     }
     if what.rsplit_once(':').is_some_and(|(file, line)| file.ends_with(".py") && line.parse::<u32>().is_ok()) {
-        bail!("`{what}` is a source line; `graphview source INPUT {what}` lists its nodes, each of which can be traced");
+        bail!(
+            "`{what}` is a source line; `graphview source INPUT {what}` lists its nodes, each of which can be traced"
+        );
     }
     Ok(())
 }
@@ -183,7 +199,9 @@ fn site_of_line(workspace: &Workspace, wanted: &GeneratedLine, graphs: &[GraphId
     let mut answer = Answer::from(site.clone());
     note_choice(&mut answer.gaps, workspace, site, sites.len(), key);
     if site.certainty.is_inferred() {
-        answer.gaps.note(format!("the dump does not say what line {line} of {key} runs, so these are candidates; {RUN_ADVICE}"));
+        answer.gaps.note(format!(
+            "the dump does not say what line {line} of {key} runs, so these are candidates; {RUN_ADVICE}"
+        ));
     }
     Ok(answer)
 }

@@ -8,12 +8,12 @@ use anyhow::{Context, Result, bail};
 use super::progress::Progress;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::lines::LineIndex;
+use crate::answer::select;
+use crate::model::GraphId;
 use crate::present::dump_format::DumpWriter;
 use crate::present::outline;
 use crate::source::Locator;
 use crate::store::Store;
-use crate::model::GraphId;
-use crate::answer::select;
 
 /// Write the graphs, events and generated code in graphview's JSON dump format
 #[derive(clap::Args)]

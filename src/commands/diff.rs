@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::json;
 
+use super::{Outcome, Session, pick, tell};
+use crate::analysis::diff::{Aspect, DiffRow, Status};
 use crate::answer::diff::Compared;
 use crate::answer::pairs::{self, GraphPair};
 use crate::answer::{NotFound, select};
-use super::{Outcome, Session, pick, tell};
-use crate::analysis::diff::{Aspect, DiffRow, Status};
 use crate::model::{Event, EventKind, Frame, GraphId};
 use crate::present::diff::{self as present, Comparison};
 use crate::present::dump_format::write_json;
@@ -65,8 +65,12 @@ fn compare(args: &Args, session: &mut Session) -> Result<Outcome> {
 
     let Session { out, options, .. } = session;
     let stores = [&old, &new];
-    let job =
-        Job { stores: stores.map(|workspace| &**workspace), places: stores.map(Places::new), json: options.json, all: args.all };
+    let job = Job {
+        stores: stores.map(|workspace| &**workspace),
+        places: stores.map(Places::new),
+        json: options.json,
+        all: args.all,
+    };
     let (mut lists, mut totals, mut differing) = (<[Vec<u8>; 3]>::default(), [0; 3], 0);
     let take = |id, report: Report| {
         for ((store, id), damage) in [(&old, old_of[&id]), (&new, id)].into_iter().zip(report.damage) {

@@ -103,7 +103,8 @@ impl Request<'_> {
             return Ok(share);
         }
         if let Some(by) = self.by {
-            let columns = self.group_measures().into_iter().map(|measure| measure.of(workspace, id, &found.graph, View::Nodes));
+            let columns =
+                self.group_measures().into_iter().map(|measure| measure.of(workspace, id, &found.graph, View::Nodes));
             share.tally = Some(Tally::of(by, &found, &columns.collect::<Result<Vec<_>>>()?));
         }
         let Answer { value: columns, gaps } = figures::columns(workspace, id, &found.graph, View::Nodes, &self.wanted)?;
@@ -163,7 +164,8 @@ pub fn print(request: &Request<'_>, session: &mut Session) -> Result<Outcome> {
         }
         Ok(ControlFlow::Continue(()))
     };
-    let reads_modules = by == Some(By::Module) || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
+    let reads_modules =
+        by == Some(By::Module) || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
     let search = Search { workspace, graphs, query, reads_modules };
     let mut found = search.run(|matches| request.share(matches, &places, is_json), take)?;
     drop(progress);

@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Outcome, Session};
+use crate::answer::crash;
+use crate::compile::Workspace;
 use crate::model::{EventId, EventKind, Frame, GraphId, Origin};
 use crate::parse::event::CACHE_ADVICE;
 use crate::present::places::Places;
 use crate::present::{listing, trace};
 use crate::store::Store;
-use crate::compile::Workspace;
-use crate::answer::crash;
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped, width};
 
@@ -161,8 +161,7 @@ fn print_table(store: &Workspace, session: &mut Session) -> Result<()> {
             let info = store.info(id);
             let name = format!("{}{}", if store.parent(id).is_some() { "└ " } else { "" }, listing::short_name(info));
             let cells = widths.cells(Role::Node, info.kind.name(), &name, &grouped(store.node_count(id)? as u64));
-            let line =
-                widths.lead_of(&id.to_string(), &info.origin).and(&cells).with(Role::Place, store.place_of(id));
+            let line = widths.lead_of(&id.to_string(), &info.origin).and(&cells).with(Role::Place, store.place_of(id));
             out.line(&line.with(Role::Warning, if info.complete { "" } else { "  cut off" }))?;
         }
         for (file, entry) in compile.documents.iter().map(|&id| store.document(id)).filter(|(_, entry)| entry.is_code())

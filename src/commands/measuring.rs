@@ -48,7 +48,8 @@ impl Measuring {
 pub fn read_profile(path: Option<&Path>) -> Result<Arc<[ProfiledLine]>> {
     let Some(path) = path else { return Ok(Arc::default()) };
     let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-    let lines = profile::parse(&String::from_utf8_lossy(&bytes))
-        .with_context(|| format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", path.display()))?;
+    let lines = profile::parse(&String::from_utf8_lossy(&bytes)).with_context(|| {
+        format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", path.display())
+    })?;
     Ok(lines.into())
 }

@@ -38,7 +38,8 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     }
     let capture = Capture::prepare()?;
     let status = supervise(args, &capture)?;
-    let store = Store::default().with(store::read_all(&[Input::Path(capture.folder())], |_| ())?);
+    let store = crate::compile::Workspace::new(session.locator.clone(), Default::default())
+        .with(store::read_all(&[Input::Path(capture.folder())], |_| ())?);
     store.problems().for_each(|problem| tell(&problem));
     capture.faults().iter().for_each(|fault| tell(&format!("the capture may be incomplete: {fault}")));
     if store.graph_count() == 0 && store.events().all(|id| store.event(id).1.event.origin.compile_id.is_none()) {
@@ -101,7 +102,7 @@ fn save(store: &Store, capture: Capture, path: &Path) -> Result<()> {
         tell(&format!("{} was not written", path.display()));
         return Ok(());
     }
-    if let Err(error) = convert::save(store, &Vec::from_iter(0..store.graph_count()), None, path) {
+    if let Err(error) = convert::save(store, &Vec::from_iter(store.graph_ids()), None, path) {
         bail!("{error:#}; what was captured is kept in {}", capture.keep().display());
     }
     let (graphs, events) = (counted(store.graph_count(), "graph"), counted(store.events().count(), "event"));

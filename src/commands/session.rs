@@ -11,9 +11,9 @@ use super::output::{Output, tell};
 use super::progress::Progress;
 use crate::answer::NotFound;
 use crate::compile::Workspace;
-use crate::parse::profile::ProfiledLine;
 use crate::config::Config;
 use crate::input::Bell;
+use crate::parse::profile::ProfiledLine;
 use crate::present::empty;
 use crate::source::Locator;
 use crate::store::{self, Input};
@@ -85,8 +85,15 @@ impl Session {
         }
         let locator =
             Arc::new(Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect()));
-        let mut session =
-            Self { options, config, locator, profile: Arc::default(), theme: Theme::default(), out: Output::new(None, false), troubled: false };
+        let mut session = Self {
+            options,
+            config,
+            locator,
+            profile: Arc::default(),
+            theme: Theme::default(),
+            out: Output::new(None, false),
+            troubled: false,
+        };
         session.theme = session.load_theme(None)?;
         let is_coloured =
             session.wants_colour() && (io::stdout().is_terminal() || session.options.color == ColorChoice::Always);
@@ -137,7 +144,8 @@ impl Session {
 
     pub fn read(&mut self, inputs: &[Input]) -> Result<Workspace> {
         let progress = Progress::new(|bytes| format!("scanning: {}", byte_size(bytes)));
-        let workspace = Workspace::new(self.locator.clone(), self.profile.clone()).with(store::read_all(inputs, |bytes| progress.add(bytes))?);
+        let workspace = Workspace::new(self.locator.clone(), self.profile.clone())
+            .with(store::read_all(inputs, |bytes| progress.add(bytes))?);
         drop(progress);
         for problem in workspace.problems() {
             self.troubled = true;

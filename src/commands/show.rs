@@ -4,20 +4,20 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::measuring::Measuring;
+use super::{Outcome, Session, pick, tell};
+use crate::analysis::neighbours;
 use crate::answer::{NotFound, figures};
 use crate::compile::Workspace;
 use crate::measure::{Measured, View};
-use crate::present::figure::NodeFigures;
-use super::{Outcome, Session, pick, tell};
-use crate::analysis::neighbours;
-use crate::query::Query;
 use crate::model::{Graph, GraphId, NodeId};
 use crate::present::drawing::Drawing;
 use crate::present::dump_format::DumpWriter;
+use crate::present::figure::NodeFigures;
 use crate::present::node::{self, Columns};
 use crate::present::outline::{self, OutlineRow};
 use crate::present::places::Places;
 use crate::present::{dot, matches, mermaid};
+use crate::query::Query;
 use crate::style::{Role, Styled};
 use crate::text::nearest;
 
@@ -60,7 +60,10 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     ensure!(!session.options.json || args.format == Format::Text, "--json and --format exclude each other");
     let wanted = args.measuring.start(None, session)?;
     let is_text = !session.options.json && args.format == Format::Text;
-    ensure!(is_text || wanted.added.is_empty(), "measures are shown only in text; `find --json --measure` gives them as JSON");
+    ensure!(
+        is_text || wanted.added.is_empty(),
+        "measures are shown only in text; `find --json --measure` gives them as JSON"
+    );
     let store = session.open_graphs(args.input.as_slice())?;
     let (id, graph, centre) = match &args.around {
         Some(name) => {
@@ -108,7 +111,14 @@ fn in_module(graph: &Graph, nodes: &[NodeId], path: &str) -> Result<Vec<NodeId>>
     bail!(NotFound(format!("no node here is in a module `{path}`{}", nearest(path, known))))
 }
 
-fn print_text(store: &Workspace, id: GraphId, graph: &Graph, shown: &[NodeId], measured: &[Measured], session: &mut Session) -> Result<()> {
+fn print_text(
+    store: &Workspace,
+    id: GraphId,
+    graph: &Graph,
+    shown: &[NodeId],
+    measured: &[Measured],
+    session: &mut Session,
+) -> Result<()> {
     let out = &mut session.out;
     let places = Places::new(store);
     let columns = Columns::fitting(shown.iter().map(|&id| &graph.nodes()[id]), Columns { name: 32, value: 28 });
@@ -137,10 +147,7 @@ fn print_text(store: &Workspace, id: GraphId, graph: &Graph, shown: &[NodeId], m
         out.line(&line)?;
     }
     if shown.iter().flat_map(|&id| graph.nodes()[id].modules.last()).any(|module| module.certainty.is_inferred()) {
-        out.lines([
-            Styled::default(),
-            Styled::new(Role::Dim, node::INFERRED_LEGEND),
-        ])?;
+        out.lines([Styled::default(), Styled::new(Role::Dim, node::INFERRED_LEGEND)])?;
     }
     Ok(out.lines((!graph.info.complete).then(|| Styled::new(Role::Warning, "(cut off)")))?)
 }

@@ -46,7 +46,10 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if is_place(name) {
         let graphs = select::graphs(&workspace, args.graph.as_deref())?;
         let query = Query::of_place(name)?;
-        return find::print(&Request { workspace: &workspace, graphs: &graphs, query: &query, by: None, wanted }, session);
+        return find::print(
+            &Request { workspace: &workspace, graphs: &graphs, query: &query, by: None, wanted },
+            session,
+        );
     }
     let (id, graph, node) = pick::one_node(&workspace, args.graph.as_deref(), name)?;
     let index = LineIndex::of(&graph);

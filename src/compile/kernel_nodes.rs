@@ -7,10 +7,10 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::lowering::{Lowering, without_handle};
-use crate::store::Store;
 use crate::analysis::lineage::kernel;
 use crate::model::{Certainty, Graph, GraphId, Kernel, Name, NodeId, Site};
 use crate::parse::kernels::Definition;
+use crate::store::Store;
 
 type Loaded = Option<(GraphId, Arc<Graph>)>;
 
@@ -30,7 +30,12 @@ fn site<'a>(graph: &Loaded, names: impl Iterator<Item = &'a Name>, certainty: Ce
     site_of_calls(*id, graph, names.filter_map(|name| graph.find(name)), certainty)
 }
 
-fn site_of_calls(id: GraphId, graph: &Graph, nodes: impl Iterator<Item = NodeId>, certainty: Certainty) -> Option<Site> {
+fn site_of_calls(
+    id: GraphId,
+    graph: &Graph,
+    nodes: impl Iterator<Item = NodeId>,
+    certainty: Certainty,
+) -> Option<Site> {
     let mut nodes: Vec<NodeId> = nodes.filter(|&node| graph.nodes()[node].is_call()).collect();
     nodes.sort_unstable();
     nodes.dedup();
@@ -59,7 +64,8 @@ impl<'a> Resolver<'a> {
         let all_calls = self.calls.get(name).map_or(&[][..], Vec::as_slice);
         let listed = self.listed(name).filter(|_| calls.len() == all_calls.len());
         let is_first = self.calls.get(without_handle(name)).and_then(|all| all.first()) == calls.first();
-        let commented = definition.filter(|_| is_first).and_then(|own| site(&self.post_grad, own.nodes.iter(), Certainty::Stated));
+        let commented =
+            definition.filter(|_| is_first).and_then(|own| site(&self.post_grad, own.nodes.iter(), Certainty::Stated));
         let first_line = definition.map(|own| &own.lines).or(calls.first().map(|&at| &code.calls[at].lines));
         Kernel {
             name: name.into(),
@@ -75,7 +81,11 @@ impl<'a> Resolver<'a> {
     fn listed(&self, name: &str) -> Option<Site> {
         let table = &self.lowering.provenance.kernels;
         let by_handle = table.range(Name::from(format!("{name}:"))..Name::from(format!("{name};")));
-        site(&self.post_grad, table.get(name).into_iter().chain(by_handle.map(|(_, nodes)| nodes)).flatten(), Certainty::Stated)
+        site(
+            &self.post_grad,
+            table.get(name).into_iter().chain(by_handle.map(|(_, nodes)| nodes)).flatten(),
+            Certainty::Stated,
+        )
     }
 
     fn candidates(&self, positions: &[usize]) -> Option<Site> {
@@ -83,7 +93,12 @@ impl<'a> Resolver<'a> {
         let calls = || positions.iter().map(|&at| &code.calls[at]);
         let by_position = || {
             let (id, graph) = self.lowered.as_ref()?;
-            site_of_calls(*id, graph, positions.iter().flat_map(|&at| NodeId::each(self.spans[at].clone())), Certainty::Inferred)
+            site_of_calls(
+                *id,
+                graph,
+                positions.iter().flat_map(|&at| NodeId::each(self.spans[at].clone())),
+                Certainty::Inferred,
+            )
         };
         // A gradient has no origin in the traced graph, so it is listed under its own name.
         let named_in = if code.is_backward { &self.post_grad } else { &self.traced };

@@ -99,7 +99,12 @@ impl Workspace {
         Ok(())
     }
 
-    fn link<'a>(&self, asked: Vec<GraphId>, graphs: Graphs, lowerings: impl IntoIterator<Item = &'a Lowering>) -> Lineage {
+    fn link<'a>(
+        &self,
+        asked: Vec<GraphId>,
+        graphs: Graphs,
+        lowerings: impl IntoIterator<Item = &'a Lowering>,
+    ) -> Lineage {
         let (ids, graphs) = graphs.into_iter().unzip();
         let mut linker = Linker { ids, graphs, links: Vec::new() };
         linker.add_stated_origins(self);

@@ -69,7 +69,10 @@ impl Compiled<'_> {
 
     fn last_stage_up_to(&self, last: Option<GraphId>, is_wanted: impl Fn(Kind) -> bool) -> Option<GraphId> {
         let earlier = &self.compile.graphs[..self.compile.graphs.partition_point(|&id| Some(id) <= last)];
-        earlier.iter().copied().rfind(|&id| self.workspace.parent(id).is_none() && is_wanted(self.workspace.info(id).kind))
+        earlier
+            .iter()
+            .copied()
+            .rfind(|&id| self.workspace.parent(id).is_none() && is_wanted(self.workspace.info(id).kind))
     }
 }
 

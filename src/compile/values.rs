@@ -29,7 +29,8 @@ impl Compiled<'_> {
         if let Some(known) = lock(&self.known.values).get(&id) {
             return Ok(known.clone());
         }
-        let calls: Arc<[RecordedCall]> = self.workspace.facts_about(id, FACT).map(|fact| fact.read()).collect::<Result<_>>()?;
+        let calls: Arc<[RecordedCall]> =
+            self.workspace.facts_about(id, FACT).map(|fact| fact.read()).collect::<Result<_>>()?;
         lock(&self.known.values).insert(id, calls.clone());
         Ok(calls)
     }

@@ -15,4 +15,4 @@ mod text;
 pub use catalog::{Block, Catalog, DocumentEntry, EventEntry, GraphEntry, Place};
 pub use fact::FactEntry;
 pub use file::{IndexedFile, Label};
-pub use scan::{FileScan, Advance};
+pub use scan::{Advance, FileScan};

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{FileScan, Advance};
+use super::{Advance, FileScan};
 
 const DUMPS: [&str; 7] = [
     "torch-2.16/corners.log",

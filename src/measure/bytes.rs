@@ -18,6 +18,8 @@ fn result_size(graph: &Graph, id: NodeId) -> Option<Amount> {
         let is_taken_apart = graph.users(id).any(|user| graph.nodes()[user].operator() == "getitem");
         return if node.op == Some(Op::Output) || is_taken_apart { None } else { Some(Amount::Unknown) };
     };
-    let is_tensor = value.dtype.is_some() || value.shape.is_some() || value.type_name.as_ref().is_some_and(|name| name.contains("Tensor"));
+    let is_tensor = value.dtype.is_some()
+        || value.shape.is_some()
+        || value.type_name.as_ref().is_some_and(|name| name.contains("Tensor"));
     is_tensor.then(|| value.bytes().map_or_else(|| Size::of(node).into(), Amount::Whole))
 }

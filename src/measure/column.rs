@@ -74,7 +74,8 @@ impl Column {
     pub(super) fn samples_of(&self, node: NodeId) -> impl Iterator<Item = usize> {
         let by_node = self.by_node.get_or_init(|| {
             let own = self.listed_samples().iter().enumerate().filter(|(_, sample)| sample.elsewhere.is_none());
-            let mut pairs: Vec<_> = own.flat_map(|(at, sample)| sample.nodes.iter().map(move |&node| (node, at))).collect();
+            let mut pairs: Vec<_> =
+                own.flat_map(|(at, sample)| sample.nodes.iter().map(move |&node| (node, at))).collect();
             pairs.sort_unstable();
             pairs
         });

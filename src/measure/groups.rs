@@ -46,7 +46,10 @@ impl Measured {
     pub fn by_line(&self, file: &str, lines: &FileLines) -> LineFigures {
         let Samples::Listed(samples) = &self.column.samples else {
             let figures = lines.iter().map(|(&line, made)| (line, self.of_nodes(&made.nodes)));
-            return LineFigures { made: figures.filter(|(_, figure)| !figure.is_empty()).collect(), stated: Vec::new() };
+            return LineFigures {
+                made: figures.filter(|(_, figure)| !figure.is_empty()).collect(),
+                stated: Vec::new(),
+            };
         };
         let mut figures = LineFigures::default();
         for sample in samples {

@@ -5,7 +5,11 @@ use super::{Amount, Column, Figure, Flag, Measure, Subject, Unit, View, recorded
 pub static MEASURE: Measure = Measure {
     suffix: " inf",
     shown_in: &[View::Nodes, View::Modules, View::Source],
-    flag: Some(Flag { word: "is:inf", help: "its result had an infinity, under run --values", holds: Figure::is_above_zero }),
+    flag: Some(Flag {
+        word: "is:inf",
+        help: "its result had an infinity, under run --values",
+        holds: Figure::is_above_zero,
+    }),
     ..Measure::new("inf", "how many values are infinite", Unit::Count, compute)
 };
 

@@ -104,7 +104,12 @@ pub struct Subject<'a> {
 
 impl Measure {
     /// The usual settings, for a measure to start from.
-    const fn new(key: &'static str, help: &'static str, unit: Unit, compute: fn(&Subject<'_>) -> Result<Column>) -> Self {
+    const fn new(
+        key: &'static str,
+        help: &'static str,
+        unit: Unit,
+        compute: fn(&Subject<'_>) -> Result<Column>,
+    ) -> Self {
         Self {
             key,
             short_key: None,
@@ -130,11 +135,6 @@ impl Measure {
             advice if advice.is_empty() => bail!("no measure `{key}`; there are {}", keys.join(", ")),
             advice => bail!("no measure `{key}`{advice}"),
         }
-    }
-
-    /// The measures that stand in `view` without being asked for.
-    pub fn usual(view: View) -> impl Iterator<Item = &'static Self> {
-        MEASURES.iter().copied().filter(move |measure| measure.shown_in.contains(&view))
     }
 
     pub fn field(&self) -> &'static str {

@@ -17,11 +17,13 @@ pub fn column(subject: &Subject<'_>, amount: fn(&ProfiledLine) -> Amount) -> Col
         let texts = resolved.on_disk.iter().chain(&resolved.embedded);
         let texts: Vec<_> = texts.map(|text| (text, resolved.recorded_lines(text, lines))).collect();
         for row in workspace.profile.iter() {
-            let with_line = texts.iter().find(|(text, _)| text.line(row.line).is_some_and(|code| code.trim() == row.code));
+            let with_line =
+                texts.iter().find(|(text, _)| text.line(row.line).is_some_and(|code| code.trim() == row.code));
             let Some((_, recorded)) = with_line else { continue };
             let made = recorded.get(&row.line).and_then(|line| lines.get(line));
             let nodes = made.into_iter().flat_map(|made| made.nodes.iter().copied());
-            let line = Frame { file: path.clone(), line: row.line, function: None, code: Some(row.code.as_str().into()) };
+            let line =
+                Frame { file: path.clone(), line: row.line, function: None, code: Some(row.code.as_str().into()) };
             samples.push(Sample { line: Some(Box::new(line)), ..Sample::new(amount(row), nodes) });
         }
     }

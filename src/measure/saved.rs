@@ -23,6 +23,9 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
     }
     let Some(saved) = compiled.saved(*id)? else { return Ok(Column::missing(Gap::NoBackward)) };
     let elsewhere = if is_forward { None } else { Some(workspace.graph(saved.forward)?) };
-    let sample = |tensor: &SavedTensor| Sample { elsewhere: elsewhere.clone(), ..Sample::new(tensor.size.clone(), [tensor.node]) };
+    let sample = |tensor: &SavedTensor| Sample {
+        elsewhere: elsewhere.clone(),
+        ..Sample::new(tensor.size.clone(), [tensor.node])
+    };
     Ok(Column::listed(saved.tensors.iter().map(sample).collect()))
 }

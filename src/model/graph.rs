@@ -69,7 +69,8 @@ impl Graph {
 
     /// The node that users call `name`: by its own name, or by the path of the parameter that it holds.
     pub fn find_by_label(&self, name: &str) -> Option<NodeId> {
-        self.find(name).or_else(|| self.first(|node| node.details().state.as_ref().is_some_and(|state| &*state.path == name)))
+        self.find(name)
+            .or_else(|| self.first(|node| node.details().state.as_ref().is_some_and(|state| &*state.path == name)))
     }
 
     /// The node that defines the value `name`.

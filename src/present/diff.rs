@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{matches, node};
-use crate::analysis::diff::fold::{self, Folded, ChangeSite};
+use crate::analysis::diff::fold::{self, ChangeSite, Folded};
 use crate::analysis::diff::{Aspect, Diff, DiffRow, Status};
 use crate::model::{Frame, Graph, Node, NodeId, Op};
 use crate::style::{Role, Styled};

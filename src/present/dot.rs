@@ -25,12 +25,12 @@ pub fn write(out: &mut dyn Write, drawing: &Drawing) -> io::Result<()> {
                 Shape::Centre => ", penwidth=3",
                 Shape::Outside => ", style=dashed",
             };
-            writeln!(out, "{indent}n{} [label=\"{}\"{style}];", figure.id, label.join("\\n"))?;
+            writeln!(out, "{indent}n{} [label=\"{}\"{style}];", figure.id.index(), label.join("\\n"))?;
         }
         if group.title.is_some() {
             writeln!(out, "  }}")?;
         }
     }
-    drawing.edges.iter().try_for_each(|(from, to)| writeln!(out, "  n{from} -> n{to};"))?;
+    drawing.edges.iter().try_for_each(|(from, to)| writeln!(out, "  n{} -> n{};", from.index(), to.index()))?;
     writeln!(out, "}}")
 }

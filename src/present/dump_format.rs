@@ -178,7 +178,11 @@ impl DumpWriter<'_> {
                 .filter(|compile| is_whole || compile.graphs.iter().any(|&id| self.number(id).is_some()))
         };
         out.write_all(b"]")?;
-        write_list(out, "events", in_order(compiles(), |compile| &compile.events).map(|(id, compile)| self.event(id, compile)))?;
+        write_list(
+            out,
+            "events",
+            in_order(compiles(), |compile| &compile.events).map(|(id, compile)| self.event(id, compile)),
+        )?;
         let documents = in_order(compiles(), |compile| &compile.documents).filter_map(|(id, compile)| {
             let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
             let entry = self.dump.document(id).1;

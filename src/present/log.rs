@@ -1,6 +1,5 @@
 //! A log's own lines.
 
-use super::listing;
 use crate::index::Block;
 use crate::parse::origin;
 use crate::store::Dump;

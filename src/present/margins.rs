@@ -64,7 +64,11 @@ impl Margins {
     }
 }
 
-fn on_lines_of_text(figures: LineFigures, recorded: &BTreeMap<u32, u32>, file: Option<&SourceFile>) -> BTreeMap<u32, Figure> {
+fn on_lines_of_text(
+    figures: LineFigures,
+    recorded: &BTreeMap<u32, u32>,
+    file: Option<&SourceFile>,
+) -> BTreeMap<u32, Figure> {
     let made = recorded.iter().filter_map(|(&line, recorded)| Some((line, figures.made.get(recorded)?.clone())));
     let stated = figures.stated.into_iter().filter_map(|(frame, figure)| {
         let is_unchanged = Some(file?.line(frame.line)?.trim()) == frame.code.as_deref();
@@ -78,7 +82,9 @@ impl MarginColumn {
     fn new(measure: &Measure, figures: &BTreeMap<u32, Figure>) -> Option<Self> {
         let number = |figure: &Figure| figure.reach(measure.rollup).and_then(|amount| amount.number()).unwrap_or(0.0);
         let largest = figures.values().map(number).fold(0.0, f64::max);
-        let cell = |figure: &Figure| Styled::new(heat(measure.unit, number(figure) / largest), figure::labelled(measure, figure));
+        let cell = |figure: &Figure| {
+            Styled::new(heat(measure.unit, number(figure) / largest), figure::labelled(measure, figure))
+        };
         let cells: BTreeMap<u32, Styled> = figures.iter().map(|(&line, figure)| (line, cell(figure))).collect();
         let widest = cells.values().map(Styled::width).max().filter(|&width| width > 0)?;
         Some(Self { cells, width: widest.max(least_width(measure)) })

@@ -25,12 +25,7 @@ pub struct NodePlace<'a> {
 impl<'a> NodePlace<'a> {
     pub fn new(graph: GraphId, node: &'a Node) -> Self {
         let frame = node.frame();
-        Self {
-            graph,
-            name: &node.name,
-            file: frame.map(|frame| &*frame.file),
-            line: frame.map(|frame| frame.line),
-        }
+        Self { graph, name: &node.name, file: frame.map(|frame| &*frame.file), line: frame.map(|frame| frame.line) }
     }
 }
 

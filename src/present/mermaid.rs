@@ -35,12 +35,12 @@ pub fn write(out: &mut dyn Write, drawing: &Drawing) -> io::Result<()> {
                 Shape::Centre => ("[", "]:::centre"),
                 Shape::Outside => ("[", "]:::outside"),
             };
-            writeln!(out, "{indent}n{}{open}\"{}\"{close}", figure.id, label.join("<br/>"))?;
+            writeln!(out, "{indent}n{}{open}\"{}\"{close}", figure.id.index(), label.join("<br/>"))?;
         }
         if group.title.is_some() {
             writeln!(out, "  end")?;
         }
     }
-    drawing.edges.iter().try_for_each(|(from, to)| writeln!(out, "  n{from} --> n{to}"))?;
+    drawing.edges.iter().try_for_each(|(from, to)| writeln!(out, "  n{} --> n{}", from.index(), to.index()))?;
     writeln!(out, "  classDef centre stroke-width:4px\n  classDef outside stroke-dasharray:4")
 }

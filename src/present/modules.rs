@@ -36,7 +36,8 @@ pub fn table(modules: &Modules, rows: &[MeasuredRow]) -> Vec<Styled> {
     let mut table = Table::default().text("module").figures(measures().map(|measure| measure.key));
     for MeasuredRow { row, figures } in rows {
         let label = Styled::default().padded(2 * row.depth).and(&label(&modules.tree, row, &row.path));
-        let cells = measures().zip(figures).map(|(measure, figure)| Styled::new(Role::Plain, figure::cell(measure, figure)));
+        let cells =
+            measures().zip(figures).map(|(measure, figure)| Styled::new(Role::Plain, figure::cell(measure, figure)));
         table.push(std::iter::once(label).chain(cells));
     }
     table.lines()

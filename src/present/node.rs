@@ -107,7 +107,9 @@ pub fn expression(graph: &Graph, node: &Node, limit: usize) -> Styled {
         (Some(Op::Placeholder), _) => {
             let state = node.details().state.as_ref();
             let role = state.map_or("input", |state| if state.is_buffer { "buffer" } else { "parameter" });
-            writer.line.push(Role::Dim, if state.is_some_and(|state| state.certainty.is_inferred()) { INFERRED } else { "" });
+            writer
+                .line
+                .push(Role::Dim, if state.is_some_and(|state| state.certainty.is_inferred()) { INFERRED } else { "" });
             writer.line.push(Role::Dim, role);
             node.args.iter().for_each(|default| writer.line.push(Role::Dim, format!(" = {default}")));
         }

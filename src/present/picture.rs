@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn draws_inputs_above_and_users_below() {
-        let rows = picture(&fan(), 2, 76, 18);
+        let rows = picture(&fan(), NodeId::new(2), 76, 18);
         insta::assert_snapshot!(rows.iter().map(Styled::text).collect::<Vec<_>>().join("\n"), @"
           ┌───────────────────────────────┐ ┌───────────────────────────────┐
           │ x                             │ │ 大小                          │
@@ -181,7 +181,7 @@ mod tests {
     fn stays_inside_any_size() {
         let graph = fan();
         for (id, width, height) in (0..4).flat_map(|id| (0..100).map(move |size| (id, size, size % 20))) {
-            let rows = picture(&graph, id, width, height);
+            let rows = picture(&graph, NodeId::new(id), width, height);
             assert!(rows.len() <= height && rows.iter().all(|row| row.width() <= width), "{width}x{height}");
         }
     }

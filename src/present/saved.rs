@@ -19,7 +19,8 @@ fn size(size: &Size) -> String {
 
 /// A row of headings, and then one for each of the tensors.
 pub fn rows(found: &SavedTensors, display_place: impl Fn(&Frame) -> Arc<str>) -> Vec<Styled> {
-    let mut table = Table::default().figures(["size"]).text("node").text("value").text("place").text("module").text("code");
+    let mut table =
+        Table::default().figures(["size"]).text("node").text("value").text("place").text("module").text("code");
     for saved in &found.saved.tensors {
         let tensor = &found.forward.nodes()[saved.node];
         table.push([

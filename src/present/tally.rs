@@ -13,7 +13,12 @@ use crate::style::{Role, Styled};
 use crate::text::grouped;
 
 /// `measures` are those of the groups' figures.
-pub fn table(by: By, measures: &[&Measure], groups: &[Group], display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> Vec<Styled> {
+pub fn table(
+    by: By,
+    measures: &[&Measure],
+    groups: &[Group],
+    display_place: impl Fn(GraphId, &Frame) -> Arc<str>,
+) -> Vec<Styled> {
     let headings = measures.iter().map(|measure| measure.key);
     let mut table = Table::default().figures(["nodes"]).figures(headings).text(by.into());
     for group in groups {
@@ -30,7 +35,9 @@ fn label(group: &Group, display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> 
     let (graph, first) = &group.first;
     match &group.key {
         GroupKey::Line { .. } => first.frame().map(|frame| source::frame_line(frame, &display_place(*graph, frame))),
-        GroupKey::Module { .. } => first.modules.last().map(|call| node::module(&ModuleCall { call: 0, ..call.clone() }, 0)),
+        GroupKey::Module { .. } => {
+            first.modules.last().map(|call| node::module(&ModuleCall { call: 0, ..call.clone() }, 0))
+        }
         GroupKey::Op { op } => op.as_deref().map(|op| Styled::new(Role::Target, node::short_target(op))),
     }
 }

@@ -71,8 +71,11 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
         }
     }
     if trace.steps.iter().any(|step| step.certainty.is_inferred()) {
-        let advice = if kernel.is_some() && trace.start.certainty.is_inferred() { Some(PROVENANCE_ADVICE) } else { None };
-        rows.extend(["", INEXACT_NOTE].into_iter().chain(advice).map(|note| TraceRow::from(Styled::new(Role::Dim, note))));
+        let advice =
+            if kernel.is_some() && trace.start.certainty.is_inferred() { Some(PROVENANCE_ADVICE) } else { None };
+        rows.extend(
+            ["", INEXACT_NOTE].into_iter().chain(advice).map(|note| TraceRow::from(Styled::new(Role::Dim, note))),
+        );
     }
     rows
 }
@@ -113,7 +116,8 @@ fn is_repeated(one: &TraceStep, other: &TraceStep) -> bool {
 }
 
 fn node_rows(step: &TraceStep) -> Vec<TraceRow> {
-    let shown = if step.certainty.is_stated() { &step.nodes[..] } else { &step.nodes[..step.nodes.len().min(MOST_CANDIDATES)] };
+    let shown =
+        if step.certainty.is_stated() { &step.nodes[..] } else { &step.nodes[..step.nodes.len().min(MOST_CANDIDATES)] };
     let columns = Columns::fitting(shown.iter().map(|&id| &step.graph.nodes()[id]), WIDEST);
     let row = |&id: &NodeId| {
         let text = node::row(&step.graph, id, columns, LONGEST_EXPRESSION, LONGEST_EXPRESSION);
@@ -151,7 +155,8 @@ pub fn json(trace: &Trace) -> Json {
         json!({"graph": step.id, "kind": step.graph.info.kind.name(), "nodes": names, "exact": step.certainty.is_stated()})
     };
     let sources = trace.sources.iter().map(|source| json!({"file": source.frame.file, "line": source.frame.line}));
-    let kernels = trace.kernels.iter().map(|(kernel, certainty)| json!({"name": kernel.name, "exact": certainty.is_stated()}));
+    let kernels =
+        trace.kernels.iter().map(|(kernel, certainty)| json!({"name": kernel.name, "exact": certainty.is_stated()}));
     json!({
         "graph": trace.start.graph,
         "steps": Vec::from_iter(trace.steps.iter().map(step)),

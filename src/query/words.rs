@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 
 use super::complete::{self, Offer};
 use super::split::{Term, unquoted};
-use crate::measure::MEASURES;
 use super::{Test, cast, effects, measured, place, tensor, text};
+use crate::measure::MEASURES;
 use crate::text::nearest;
 
 pub(super) struct Word {

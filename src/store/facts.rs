@@ -17,7 +17,8 @@ pub struct Fact<'a> {
 
 impl Fact<'_> {
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        let context = || format!("{}: cannot read a fact of kind `{}`", self.file.describe(self.entry.place), self.entry.kind);
+        let context =
+            || format!("{}: cannot read a fact of kind `{}`", self.file.describe(self.entry.place), self.entry.kind);
         self.entry.read(&self.file.content).with_context(context)
     }
 }
@@ -36,6 +37,7 @@ impl Dump {
         })
     }
 
+    #[allow(dead_code)]
     pub fn facts_of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = Fact<'a>> {
         self.facts().filter(move |fact| fact.entry.kind == kind)
     }

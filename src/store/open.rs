@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::Dump;
-use crate::index::{FileScan, IndexedFile, Label, Advance};
+use crate::index::{Advance, FileScan, IndexedFile, Label};
 use crate::input::{Bell, Content, Spool, folder};
 use crate::os;
 use crate::text::{safe, shown_path};

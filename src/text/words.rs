@@ -51,7 +51,9 @@ pub fn significant(number: f64) -> String {
     match number.abs() {
         0.0 => "0".to_owned(),
         size if (1e3..1e6).contains(&size) => format!("{number:.0}"),
-        size if (1e-3..1e3).contains(&size) => without_zeros(&format!("{number:.*}", (3.0 - size.log10().floor()) as usize)),
+        size if (1e-3..1e3).contains(&size) => {
+            without_zeros(&format!("{number:.*}", (3.0 - size.log10().floor()) as usize))
+        }
         _ => match format!("{number:.3e}").split_once('e') {
             Some((digits, exponent)) => format!("{}e{exponent}", without_zeros(digits)),
             None => number.to_string(),

@@ -76,7 +76,7 @@ fn settings(title: String, session: &Session) -> Result<Settings> {
         title,
         keymap: Keymap::new(&session.config)?,
         context: session.config.context(),
-        profile: Vec::new(),
+        profile: Arc::default(),
         locator: session.locator.clone(),
         watching: true,
         piped: false,
@@ -107,7 +107,7 @@ pub fn is_wanted(session: &Session) -> bool {
 /// `graphview [INPUT…]`
 pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
     let mut settings = settings(String::new(), session)?;
-    settings.profile = commands::source::read_profile(args.profile.as_deref())?;
+    settings.profile = commands::measuring::read_profile(args.profile.as_deref())?;
     if args.inputs.iter().any(|path| path.as_os_str() == "-") && io::stdin().is_terminal() {
         bail!("standard input is the terminal; pipe a log in, or name a file");
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::fingerprint::Fingerprint;
-use crate::index::{FileScan, IndexedFile, Advance};
+use crate::index::{Advance, FileScan, IndexedFile};
 use crate::input::{Bell, Stamp};
 use crate::store::Input;
 

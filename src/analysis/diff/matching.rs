@@ -57,8 +57,10 @@ fn aligned(pairs: &Pairs, key: impl Fn(usize, NodeId) -> Option<u64>) -> Vec<Pai
         return Vec::new();
     }
     let gaps = pairs.gaps().into_iter().filter(|gap| gap.iter().all(|ids| !ids.is_empty()));
-    gaps.flat_map(|gap| align::common(BOTH.map(|side| free(pairs, side, NodeId::each(gap[side].clone()), |id| key(side, id)))))
-        .collect()
+    gaps.flat_map(|gap| {
+        align::common(BOTH.map(|side| free(pairs, side, NodeId::each(gap[side].clone()), |id| key(side, id))))
+    })
+    .collect()
 }
 
 /// By the parameter that they hold, by a name that the user chose, or by position if the rest look alike.

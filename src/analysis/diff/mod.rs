@@ -84,7 +84,9 @@ pub fn diff(old: &Graph, new: &Graph) -> Diff {
     for [lefts, rights] in pairs.gaps() {
         // What ends a gap is a pair, which is in order on both sides.
         let with_end = NodeId::each(rights.start..new.end().min(rights.end + 1));
-        rows.extend(NodeId::each(lefts).filter(|&left| pairs.is_free(pairs::LEFT, left)).map(|left| row(Some(left), None)));
+        rows.extend(
+            NodeId::each(lefts).filter(|&left| pairs.is_free(pairs::LEFT, left)).map(|left| row(Some(left), None)),
+        );
         rows.extend(with_end.map(|right| row(pairs.partner(pairs::RIGHT, right), Some(right))));
     }
     Diff { rows, pairs }

@@ -94,7 +94,11 @@ impl Anchors {
         Some(self.paths.parent(attribute))
     }
 
-    pub fn attribute_above<'a>(&self, module: ModuleId, line: &'a QuotedLine<'_>) -> Option<(ModuleId, &'a SelfUse<'a>)> {
+    pub fn attribute_above<'a>(
+        &self,
+        module: ModuleId,
+        line: &'a QuotedLine<'_>,
+    ) -> Option<(ModuleId, &'a SelfUse<'a>)> {
         self.paths
             .upward(module)
             .find_map(|id| Some((id, line.uses.iter().find(|used| same_name(used.chain[0], self.paths.name(id)))?)))

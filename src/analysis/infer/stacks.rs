@@ -60,7 +60,12 @@ pub fn build(graph: &Graph, anchors: &Anchors, calls: &[Call], modules: &[Module
         let call = latest_call[visit.module].map_or(0, |call| call + u32::from(visit.is_new_call));
         latest_call[visit.module] = Some(call);
         let mut stack = visit.outer.map(|outer| stacks[outer].to_vec()).unwrap_or_default();
-        stack.push(ModuleCall { path: anchors.paths.path(visit.module).clone(), class: None, call, certainty: Certainty::Inferred });
+        stack.push(ModuleCall {
+            path: anchors.paths.path(visit.module).clone(),
+            class: None,
+            call,
+            certainty: Certainty::Inferred,
+        });
         stacks.push(stack.into());
     }
     of_node.into_iter().map(|visit| visit.map(|visit| stacks[visit].clone()).unwrap_or_default()).collect()

@@ -111,7 +111,10 @@ impl Followed<'_> {
         };
         let mut bases = std::iter::once(self.start).chain((0..stages.len()).rev());
         let base = bases.find(|&at| !self.linked[at].is_empty() && !lacks_line(at)).unwrap_or(self.start);
-        Match { nodes: candidates::find(&stages[base], &self.linked[base], &stages[stage]), certainty: Certainty::Inferred }
+        Match {
+            nodes: candidates::find(&stages[base], &self.linked[base], &stages[stage]),
+            certainty: Certainty::Inferred,
+        }
     }
 }
 

@@ -84,7 +84,10 @@ fn takes_part(stage: &Stage, pass: Pass, id: NodeId) -> bool {
 }
 
 fn lines(stage: &Stage, pass: Pass) -> FxHashSet<SourceLine<'_>> {
-    NodeId::each(stage.nodes_of(pass)).filter(|&id| takes_part(stage, pass, id)).filter_map(|id| line_of(stage.node(id))).collect()
+    NodeId::each(stage.nodes_of(pass))
+        .filter(|&id| takes_part(stage, pass, id))
+        .filter_map(|id| line_of(stage.node(id)))
+        .collect()
 }
 
 pub struct Alignment<'a> {

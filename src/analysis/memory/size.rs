@@ -70,11 +70,6 @@ impl Size {
         (self.terms.is_empty() && !self.is_partial).then_some(self.constant)
     }
 
-    /// As Python, if it depends on symbols and nothing else is unknown.
-    pub fn expression(&self) -> Option<String> {
-        (!self.terms.is_empty() && !self.is_partial).then(|| self.to_string())
-    }
-
     /// Orders sizes as they compare once the symbols are large.
     pub fn rank(&self) -> (usize, u64) {
         self.terms.iter().map(|(symbols, &factor)| (symbols.len(), factor)).max().unwrap_or((0, self.constant))

@@ -24,7 +24,14 @@ pub struct Object {
 
 impl Object {
     pub fn new(place: Place, graphs_before: usize) -> Self {
-        Self { fields: Json::Object(Default::default()), facts: Vec::new(), place, graphs_before, graph: None, nodes: 0 }
+        Self {
+            fields: Json::Object(Default::default()),
+            facts: Vec::new(),
+            place,
+            graphs_before,
+            graph: None,
+            nodes: 0,
+        }
     }
 
     /// Whether the field is worth holding in memory.

@@ -121,7 +121,7 @@ impl FxCode {
         let mut node = self.placeholder(name, target);
         node.value = self.value(annotation).or_else(|| self.declared.get(name).cloned());
         node.args = default.map(Name::from).into_iter().collect();
-        self.parameters.insert(name.into(), graph.graph().nodes().len());
+        self.parameters.insert(name.into(), graph.graph().end());
         graph.push_reading::<&str>(node, &[]);
     }
 

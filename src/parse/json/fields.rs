@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::model::{Event, EventKind, Finding, Frame, GeneratedCode, Graph, GraphInfo, Kind, Name, Origin, Run, Unparsed};
+use crate::model::{
+    Event, EventKind, Finding, Frame, GeneratedCode, Graph, GraphInfo, Kind, Name, Origin, Run, Unparsed,
+};
 use crate::parse::event;
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {

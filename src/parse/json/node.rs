@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::expression::{self, parsed};
 use super::syntax::Values;
-use crate::model::{Certainty, 
-    Ancestor, Dim, Frame, GraphBuilder, ModuleCall, Name, Node, Op, Shared, State, Value, dtype_abbreviation,
+use crate::model::{
+    Ancestor, Certainty, Dim, Frame, GraphBuilder, ModuleCall, Name, Node, Op, Shared, State, Value, dtype_abbreviation,
 };
 use crate::parse::interner::Interner;
 use crate::parse::{module_stack, target, traceback};
@@ -158,8 +158,11 @@ impl NodeReader {
             "seq_nr" => node.details_mut().seq_nr = raw.parse().ok(),
             "depth" => node.details_mut().depth = raw.parse().unwrap_or(0),
             "parameter" | "buffer" => {
-                node.details_mut().state =
-                    Some(State { path: expression::one(raw).into(), is_buffer: key == "buffer", certainty: Certainty::Stated });
+                node.details_mut().state = Some(State {
+                    path: expression::one(raw).into(),
+                    is_buffer: key == "buffer",
+                    certainty: Certainty::Stated,
+                });
             }
             "state_inferred" => {
                 if let Some(state) = &mut node.details_mut().state {

@@ -43,6 +43,7 @@ type Process<'a> = (&'a str, Option<u32>, Option<u32>);
 enum Identity<'a> {
     Place(&'a str, u32),
     Reason(Option<&'a str>),
+    ReasonAt(Option<&'a str>, &'a str, u32),
     Kind,
 }
 
@@ -88,7 +89,8 @@ impl<'a> Grouping<'a> {
             Member::Document(id) => compile.documents.push(id),
             Member::Event(id) => {
                 let event = &self.dump.event(id).1.event;
-                let is_repeat = identity(event).is_some_and(|identity| !self.seen_events.insert((index, event.kind, identity)));
+                let is_repeat =
+                    identity(event).is_some_and(|identity| !self.seen_events.insert((index, event.kind, identity)));
                 if !is_repeat {
                     compile.events.push(id);
                 }
@@ -178,6 +180,8 @@ fn identity(event: &Event) -> Option<Identity<'_>> {
         // torch 2.1 names no compile for a recompile, and logs each just once.
         (EventKind::Recompile, _) if event.origin.compile_id.is_none() => None,
         (kind, _) if kind.is_finding() => None,
+        // Two lines may fail for the same reason.
+        (EventKind::Error, Some(place)) => Some(Identity::ReasonAt(event.reason.as_deref(), &place.file, place.line)),
         _ => Some(Identity::Reason(event.reason.as_deref())),
     }
 }

@@ -61,7 +61,10 @@ fn a_break_in_a_compile_that_is_over_is_of_a_later_run() {
 
 #[test]
 fn graphs_without_an_id_are_parted_by_a_compile_with_one() {
-    assert_eq!(grouped(&[graph("fx", None), graph("fx", None), graph("dynamo", FIRST), graph("fx", None)]), ["12", "3", "4"]);
+    assert_eq!(
+        grouped(&[graph("fx", None), graph("fx", None), graph("dynamo", FIRST), graph("fx", None)]),
+        ["12", "3", "4"]
+    );
 }
 
 #[test]
@@ -74,7 +77,8 @@ fn a_stated_graph_wins_over_the_latest_compile() {
 
 #[test]
 fn a_break_is_known_by_its_place() {
-    let broke = |line: u32, reason: &str| event("graph_break", FIRST, json!({"file": "a.py", "line": line, "reason": reason}));
+    let broke =
+        |line: u32, reason: &str| event("graph_break", FIRST, json!({"file": "a.py", "line": line, "reason": reason}));
     assert_eq!(grouped(&[broke(1, "print"), broke(1, "a builtin"), broke(2, "print")]), ["ee"]);
 }
 

@@ -8,11 +8,12 @@ use super::jumps::Target;
 use super::overlay::Rows;
 use super::{Overlay, State};
 use crate::analysis::diff::{self, Diff, Status};
+use crate::compile::Workspace as Store;
+use crate::model::GraphId;
 use crate::model::{Graph, NodeId};
 use crate::present::diff::{Comparison, counts, sign};
 use crate::present::node::{self, Columns, SUMMARY_BYTES};
 use crate::present::{listing, matches};
-use crate::store::{GraphId, Store};
 use crate::style::{Role, Styled};
 use crate::text::counted;
 
@@ -127,7 +128,7 @@ impl Rows for SideBySide {
 /// The other graphs, the likeliest to be compared with `id` first.
 fn partners(store: &Store, id: GraphId) -> Vec<(Styled, Option<Target>)> {
     let own = store.info(id);
-    let mut others: Vec<GraphId> = (0..store.graph_count()).filter(|&other| other != id).collect();
+    let mut others: Vec<GraphId> = store.graph_ids().filter(|&other| other != id).collect();
     others.sort_by_cached_key(|&other| {
         let info = store.info(other);
         let stage = (info.kind != own.kind, info.parent_back.is_some() != own.parent_back.is_some());
@@ -135,12 +136,12 @@ fn partners(store: &Store, id: GraphId) -> Vec<(Styled, Option<Target>)> {
             stage,
             info.origin.compile_id != own.origin.compile_id,
             info.origin.rank != own.origin.rank,
-            other.abs_diff(id),
+            other.index().abs_diff(id.index()),
         )
     });
     let row = |other: GraphId| {
         let name = format!("  {}  {}", listing::short_name(store.info(other)), store.place_of(other));
-        (matches::graph_title(other, store.info(other)).with(Role::Dim, name), Some((other, 0)))
+        (matches::graph_title(other, store.info(other)).with(Role::Dim, name), Some((other, Default::default())))
     };
     others.into_iter().map(row).collect()
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::State;
-use crate::analysis::modules::{self, Row, Tree};
-use crate::query::Query;
+use crate::analysis::modules::{self, ModuleRow as Row, Tree};
+use crate::compile::Workspace as Store;
+use crate::model::GraphId;
 use crate::model::{Graph, NodeId};
 use crate::present::outline;
-use crate::store::{Gap, GraphId, Store};
+use crate::query::Query;
 use crate::tui::jobs::Lane;
 
 #[derive(Clone)]
@@ -45,9 +46,10 @@ impl Filter {
         matches!(self.test, Test::Query(_))
     }
 
-    fn apply(&self, store: &Store, id: GraphId, graph: &Graph) -> Result<(Vec<NodeId>, Option<Gap>)> {
+    fn apply(&self, store: &Store, id: GraphId, graph: &Arc<Graph>) -> Result<(Vec<NodeId>, Option<String>)> {
         match &self.test {
-            Test::Query(query) => store.search(query, id, graph).map(|found| (found.nodes, found.gap)),
+            Test::Query(query) => crate::answer::find::in_graph(store, query, id, graph)
+                .map(|found| (found.value, found.gaps.reasons().next().map(str::to_owned))),
             Test::Module { path, call } => {
                 let tree = Tree::of(graph, None);
                 let row = modules::rows(&tree).into_iter().find(|row| (&row.path, row.call) == (path, *call));
@@ -93,7 +95,7 @@ impl State {
                     state.select_node(id);
                 }
                 if let Some(gap) = gap {
-                    state.warn(gap.reason());
+                    state.warn(gap);
                 }
             }
             (Ok(_), None) => {}

@@ -6,10 +6,11 @@ use anyhow::Result;
 
 use super::Cursor;
 use crate::analysis::lines::LineIndex;
+use crate::compile::Workspace as Store;
+use crate::model::GraphId;
 use crate::model::{Graph, Node, NodeId};
-use crate::present::node::{self, Columns};
-use crate::present::outline::{self, Row};
-use crate::store::{GraphId, Store};
+use crate::present::node::Columns;
+use crate::present::outline::{self, OutlineRow as Row};
 
 pub struct GraphView {
     /// The state of the inputs in which `id` means this graph.
@@ -18,6 +19,7 @@ pub struct GraphView {
     pub graph: Arc<Graph>,
     pub lines: Arc<LineIndex>,
     pub columns: Columns,
+    pub measured: Vec<crate::measure::Measured>,
     pub cursor: Cursor,
     pub rows: Arc<Vec<Row>>,
     /// How many nodes pass the filter.
@@ -36,12 +38,20 @@ impl GraphView {
         let count = graph.nodes().len();
         if count > 0 {
             // Builds the table of users, which a frame would otherwise wait for.
-            let _ = graph.users(0);
+            let _ = graph.users(NodeId::default());
         }
-        let rows = Arc::new(outline::rows(&graph, 0..count));
+        let rows = Arc::new(outline::rows(&graph, graph.ids()));
         Ok(Self {
             lines: Arc::new(LineIndex::of(&graph)),
             columns: Columns::fitting(graph.nodes().iter(), Columns { name: 22, value: 20 }),
+            measured: crate::answer::figures::columns(
+                &store,
+                id,
+                &graph,
+                crate::measure::View::Source,
+                &Default::default(),
+            )?
+            .value,
             cursor: Cursor::default(),
             all_rows: rows.clone(),
             passing: None,
@@ -55,11 +65,11 @@ impl GraphView {
     }
 
     pub fn first_call(&self) -> NodeId {
-        self.graph.nodes().iter().position(Node::is_call).unwrap_or(0)
+        self.graph.first(Node::is_call).unwrap_or_default()
     }
 
     pub fn named(&self, name: &str) -> Option<NodeId> {
-        self.graph.find(name).or_else(|| self.graph.nodes().iter().position(|candidate| node::label(candidate) == name))
+        self.graph.find_by_label(name)
     }
 
     pub fn node_at(&self, row: usize) -> Option<NodeId> {
@@ -81,9 +91,9 @@ impl GraphView {
     /// Selects node `id`, or the next one that the filter shows. Whether it was that very node.
     pub fn select(&mut self, id: NodeId) -> bool {
         let is_before = |row: &Row| match *row {
-            Row::Node(other) => (other) < id,
+            Row::Node(other) => other < id,
             Row::Heading(next) => next <= id,
-            Row::Unparsed(index) => self.graph.unparsed[index as usize].position <= id,
+            Row::Unparsed(index) => self.graph.unparsed[index as usize].position <= id.index(),
         };
         self.cursor.at = self.rows.partition_point(is_before);
         self.step(0);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::bookmark::Bookmark;
 use super::subject::Landing;
 use super::{Item, State};
+use crate::compile::Workspace as Store;
+use crate::model::GraphId;
 use crate::model::NodeId;
-use crate::store::{GraphId, Store};
 use crate::tui::action::Action;
 use crate::tui::layout::Pane;
 

@@ -2,10 +2,10 @@
 
 use super::subject::Landing;
 use super::{Item, State, Subject};
+use crate::answer::log::{Log, LogRow};
+use crate::compile::Workspace as Store;
 use crate::index::Block;
 use crate::present::log;
-use crate::store::Store;
-use crate::store::log::{Log, LogRow};
 use crate::style::Styled;
 use crate::tui::jobs::{Lane, Ticket};
 use crate::tui::layout::Pane;

@@ -44,10 +44,10 @@ pub use self::subject::{DocumentView, EventView, Subject};
 use super::jobs::{Lane, Ticket, Work};
 use super::keymap::Keymap;
 use super::layout::{Layout, Needs, Pane};
+use crate::compile::Workspace as Store;
 use crate::input::Content;
 use crate::parse::profile::ProfiledLine;
 use crate::source::Locator;
-use crate::store::Store;
 use crate::style::{Role, Styled, Theme};
 use crate::watch::{Status, Update};
 
@@ -59,7 +59,7 @@ pub struct Settings {
     pub title: String,
     pub keymap: Keymap,
     pub context: usize,
-    pub profile: Vec<ProfiledLine>,
+    pub profile: Arc<[ProfiledLine]>,
     pub locator: Arc<Locator>,
     pub watching: bool,
     pub piped: bool,
@@ -133,9 +133,9 @@ pub struct State {
 impl State {
     pub fn new(settings: Settings, theme: Theme) -> Self {
         Self {
+            store: Store::new(settings.locator.clone(), settings.profile.clone()),
             settings,
             theme,
-            store: Store::default(),
             status: None,
             ending: None,
             sidebar: Sidebar::default(),

@@ -6,7 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::filter::Filter;
 use super::{Cursor, State};
-use crate::analysis::modules::{self, ModuleRow, Tree};
+use crate::analysis::modules::ModuleRow;
+use crate::answer::modules::{self, MeasuredRow, Modules};
 use crate::model::Graph;
 use crate::tui::jobs::Lane;
 use crate::tui::layout::Pane;
@@ -15,10 +16,10 @@ use crate::tui::layout::Pane;
 pub struct ModulePane {
     pub cursor: Cursor,
     /// Absent until it has been worked out.
-    pub tree: Option<Tree>,
+    pub tree: Option<Modules>,
     /// Positions in `rows`, without those in a folded module.
     visible: Vec<usize>,
-    rows: Vec<ModuleRow>,
+    rows: Vec<MeasuredRow>,
     /// By path, which holds in other graphs too.
     folded: FxHashSet<String>,
     /// The graph that the tree is of, and how many graphs there were: its backward graph may come later.
@@ -31,6 +32,10 @@ impl ModulePane {
     }
 
     pub fn row(&self, at: usize) -> Option<&ModuleRow> {
+        self.visible.get(at).map(|&row| &self.rows[row].row)
+    }
+
+    pub fn measured_row(&self, at: usize) -> Option<&MeasuredRow> {
         self.visible.get(at).map(|&row| &self.rows[row])
     }
 
@@ -41,7 +46,7 @@ impl ModulePane {
     fn refold(&mut self) {
         let mut hidden_below = usize::MAX;
         let is_visible = |&at: &usize| {
-            let row = &self.rows[at];
+            let row = &self.rows[at].row;
             if row.depth > hidden_below {
                 return false;
             }
@@ -80,10 +85,10 @@ impl State {
         }
         pane.made_for = Some((graph.clone(), graphs));
         let work = move |_: &_| {
-            let tree = store.module_tree(id, &graph)?;
-            let rows = modules::rows(&tree);
-            let own = selected.and_then(|node| tree.paths.find(graph.nodes()[node].module_path()));
-            anyhow::Ok((own.and_then(|own| rows.iter().position(|row| row.modules.contains(&own))), rows, tree))
+            let tree = modules::of(&store, id, &Default::default())?.value;
+            let rows = tree.rows(&Default::default());
+            let own = selected.and_then(|node| tree.tree.paths.find(graph.nodes()[node].module_path()));
+            anyhow::Ok((own.and_then(|own| rows.iter().position(|row| row.row.modules.contains(&own))), rows, tree))
         };
         self.spawn(Lane::Modules, work, |state, made| match (made, &mut state.modules) {
             (Ok((own, rows, tree)), Some(pane)) => {

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::jumps::Target;
 use super::{Cursor, State, cursor};
-use crate::store::Store;
+use crate::compile::Workspace as Store;
 use crate::style::Styled;
 use crate::tui::action::Action;
 

@@ -7,8 +7,8 @@ use tui_input::backend::crossterm::EventHandler;
 use super::filter::Filter;
 use super::subject::Landing;
 use super::{Item, State};
-use crate::query;
 use crate::model::NodeId;
+use crate::query;
 use crate::style::{Role, Styled};
 use crate::tui::jobs::Lane;
 
@@ -131,7 +131,7 @@ impl State {
             _ if text.trim().is_empty() => {}
             Purpose::Find => self.find_everywhere(text)?,
             Purpose::GoTo => {
-                let found = self.store.select(Some(text.trim()))?;
+                let found = crate::answer::select::graphs(&self.store, Some(text.trim()))?;
                 if let Some(&id) = found.first() {
                     self.jump(Item::Graph(id), Landing::FirstCall);
                 }

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail};
 
 use super::jumps::Target;
 use super::{Overlay, State};
-use crate::query::{Need, Query};
+use crate::compile::Workspace as Store;
+use crate::model::GraphId;
 use crate::model::NodeId;
 use crate::present::node::{self, Columns, SUMMARY_BYTES};
 use crate::present::{matches, picture, saved, source_diff};
-use crate::store::{GraphId, Store};
+use crate::query::Query;
 use crate::style::{Role, Styled};
 use crate::text::counted;
 use crate::tui::jobs::{Lane, Ticket};
@@ -19,8 +20,8 @@ use crate::tui::jobs::{Lane, Ticket};
 const MOST_MATCHES: usize = 10_000;
 
 fn match_rows(store: &Store, query: &Query, id: GraphId) -> Result<Vec<(Styled, Option<Target>)>> {
-    let graph = if query.needs(Need::Modules) { store.graph(id)? } else { Arc::new(store.parse(id)?) };
-    let found = store.search(query, id, &graph)?.nodes;
+    let graph = if query.needs_inference() { store.graph(id)? } else { Arc::new(store.parse(id)?) };
+    let found = crate::answer::find::in_graph(store, query, id, &graph)?.value;
     let columns = Columns::fitting(found.iter().map(|&node| &graph.nodes()[node]), Columns { name: 24, value: 20 });
     let row = |&node: &NodeId| {
         let place = graph.nodes()[node].frame().map(|frame| frame.short_place()).unwrap_or_default();
@@ -60,7 +61,7 @@ impl State {
         self.answer("searching all graphs", move |ticket| {
             let mut rows = Vec::new();
             let searched = store.for_each(
-                &store.select(None)?,
+                &crate::answer::select::graphs(&store, None)?,
                 |id| match_rows(&store, &query, id),
                 |_, found| {
                     rows.extend(found);
@@ -84,10 +85,10 @@ impl State {
             return self.say("select a graph");
         };
         self.answer("adding up what is saved", move |_| {
-            let found = store.saved(id)?.with_context(|| saved::why_unknown(id))?;
-            let lines = saved::rows(&found, &*store.graph(found.forward)?, |frame| frame.short_place().into());
-            let targets =
-                std::iter::once(None).chain(found.tensors.iter().map(|tensor| Some((found.forward, tensor.node))));
+            let found = crate::answer::saved::of(&store, id)?;
+            let lines = saved::rows(&found, |frame| frame.short_place().into());
+            let targets = std::iter::once(None)
+                .chain(found.saved.tensors.iter().map(|tensor| Some((found.saved.forward, tensor.node))));
             let title = Styled::new(Role::Title, "Saved for backward · ").and(&saved::summary(&found));
             Ok(Overlay::results(title, store, Vec::from_iter(lines.into_iter().zip(targets))))
         });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{State, Subject};
 use crate::model::{Graph, NodeId};
 use crate::present::node;
-use crate::present::outline::Row;
+use crate::present::outline::OutlineRow as Row;
 use crate::source::SourceFile;
 use crate::tui::jobs::{Lane, Ticket};
 use crate::tui::layout::Pane;
@@ -43,7 +43,7 @@ impl State {
                 let (graph, rows) = (view.graph.clone(), view.rows.clone());
                 let test = move |row: usize, word: &str| match rows[row] {
                     Row::Node(id) => node_holds(&graph, id, word),
-                    Row::Heading(id) => holds(graph.nodes()[id as usize].module_path(), word),
+                    Row::Heading(id) => holds(graph.nodes()[id].module_path(), word),
                     Row::Unparsed(index) => holds(&graph.unparsed[index as usize].text, word),
                 };
                 Some((view.rows.len(), Box::new(test)))

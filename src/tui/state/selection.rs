@@ -3,8 +3,8 @@
 use super::bookmark::Bookmark;
 use super::subject::{self, Landing};
 use super::{Item, State, Subject};
+use crate::model::GraphId;
 use crate::model::NodeId;
-use crate::store::GraphId;
 use crate::tui::jobs::{Lane, Ticket};
 
 /// A graph that keeps growing gets one load at a time, or none would ever end.
@@ -27,7 +27,7 @@ impl State {
         (self.settings.graph, self.settings.node) = (None, None);
         self.sidebar.select(item);
         if let (Some(view), Landing::Node(id)) = (self.current_graph(), &landing)
-            && *id < view.graph.nodes().len()
+            && *id < view.graph.end()
         {
             self.stop_loading();
             return self.select_node(*id);
@@ -149,15 +149,16 @@ impl State {
         if self.store.is_empty() || (graph.is_none() && (node.is_none() || self.is_scanning())) {
             return false;
         }
-        match (self.store.select(graph.as_deref()), node) {
+        match (crate::answer::select::graphs(&self.store, graph.as_deref()), node) {
             (Ok(ids), Some(node)) if ids.len() > 1 => {
                 (self.settings.graph, self.settings.node) = (None, None);
                 self.open_first_with(ids, node);
                 return false;
             }
-            (Ok(ids), node) if !ids.is_empty() => {
-                self.open(Item::Graph(ids[0]), node.map_or(Landing::FirstCall, |name| Landing::Named(name.into(), 0)))
-            }
+            (Ok(ids), node) if !ids.is_empty() => self.open(
+                Item::Graph(ids[0]),
+                node.map_or(Landing::FirstCall, |name| Landing::Named(name.into(), NodeId::default())),
+            ),
             (Err(error), _) if !may_grow => {
                 self.settings.graph = None;
                 self.warn(error.to_string());
@@ -176,7 +177,7 @@ impl State {
             (found.map(|id| Bookmark::of(&store, Item::Graph(id))), name)
         };
         self.spawn(Lane::Question, search, |state, (mark, name)| match mark.and_then(|mark| mark.find(&state.store)) {
-            Some(item) => state.open(item, Landing::Named(name.into(), 0)),
+            Some(item) => state.open(item, Landing::Named(name.into(), NodeId::default())),
             None => state.warn(format!("no graph has a node `{name}`")),
         });
     }

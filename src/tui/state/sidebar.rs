@@ -1,8 +1,12 @@
 //! The list of graphs, events and generated code, by compile.
 
 use super::Cursor;
+use crate::model::DocumentId;
+use crate::model::EventId;
 use crate::model::EventKind;
-use crate::store::{Compile, DocumentId, Dump, EventId, GraphId};
+use crate::model::GraphId;
+use crate::store::Compile;
+use crate::store::Dump;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Item {

@@ -8,7 +8,8 @@ use super::{Cursor, State, Subject};
 use crate::analysis::lines::{FileLines, LineIndex};
 use crate::index::IndexedFile;
 use crate::model::{Frame, Node, user_frame};
-use crate::present::source::{self, Margins};
+use crate::present::margins::Margins;
+use crate::present::source;
 use crate::source::{Resolved, SourceFile};
 use crate::tui::jobs::Lane;
 use crate::tui::layout::Pane;
@@ -106,9 +107,9 @@ impl State {
         })
     }
 
-    pub fn margins<'a>(&'a self, listing: &Listing<'a>) -> Margins<'a> {
-        let graph = self.graph().map(|view| &*view.graph);
-        Margins::new(graph, listing.lines, listing.resolved, listing.file.map(|file| &**file), &self.settings.profile)
+    pub fn margins<'a>(&'a self, listing: &Listing<'a>) -> Margins {
+        let measured = self.graph().map_or(&[][..], |view| &view.measured);
+        Margins::new(listing.lines, listing.resolved, listing.file.map(|file| &**file), measured)
     }
 
     /// Looks for the files again, and keeps the old text on screen until then.
@@ -194,9 +195,9 @@ impl State {
     pub(super) fn open_source_line(&mut self) {
         let Some((listing, view)) = self.listing().zip(self.graph()) else { return };
         let Some((line, _)) = listing.line(self.source.cursor.at) else { return };
-        let ids = self.margins(&listing).nodes(line);
-        let here = view.selected().unwrap_or(0);
-        let Some(mut at) = (0..ids.len()).min_by_key(|&at| ids[at].abs_diff(here)) else {
+        let ids = self.margins(&listing).nodes(listing.lines, line);
+        let here = view.selected().unwrap_or_default();
+        let Some(mut at) = (0..ids.len()).min_by_key(|&at| ids[at].distance_to(here)) else {
             return self.say(format!("line {line} made no node of this graph"));
         };
         while at > 0 && ids[at - 1] + 1 == ids[at] {

@@ -7,12 +7,15 @@ use anyhow::Result;
 use super::bookmark::Bookmark;
 use super::{Cursor, GraphView, Item, State};
 use crate::analysis::lines::LineIndex;
+use crate::compile::Workspace as Store;
 use crate::index::IndexedFile;
+use crate::model::DocumentId;
+use crate::model::EventId;
+use crate::model::GraphId;
 use crate::model::{Event, EventKind, Name, NodeId};
 use crate::parse::event::CACHE_ADVICE;
 use crate::present::listing;
 use crate::source::SourceFile;
-use crate::store::{DocumentId, EventId, GraphId, Store};
 use crate::style::{Role, Styled};
 use crate::tui::layout::Pane;
 

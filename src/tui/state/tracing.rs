@@ -5,19 +5,27 @@ use anyhow::{Context, bail};
 use super::bookmark::Bookmark;
 use super::subject::Landing;
 use super::{GraphView, Item, Overlay, State, Subject};
+use crate::answer;
+use crate::model::EventId;
+use crate::model::GraphId;
+use crate::model::Site;
 use crate::model::{EventKind, NodeId};
 use crate::present::places::Places;
 use crate::present::{listing, trace};
-use crate::store::{EventId, GraphId, Site};
 use crate::style::{Role, Styled};
 use crate::tui::action::Action;
 use crate::tui::jobs::Lane;
 
 /// Where to land in `view` when coming from `node` of another stage, and how sure that is.
 pub fn counterpart(view: &GraphView, from: GraphId, node: NodeId) -> (NodeId, Option<String>) {
-    let name =
-        view.store.graph(from).ok().and_then(|graph| Some(graph.nodes().get(node)?.name.clone())).unwrap_or_default();
-    let (nodes, exact) = view.store.counterpart(from, node, view.id).unwrap_or_default();
+    let name = view
+        .store
+        .graph(from)
+        .ok()
+        .and_then(|graph| Some(graph.nodes().get(node.index())?.name.clone()))
+        .unwrap_or_default();
+    let found = view.store.counterpart(from, node, view.id).unwrap_or_default();
+    let (nodes, exact) = (found.nodes, found.certainty.is_stated());
     let note = match (nodes.len(), exact) {
         (0, _) => format!("no counterpart of `{name}` was found here"),
         (1, true) => format!("the counterpart of `{name}`"),
@@ -35,7 +43,6 @@ impl State {
             Subject::Document(view) => (view.store.clone(), None, Some((view.id, view.cursor.at + 1))),
             _ => return self.say("select a node or a kernel to trace"),
         };
-        let locator = self.settings.locator.clone();
         self.answer("tracing", move |_| {
             let kernel = code
                 .map(|(document, line)| {
@@ -43,13 +50,11 @@ impl State {
                 })
                 .transpose()?;
             let traced = match (&kernel, node) {
-                (Some(kernel), _) => store.trace_kernel(kernel)?,
-                (None, Some((graph, node))) => Some(store.trace(&Site { graph, nodes: vec![node], exact: true })?),
+                (Some(kernel), _) => answer::trace::of_kernel(&store, kernel)?,
+                (None, Some((graph, node))) => answer::trace::of_site(&store, &Site::of_node(graph, node))?,
                 (None, None) => bail!("select a node to trace"),
             };
-            let traced =
-                traced.with_context(|| format!("nothing names this kernel's nodes; {}", trace::PROVENANCE_ADVICE))?;
-            let rows = trace::rows(&store, &Places::new(&store, &locator), &traced, kernel.as_ref());
+            let rows = trace::rows(&store, &Places::new(&store), &traced);
             Ok(Overlay::results(
                 Styled::new(Role::Title, "Trace"),
                 store,
@@ -70,18 +75,18 @@ impl State {
         let store = self.store.clone();
         self.spawn(
             Lane::Question,
-            move |_| (store.crash_site(event), store),
+            move |_| (answer::crash::site(&store, event), store),
             move |state, (site, store)| {
                 let reason = store.event(event).1.event.reason.clone().unwrap_or_default();
                 match site {
                     Ok(Some(site)) => {
                         let note = match site.nodes.len() {
-                            _ if site.exact => "this node crashed".to_owned(),
-                            1 => format!("a candidate for the crash ({})", trace::RUN_ADVICE),
+                            _ if site.certainty.is_stated() => "this node crashed".to_owned(),
+                            1 => format!("a candidate for the crash ({})", answer::trace::RUN_ADVICE),
                             count => format!(
                                 "one of {count} candidates for the crash ({} goes on; {})",
                                 state.settings.keymap.key(Action::Sibling),
-                                trace::RUN_ADVICE
+                                answer::trace::RUN_ADVICE
                             ),
                         };
                         state.jump_among(

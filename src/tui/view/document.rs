@@ -1,7 +1,7 @@
 //! Generated code, highlighted.
 
 use super::{Panel, Size};
-use crate::present::{listing, source};
+use crate::present::source;
 use crate::style::{Role, Styled};
 use crate::tui::state::{DocumentView, State};
 
@@ -15,7 +15,7 @@ pub fn panel(state: &State, view: &DocumentView, size: Size) -> Panel {
             .and(&code.skipping(size.scrolled).marking(&state.search, Role::Match))
     };
     Panel {
-        title: Styled::new(Role::Title, &entry.name).with(Role::Dim, format!(" {}", entry.origin.to_string())),
+        title: Styled::new(Role::Title, &entry.name).with(Role::Dim, format!(" {}", entry.origin)),
         corner: Styled::new(Role::Dim, format!("{}/{count}", view.cursor.at + 1)),
         rows: view.cursor.window(size.rows(), count as usize).map(row).collect(),
         selected: view.cursor.at.checked_sub(view.cursor.top),

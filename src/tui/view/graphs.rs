@@ -38,7 +38,7 @@ pub fn panel(state: &State, size: Size) -> Panel {
     let row = |row: &SideRow| match *row {
         SideRow::File(file) => Styled::new(Role::Place, clip_start(&dump.files()[file].label.name, columns)),
         SideRow::Compile(index) => {
-            let origin = listing::origin(&dump.compiles()[index].origin);
+            let origin = dump.compiles()[index].origin.to_string();
             Styled::new(Role::Title, if origin.is_empty() { "·" } else { &origin })
         }
         SideRow::Item(entry) => {

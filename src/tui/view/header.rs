@@ -1,7 +1,6 @@
 //! The top line: the input, its state and the graph on screen; and below it, what is wrong with the input.
 
 use crate::model::EventKind;
-use crate::present::listing;
 use crate::style::{Role, Styled};
 use crate::text::{clip_start, counted};
 use crate::tui::action::Action;

@@ -13,8 +13,20 @@ pub fn panel(state: &State, size: Size) -> Panel {
     let Some((pane, tree)) = state.modules.as_ref().and_then(|pane| Some((pane, pane.tree.as_ref()?))) else {
         return Panel::titled("Modules");
     };
-    let shown = pane.cursor.window(size.rows().saturating_sub(1), pane.len()).filter_map(|at| pane.row(at));
-    let shown: Vec<_> = shown.map(|row| (row, modules::figures(&row.figures(tree)))).collect();
+    let shown = pane.cursor.window(size.rows().saturating_sub(1), pane.len()).filter_map(|at| pane.measured_row(at));
+    let shown: Vec<_> = shown
+        .map(|row| {
+            (
+                &row.row,
+                [0, 1, 2].map(|at| {
+                    tree.columns
+                        .get(at)
+                        .map(|column| crate::present::figure::cell(column.measure, &row.figures[at]))
+                        .unwrap_or_default()
+                }),
+            )
+        })
+        .collect();
     let widths = [0, 1, 2].map(|column| {
         let widest = shown.iter().map(|(_, figures)| width(&figures[column])).max().filter(|&widest| widest > 0);
         widest.map_or(0, |widest| widest.max(HEADINGS[column].len()).min(size.columns() / 5))
@@ -34,7 +46,7 @@ pub fn panel(state: &State, size: Size) -> Panel {
             '▾'
         };
         let label = Styled::new(Role::Dim, format!("{}{fold} ", " ".repeat(row.depth)))
-            .and(&modules::label(tree, row, &row.name));
+            .and(&modules::label(&tree.tree, row, &row.name));
         with_figures(label.skipping(size.scrolled), Role::Tensor, figures.each_ref().map(String::as_str))
     }));
     let selected = (pane.cursor.at + 1).checked_sub(pane.cursor.top).filter(|_| state.focus == Pane::Modules);

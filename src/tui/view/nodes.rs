@@ -4,7 +4,7 @@ use super::{Panel, Size};
 use crate::model::NodeId;
 use crate::present::listing;
 use crate::present::node::{self, Columns, SUMMARY_BYTES};
-use crate::present::outline::{self, Row};
+use crate::present::outline::{self, OutlineRow as Row};
 use crate::style::{Role, Styled};
 use crate::text::{clip, grouped};
 use crate::tui::action::Action;

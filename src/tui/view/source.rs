@@ -37,7 +37,7 @@ pub fn panel(state: &State, size: Size) -> Panel {
     }
 
     let (margins, cursor) = (state.margins(&listing), state.source.cursor);
-    let near = state.graph().and_then(|view| view.selected()).unwrap_or(0);
+    let near = state.graph().and_then(|view| view.selected()).unwrap_or_default();
     let lines: Vec<(u32, &str)> =
         cursor.window(state.source_rows(&listing), listing.len()).filter_map(|row| listing.line(row)).collect();
     // Room is short, so the indentation that all rows share is left out.
@@ -54,7 +54,11 @@ pub fn panel(state: &State, size: Size) -> Panel {
         } else {
             code
         });
-        match margins.result(number, near).filter(|result| width(result) * 3 < size.columns()) {
+        match state
+            .graph()
+            .and_then(|view| margins.result(&view.graph, listing.lines, number, near))
+            .filter(|result| width(result) * 3 < size.columns())
+        {
             Some(result) => line.fitted(size.columns() - width(&result) - 1).with(Role::Tensor, format!(" {result}")),
             None => line,
         }

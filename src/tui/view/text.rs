@@ -10,7 +10,7 @@ pub fn event(state: &State, view: &EventView, size: Size) -> Panel {
         .iter()
         .map(|row| row.clone().marking(&state.search, Role::Match));
     let title = Styled::new(listing::event_role(view.event.kind), view.event.kind.label());
-    let title = title.with(Role::Dim, format!(" {}", view.event.origin.to_string()).trim_end());
+    let title = title.with(Role::Dim, format!(" {}", view.event.origin).trim_end());
     Panel {
         title,
         corner: super::overlay::position(view.cursor.top, size, view.rows.len()),

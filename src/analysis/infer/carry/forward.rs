@@ -1,7 +1,7 @@
 //! Follows a graph's forward nodes along Dynamo's. Each of Dynamo's nodes has become a stretch of them, with its line.
 
 use super::same_value;
-use super::steps::{Stack, TracedCall, StepId, TracedCalls, is_choice};
+use super::steps::{Stack, StepId, TracedCall, TracedCalls, is_choice};
 use crate::analysis::infer::code::place;
 use crate::model::{Graph, Node, NodeId, Op};
 

@@ -49,8 +49,11 @@ pub fn carry(graph: &mut Graph, earlier: &Earlier) {
     let mut last: (Stack<'_>, Shared<ModuleCall>) = (&[], Shared::default());
     let shared = stacks.into_iter().map(|stack| {
         if !std::ptr::eq(stack, last.0) {
-            last =
-                (stack, Vec::from_iter(stack.iter().map(|call| ModuleCall { certainty: Certainty::Inferred, ..call.clone() })).into());
+            last = (
+                stack,
+                Vec::from_iter(stack.iter().map(|call| ModuleCall { certainty: Certainty::Inferred, ..call.clone() }))
+                    .into(),
+            );
         }
         last.1.clone()
     });

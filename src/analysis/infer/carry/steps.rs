@@ -83,7 +83,13 @@ impl<'a> TracedCalls<'a> {
             self.readers.entry((&state.path, place(node))).or_default().push(id);
             states += 1;
         }
-        self.all.push(TracedCall { node, states, run: id..id + 1, around_next: &node.modules, around_run: &node.modules });
+        self.all.push(TracedCall {
+            node,
+            states,
+            run: id..id + 1,
+            around_next: &node.modules,
+            around_run: &node.modules,
+        });
     }
 
     pub fn has_modules(&self) -> bool {
