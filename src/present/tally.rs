@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::table::Table;
 use super::{figure, node, source};
 use crate::answer::tally::{By, Group, GroupKey};
-use crate::measure::Measure;
+use crate::measure::{Amount, Measure};
 use crate::model::{Frame, GraphId, ModuleCall};
 use crate::style::{Role, Styled};
 use crate::text::grouped;
@@ -19,8 +19,9 @@ pub fn table(
     groups: &[Group],
     display_place: impl Fn(GraphId, &Frame) -> Arc<str>,
 ) -> Vec<Styled> {
-    let headings = measures.iter().map(|measure| measure.key);
-    let mut table = Table::default().figures(["nodes"]).figures(headings).text(by.into());
+    // As wide as `1023.9 MiB`, so that the tables of two runs line up.
+    let headings: Vec<String> = measures.iter().map(|measure| format!("{:>10}", measure.key)).collect();
+    let mut table = Table::default().figures(["nodes"]).figures(headings.iter().map(String::as_str)).text(by.into());
     for group in groups {
         let figures = measures.iter().zip(&group.figures);
         let mut cells = vec![Styled::new(Role::Number, grouped(group.count))];
@@ -46,7 +47,9 @@ pub fn json(measures: &[&Measure], group: &Group) -> Json {
     let mut object = json!(group.key);
     object["count"] = json!(group.count);
     for (measure, figure) in measures.iter().zip(&group.figures) {
-        figure::add_field(&mut object, measure, Some(figure).filter(|figure| !figure.is_empty()));
+        // A group spans graphs, and `s0` need not be the same size in each.
+        let is_number = !figure.is_empty() && !matches!(figure.own, Some(Amount::Symbolic(_)));
+        figure::add_field(&mut object, measure, is_number.then_some(figure));
     }
     object
 }

@@ -60,9 +60,11 @@ pub fn help() -> Vec<(String, &'static str)> {
 
 /// How each word starts, as completion offers it.
 pub(super) fn openings() -> impl Iterator<Item = String> {
-    let flags = measured::flags().map(|(_, flag)| flag.word);
+    let mut flags = measured::flags().map(|(_, flag)| flag.word);
+    let most_asked_for = flags.next();
+    let words = most_asked_for.into_iter().chain(WORDS.iter().map(|word| word.key)).chain(flags);
     let comparisons = MEASURES.iter().map(|measure| format!("{}>", measure.key));
-    WORDS.iter().map(|word| word.key).chain(flags).map(str::to_owned).chain(comparisons)
+    words.map(str::to_owned).chain(comparisons)
 }
 
 impl Word {

@@ -153,7 +153,7 @@ impl State {
         };
         self.answer("listing the graphs", move |_| {
             ensure!(store.graph_count() > 1, "there is no other graph; `graphview A B` opens two runs together");
-            let title = Styled::new(Role::Title, format!("Compare graph {} with", id + 1));
+            let title = Styled::new(Role::Title, format!("Compare graph {id} with"));
             let on_choice = move |state: &mut Self, store: Store, (other, _): Target| {
                 let sides =
                     move |store: &Store| anyhow::Ok((Side::of(store, id.min(other))?, Side::of(store, id.max(other))?));

@@ -24,7 +24,7 @@ fn activity(state: &State) -> String {
 
 fn subject(state: &State) -> Styled {
     let Some(id) = state.sidebar.selected.and_then(Item::graph) else { return Styled::default() };
-    let mut line = Styled::new(Role::Title, format!("{}/{}", id + 1, state.store.graph_count()));
+    let mut line = Styled::new(Role::Title, format!("{id}/{}", state.store.graph_count()));
     line.push(Role::Plain, format!("  {}", state.store.info(id).stage()));
     let loaded = state.graph().filter(|_| !state.loading.busy).map(|view| view.graph.nodes().len());
     if state.loading.busy && !state.is_small() {
