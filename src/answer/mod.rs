@@ -1,9 +1,11 @@
 //! Each question once, for the commands and the viewer alike. An answer says what it could not take into account.
 
+pub mod coverage;
 pub mod crash;
 pub mod diff;
 pub mod figures;
 pub mod find;
+pub mod findings;
 pub mod log;
 pub mod modules;
 pub mod pairs;
@@ -11,6 +13,7 @@ pub mod saved;
 pub mod select;
 pub mod tally;
 pub mod trace;
+pub mod values;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -18,6 +18,7 @@ mod session;
 pub mod show;
 pub mod source;
 pub mod trace;
+pub mod values;
 
 pub use output::tell;
 pub use session::{Options, Outcome, Session};

@@ -23,6 +23,13 @@ pub struct RecordedCall {
     pub nodes: FxHashMap<Name, Statistics>,
 }
 
+impl RecordedCall {
+    /// A failing call says more than the first one.
+    pub fn most_telling(calls: &[Self]) -> Option<&Self> {
+        calls.iter().find(|call| call.failing).or(calls.first())
+    }
+}
+
 impl Compiled<'_> {
     /// In the order in which they ran.
     pub fn recorded_calls(&self, id: GraphId) -> Result<Arc<[RecordedCall]>> {

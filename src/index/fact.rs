@@ -12,7 +12,6 @@ use crate::parse::json;
 #[derive(Clone)]
 pub struct FactEntry {
     pub kind: Name,
-    #[allow(dead_code)]
     pub run: Run,
     /// The position in its file of the graph that it is about.
     pub graph: Option<usize>,

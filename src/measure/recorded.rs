@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Amount, Column, Sample, Subject, View};
+use crate::compile::RecordedCall;
 use crate::model::{Gap, Statistics};
 
 pub fn column(subject: &Subject<'_>, amount: fn(&Statistics) -> Option<Amount>) -> Result<Column> {
@@ -12,8 +13,7 @@ pub fn column(subject: &Subject<'_>, amount: fn(&Statistics) -> Option<Amount>) 
         View::Modules | View::Source => compiled.watched_stage(subject.id),
     };
     let calls = compiled.recorded_calls(watched)?;
-    // A failing call says more than the first one, and is recorded later.
-    let Some(call) = calls.iter().find(|call| call.failing).or(calls.first()) else {
+    let Some(call) = RecordedCall::most_telling(&calls) else {
         return Ok(Column::missing(Gap::NoValues));
     };
     let elsewhere = if watched == subject.id { None } else { Some(compiled.workspace.graph(watched)?) };

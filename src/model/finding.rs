@@ -26,6 +26,9 @@ fn finite_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f6
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Operand {
     pub name: Name,
+    /// For an input of the graph, what it is in the user's terms: "the input `features`".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     #[serde(flatten)]
     pub values: Statistics,
 }

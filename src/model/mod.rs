@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub use builder::GraphBuilder;
 pub use certainty::Certainty;
 pub use event::{Event, EventKind, FailedGuard, GeneratedCode};
-pub use finding::{Finding, Statistics};
+pub use finding::{Finding, Operand, Statistics};
 pub use frame::{Frame, user_frame};
 pub use gap::Gap;
 pub use graph::{Graph, Unparsed};

@@ -1,11 +1,13 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
+pub mod coverage;
 pub mod diff;
 pub mod dot;
 pub mod drawing;
 pub mod dump_format;
 pub mod empty;
 pub mod figure;
+pub mod finding;
 pub mod format_node;
 pub mod listing;
 pub mod log;
@@ -23,3 +25,4 @@ pub mod source_diff;
 pub mod table;
 pub mod tally;
 pub mod trace;
+pub mod values;

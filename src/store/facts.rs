@@ -37,7 +37,6 @@ impl Dump {
         })
     }
 
-    #[allow(dead_code)]
     pub fn facts_of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = Fact<'a>> {
         self.facts().filter(move |fact| fact.entry.kind == kind)
     }

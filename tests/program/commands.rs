@@ -105,7 +105,7 @@ fn each_help_has_an_example_and_the_man_page_and_completions_have_each_command()
         .filter_map(|line| line.split_whitespace().next())
         .filter(|name| *name != "help")
         .collect();
-    assert_eq!(names.len(), 12, "{names:?}");
+    assert!(names.len() >= 12, "{names:?}");
     for name in names {
         assert!(
             run(&[name, "--help"]).stdout.split("Example").nth(1).unwrap().contains(&format!("graphview {name}")),

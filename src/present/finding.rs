@@ -1,0 +1,140 @@
+//! A wrong value, with its line, its module and its operands.
+
+use serde_json::{Value as Json, json};
+
+use super::places::Places;
+use super::{listing, node, source, values};
+use crate::answer::findings::Found;
+use crate::model::{EventKind, Operand};
+use crate::store::Dump;
+use crate::style::{Role, Styled};
+use crate::text::{counted, width};
+
+/// The width of the words that start each line of a finding.
+pub const KEY_WIDTH: usize = 12;
+const LONGEST_PATH: usize = 12;
+
+/// `NaN at step 55, call 56: log of a negative number`
+pub fn headline(found: &Found) -> Styled {
+    let kind = found.event.kind;
+    let mut line = Styled::new(listing::event_role(kind), kind.label());
+    let when = values::when(found.details.call, found.details.step);
+    if !when.is_empty() {
+        line.push(Role::Dim, format!(" at {when}"));
+    }
+    if let Some(rank) = found.event.origin.rank {
+        line.push(Role::Dim, format!(" on rank {rank}"));
+    }
+    if let Some(reason) = &found.event.reason {
+        line.push(Role::Plain, format!(": {reason}"));
+    }
+    line
+}
+
+/// The headline, and under it a fact a line.
+pub fn lines(dump: &Dump, places: &Places<'_>, found: &Found) -> Vec<Styled> {
+    let details = &found.details;
+    let place = found.event.place.as_ref().map(|frame| {
+        let shown = places.display(dump.event(found.id).0, frame);
+        source::frame_line(frame, &shown)
+    });
+    let is_mismatch = found.event.kind == EventKind::Mismatch;
+    let stage = details.stage.as_deref().filter(|_| is_mismatch).map(|stage| Styled::new(Role::Plain, explain(stage)));
+    let result = details.result.filter(|_| details.actual.is_none());
+    let facts: [(&str, Vec<Styled>); 10] = [
+        ("line", Vec::from_iter(place)),
+        ("module", Vec::from_iter(found.module().map(|call| node::module(&call, 0)))),
+        ("node", vec![culprit(dump, found)]),
+        ("stage", Vec::from_iter(stage)),
+        ("operands", operands(&details.operands)),
+        ("result", result.iter().map(values::range).collect()),
+        ("expected", details.expected.iter().map(values::range).collect()),
+        ("actual", details.actual.iter().map(values::range).collect()),
+        ("path", Vec::from_iter(path(found))),
+        ("notes", details.notes.iter().map(|note| Styled::new(Role::Plain, note)).collect()),
+    ];
+    let keyed = facts.into_iter().flat_map(|(key, lines)| {
+        lines.into_iter().enumerate().map(move |(at, line)| {
+            let key = if at == 0 { key } else { "" };
+            Styled::new(Role::Dim, format!("  {key}")).padded(KEY_WIDTH).and(&line)
+        })
+    });
+    std::iter::once(headline(found)).chain(keyed).collect()
+}
+
+fn explain(stage: &str) -> String {
+    let meaning = match stage {
+        "dynamo" => "Dynamo's tracing of the Python function",
+        "aot" => "AOTAutograd and its decompositions",
+        "post_grad" => "Inductor's post-grad passes",
+        "kernels" => "the generated kernels",
+        _ => return stage.to_owned(),
+    };
+    format!("{stage}: {meaning}")
+}
+
+/// `log  aten.log  in graph 2, forward 0/0`
+fn culprit(dump: &Dump, found: &Found) -> Styled {
+    let mut line = Styled::new(Role::Node, found.node_name().unwrap_or("(not known)"));
+    if let Some(target) = found.target() {
+        line.push(Role::Target, format!("  {}", node::short_target(target)));
+    }
+    if let Some(culprit) = &found.culprit {
+        line.push(Role::Dim, format!("  in graph {}, {}", culprit.graph_id, dump.info(culprit.graph_id).stage()));
+    }
+    line
+}
+
+fn operands(operands: &[Operand]) -> Vec<Styled> {
+    fn label(operand: &Operand) -> &str {
+        operand.source.as_deref().unwrap_or(&operand.name)
+    }
+    let widest = operands.iter().map(|operand| width(label(operand))).max().unwrap_or(0);
+    let line =
+        |operand| Styled::new(Role::Input, label(operand)).padded(widest + 2).and(&values::range(&operand.values));
+    operands.iter().map(line).collect()
+}
+
+/// `log → mul → sum_1`, with the middle of a long one counted.
+fn path(found: &Found) -> Option<Styled> {
+    let names = &found.details.path;
+    let joined = |names: &[crate::model::Name]| names.join(" → ");
+    let text = match names.len() {
+        0 | 1 => return None,
+        ..=LONGEST_PATH => joined(names),
+        count => {
+            let kept = LONGEST_PATH / 3;
+            let left_out = counted(count - 2 * kept, "more node");
+            format!("{} → ({left_out}) → {}", joined(&names[..kept]), joined(&names[count - kept..]))
+        }
+    };
+    Some(Styled::new(Role::Node, text))
+}
+
+pub fn json(found: &Found) -> Json {
+    let Found { event, details, .. } = found;
+    let module = found.module();
+    json!({
+        "kind": event.kind.name(),
+        "graph": found.culprit.as_ref().map(|culprit| culprit.graph_id),
+        "node": found.node_name(),
+        "target": found.target(),
+        "module": module.as_ref().map(|call| &call.path),
+        "module_inferred": module.as_ref().is_some_and(|call| call.certainty.is_inferred()),
+        "file": event.place.as_ref().map(|frame| &frame.file),
+        "line": event.place.as_ref().map(|frame| frame.line),
+        "code": event.place.as_ref().and_then(|frame| frame.code.as_ref()),
+        "call": details.call,
+        "step": details.step,
+        "stage": details.stage,
+        "compile_id": event.origin.compile_id,
+        "rank": event.origin.rank,
+        "reason": event.reason,
+        "operands": details.operands,
+        "result": details.result,
+        "expected": details.expected,
+        "actual": details.actual,
+        "path": details.path,
+        "notes": details.notes,
+    })
+}
