@@ -113,14 +113,26 @@ class Probe:
         """Record what was tested, and what was not and why. Without this, no result counts as clean."""
         self.fact("coverage", graph, probe=self.name, tested=list(tested), untested=list(untested), notes=list(notes))
 
-    def finding(self, kind: str, graph: JournalGraph, node: str, reason: str, details: Finding) -> None:
-        """Record that a node made a wrong value, and say so. `details` may bring its own `step` and `time`."""
+    def finding(
+        self,
+        kind: str,
+        graph: JournalGraph,
+        node: str,
+        reason: str,
+        details: Finding,
+        replaced: NodeRecord | None = None,
+    ) -> None:
+        """Record that a node made a wrong value, and say so. `details` may bring its own `step` and `time`.
+
+        A node that a pass has made has no line or module. It then gets those of the node that it `replaced`.
+        """
         record = graph.nodes[node]
-        finding = Finding(step=self.step, time=time.time(), target=record["target"], module=_module_path(record))
+        placed = record if "stack" in record or replaced is None else replaced
+        finding = Finding(step=self.step, time=time.time(), target=record["target"], module=_module_path(placed))
         finding.update(details)
         event = Event(kind=kind, node=node, compile_id=graph.compile_id, rank=context.rank(), pid=os.getpid())
         event["reason"] = reason
-        event.update(_source_place(record))
+        event.update(_source_place(placed))
         event["finding"] = without_unknown(finding)
 
         def write_finding(recorder: Recorder) -> None:

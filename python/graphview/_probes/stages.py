@@ -6,6 +6,7 @@ import functools
 import inspect
 import re
 import threading
+import weakref
 from typing import Any, Callable
 
 from .._capture.guard import Unobserved
@@ -22,7 +23,8 @@ _LOCAL_OR_GLOBAL = re.compile(r"[LG]\['(\w+)'\]")
 
 
 class DynamoGraph:
-    def __init__(self, traced: Snapshot, input_names: list[str]) -> None:
+    def __init__(self, module: Any, traced: Snapshot, input_names: list[str]) -> None:
+        self.given = weakref.ref(module)  # Torch's own module, which the backend may change.
         self.traced = traced
         self.input_names = input_names
         # The forward and inference graphs that the backend made of it. A backend such as `eager` makes none.
@@ -32,8 +34,9 @@ class DynamoGraph:
 class AotGraph:
     """A graph that AOTAutograd gave to a compiler. Its `role` is `forward`, `backward` or `inference`."""
 
-    def __init__(self, role: str, traced: Snapshot, forward: AotGraph | None) -> None:
+    def __init__(self, role: str, module: Any, traced: Snapshot, forward: AotGraph | None) -> None:
         self.role = role
+        self.given = weakref.ref(module)  # Torch's own module, which the compiler may change.
         self.traced = traced
         self.forward = forward  # Of a backward graph.
         self.dynamo: DynamoGraph | None = None
@@ -90,7 +93,8 @@ class Stages:
         graph = None
         if not Unobserved.is_active() and not output_graph.export:
             with self._probe.guarded("copying Dynamo's graph"):
-                graph = DynamoGraph(snapshot.take(self._probe, module, "Dynamo graph", "dynamo"), _input_names(module))
+                traced = snapshot.take(self._probe, module, "Dynamo graph", "dynamo")
+                graph = DynamoGraph(module, traced, _input_names(module))
         outer = self.compiling.dynamo
         self.compiling.dynamo = graph
         try:
@@ -143,7 +147,7 @@ class Stages:
         return compiled
 
     def _aot_graph(self, role: str, module: Any, forward: AotGraph | None, input_names: list[str]) -> AotGraph:
-        graph = AotGraph(role, snapshot.take(self._probe, module, _GRAPH_NAMES[role], "fx"), forward)
+        graph = AotGraph(role, module, snapshot.take(self._probe, module, _GRAPH_NAMES[role], "fx"), forward)
         if role == "backward":
             graph.dynamo = forward.dynamo if forward else None
             return graph

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .._capture.guard import DynamoPaused
+from . import rehearsal
 
 
 class Steps:
@@ -24,7 +25,7 @@ class Steps:
         import torch
 
         # Dynamo traces the hooks of a compiled optimizer, and a change of state in one would make it compile again.
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() or rehearsal.is_on():
             return
         with DynamoPaused():
             self.done += 1

@@ -9,6 +9,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..._capture.guard import Unobserved
+from .. import rehearsal
 from ..probe import Probe
 from ..statistics import is_readable
 from . import blame, report, screen
@@ -40,7 +41,7 @@ class Examiner:
 
     def admits(self, watched: Watched) -> bool:
         """Whether to watch the call that is about to start, which is counted if it is one of the program's."""
-        if watched.is_stopped or Unobserved.is_active() or _is_being_traced():
+        if watched.is_stopped or Unobserved.is_active() or rehearsal.is_on() or _is_being_traced():
             return False
         watched.calls += 1
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():

@@ -1,0 +1,91 @@
+"""From a wrong result and a trace to a culprit, for each stage that compares two graphs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._describe.records import Operand, Stats
+from .differences import largest_difference
+from .graphs import Mismatch
+from .inputs import Copies
+from .report import Culprit, operand_records, statistics_of
+from .running import Slot
+from .stage_graph import StageGraph
+from .tracing import Trace, TracedValue
+
+START_NOT_FOUND = "this is where the difference shows; the node at which it starts was not found"
+
+
+def values_behind(slot: Slot, graph: StageGraph, trace: Trace, copies: Copies) -> list[TracedValue]:
+    """The values that one of a run's results is made of."""
+    if slot.role == "gradient":
+        return trace.gradients_of(copies.leaves[slot.position])
+    if slot.role == "input":
+        return trace.writers_of(copies.arguments[slot.position])
+    return trace.final_values(graph.outputs[slot.position])
+
+
+def along(
+    graph: StageGraph,
+    way: list[TracedValue],
+    reason: str,
+    mismatch: Mismatch,
+    expected: Stats | None,
+    actual: Stats | None,
+) -> Culprit:
+    """Blame the first value of `way`. If only one of its two values is known, those of the wrong result are given."""
+    first = way[0]
+    notes = []
+    if expected is None or actual is None:
+        expected = statistics_of(mismatch.expected)
+        actual = statistics_of(mismatch.actual)
+        notes.append(f"the values are those of {result_name(graph, mismatch.slot)}, as the node is in one stage only")
+    path = path_of(way)
+    if mismatch.slot.role == "output" and first.node.graph is graph.module.graph:
+        path.append(graph.output_node.name)
+    reason = f"{reason}; {effect(graph, mismatch)}"
+    journal = graph.journal_of(first.node)
+    return Culprit(journal, first.node.name, reason, expected, actual, operands_of(first), path, notes)
+
+
+def path_of(way: list[TracedValue]) -> list[str]:
+    """The part of the way that lies in the graph in which it starts."""
+    return [value.node.name for value in way if value.node.graph is way[0].node.graph]
+
+
+def operands_of(value: TracedValue) -> list[Operand]:
+    operands = {source.node.name: source.statistics for source in value.sources if not source.is_gradient}
+    operands.update({f"gradient from {each.node.name}": each.statistics for each in value.sources if each.is_gradient})
+    return operand_records(operands)
+
+
+def at_the_end(graph: StageGraph, mismatch: Mismatch, suspect: str, notes: tuple[str, ...] = ()) -> Culprit:
+    """Blame the node of the wrong result itself, for lack of an earlier one."""
+    return Culprit(
+        graph.journal,
+        node_of(graph, mismatch.slot).name,
+        f"after {suspect}, {effect(graph, mismatch)}",
+        statistics_of(mismatch.expected),
+        statistics_of(mismatch.actual),
+        notes=[*notes, START_NOT_FOUND],
+    )
+
+
+def node_of(graph: StageGraph, slot: Slot) -> Any:
+    if slot.role != "output":
+        return graph.inputs[slot.position]
+    output = graph.outputs[slot.position]
+    return output if hasattr(output, "op") else graph.output_node
+
+
+def effect(graph: StageGraph, mismatch: Mismatch) -> str:
+    return f"{result_name(graph, mismatch.slot)} {largest_difference(mismatch.expected, mismatch.actual)}"
+
+
+def result_name(graph: StageGraph, slot: Slot) -> str:
+    node = node_of(graph, slot)
+    if slot.role == "output":
+        return f"the output `{node.name}`"
+    record = graph.journal.nodes[node.name]
+    name = record.get("parameter") or record.get("buffer") or node.name
+    return f"the gradient of `{name}`" if slot.role == "gradient" else f"the new value of `{name}`"

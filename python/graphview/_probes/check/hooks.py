@@ -1,0 +1,119 @@
+"""Where the check attaches to torch, and the settings of torch that it needs."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from importlib import import_module
+from typing import Any, Callable
+from weakref import WeakKeyDictionary
+
+from .. import snapshot
+from ..probe import Probe
+from ..stages import AotGraph, Compiled, DynamoGraph, Stages
+from . import recompiling
+from .compiled import Lowered, Region
+from .function import Function
+from .report import Report
+from .schedule import UNCHECKED_CALLS
+from .stage_graph import StageGraph
+
+
+class Hooks:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._report = Report(probe)
+        self._stages = Stages(probe, self._watch_region, self._watch_lowered)
+        self._in_inductor: WeakKeyDictionary[AotGraph, Lowered] = WeakKeyDictionary()
+        self._regions = 0
+
+    def install(self) -> None:
+        self._stages.attach()
+        self._wrap("torch._dynamo.output_graph", "OutputGraph.call_user_compiler", self._around_backend)
+        self._wrap("torch._inductor.compile_fx", "fx_codegen_and_compile", self._around_inductor)
+        self._wrap("torch._inductor.compile_fx", "_recursive_post_grad_passes", self._around_post_grad)
+        if self._probe.option == "python":
+            self._wrap("torch._dynamo.eval_frame", "_TorchDynamoContext.__call__", self._around_torch_compile)
+
+    def _wrap(self, module: str, path: str, around: Callable[..., Any]) -> None:
+        *owners, name = path.split(".")
+
+        def attach(imported: Any) -> None:
+            self._probe.wrap(functools.reduce(getattr, owners, imported), name, around)
+
+        self._probe.on_import(module, attach)
+
+    def _watch_region(self, graph: DynamoGraph, compiled: Compiled) -> Compiled:
+        self._regions += 1
+        self._report.untested(None, UNCHECKED_CALLS)
+        if self._probe.option != "python":
+            self._report.not_compared("dynamo", None, "that takes --check=python")
+        region = Region(self._report, StageGraph(graph.traced))
+        if graph.aot_graphs:
+            return region.watch(compiled, compares_aot=True)
+        self._report.untested(graph.traced.graph, "gradients, as the backend does not use AOTAutograd")
+        lowered = Lowered(self._report, region.graph)
+        lowered.note_other_passes(graph.given())
+        run = lowered.watch(lambda arguments: compiled(*arguments))
+        return region.watch(lambda *arguments: run(list(arguments)), compares_aot=False)
+
+    def _watch_lowered(self, graph: AotGraph, compiled: Compiled) -> Compiled:
+        lowered = self._in_inductor.pop(graph, None)
+        if lowered is None:
+            lowered = Lowered(self._report, StageGraph(graph.traced))
+            lowered.note_other_passes(graph.given())
+        return lowered.watch(compiled)
+
+    def _around_backend(self, original: Compiled, *args: Any, **kwargs: Any) -> Any:
+        # Newer versions of torch keep their settings for each thread.
+        with self._probe.guarded("changing torch's settings"):
+            _configure_inductor(import_module("torch._inductor.config"))
+            _configure_aot(import_module("torch._functorch.config"))
+        return original(*args, **kwargs)
+
+    def _around_inductor(self, original: Compiled, module: Any, *args: Any, **kwargs: Any) -> Any:
+        graph = self._stages.compiling.aot
+        if graph is not None and graph not in self._in_inductor:
+            with self._probe.guarded("copying Inductor's graph", graph.traced.graph):
+                lowered = self._in_inductor[graph] = Lowered(self._report, StageGraph(graph.traced))
+                lowered.enter_inductor(module)
+                # A CUDA graph would be recorded again for the copies of the inputs.
+                if kwargs.get("cudagraphs"):
+                    kwargs["cudagraphs"].value = False
+                    self._report.setting("CUDA graphs are off, and are not checked")
+        return original(module, *args, **kwargs)
+
+    def _around_post_grad(self, original: Compiled, module: Any, *args: Any, **kwargs: Any) -> Any:
+        if recompiling.skips_passes():
+            return None
+        graph = self._stages.compiling.aot
+        # The passes call themselves for each subgraph, and those calls then find no graph here.
+        lowered = self._in_inductor.pop(graph, None) if graph else None
+        result = original(module, *args, **kwargs)
+        if graph is not None and lowered is not None:
+            self._in_inductor[graph] = lowered
+            with self._probe.guarded("copying the post-grad graph", lowered.graph.journal):
+                lowered.leave_passes(StageGraph(snapshot.take(self._probe, module, "AFTER POST GRAD", "post_grad")))
+        return result
+
+    def _around_torch_compile(self, original: Compiled, context: Any, function: Any) -> Any:
+        compiled = original(context, function)
+        is_compile = type(context).__name__ == "OptimizeContext" and not getattr(context, "export", False)
+        # For a module, torch comes here again with the module's `__call__`.
+        if is_compile and inspect.isfunction(compiled):
+            with self._probe.guarded("watching a compiled function"):
+                return Function(self._report, function, compiled, lambda: self._regions).watch()
+        return compiled
+
+
+def _configure_inductor(config: Any) -> None:
+    # A cache hit would skip the stages.
+    config.fx_graph_cache = False
+    config.fx_graph_remote_cache = False
+    # Inductor's own random numbers cannot be made to match those of the earlier stages.
+    config.fallback_random = True
+
+
+def _configure_aot(config: Any) -> None:
+    # The check may be first to run a backward graph, and cannot know whether the program will retain it.
+    config.donated_buffer = False

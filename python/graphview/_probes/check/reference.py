@@ -1,0 +1,93 @@
+"""What a graph's kernels should give: its exact results, and how far rounding may take them from those."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+from .arithmetic import FLOAT64, OWN
+from .differences import Rounding
+from .graphs import Mismatch
+from .report import one_line
+from .running import Slot, Visit, run_on_copies
+from .stage_graph import StageGraph
+
+OTHER_ROUNDINGS = 6
+# Float32 kernels sum in another order and approximate functions, which costs several rounding steps a node.
+_STEPS_IN_FLOAT32 = 16
+
+
+class Reference:
+    def __init__(self, graph: StageGraph, arguments: Sequence[Any]) -> None:
+        self.graph = graph
+        self.arguments = arguments
+        self.precision = FLOAT64
+        self.limit: str | None = None
+        self.ignores_nan = graph.leaves_memory_unset()
+        self._dtypes: dict[Any, list[Any]] = {}
+        self._eager = run_on_copies(graph, arguments, OWN, self._note_dtypes)
+        try:
+            self._exact = run_on_copies(graph, arguments, FLOAT64)
+        except Exception as error:  # noqa: BLE001 - some ops and devices have no float64
+            self._exact = self._eager
+            self.precision = OWN
+            self.limit = f"float64 failed ({one_line(error)})"
+        self._rounded_otherwise: list[dict[Slot, Any]] = []
+
+    def first_mismatch(self, actual: dict[Slot, Any]) -> Mismatch | None:
+        for slot, exact in self._exact.items():
+            if slot not in actual:
+                continue
+            rounding = Rounding(exact, self._eager[slot], self.ignores_nan)
+            if rounding.is_suspect(actual[slot]) and rounding.is_wrong(actual[slot], self._other_roundings_of(slot)):
+                return Mismatch(slot, exact, actual[slot])
+        return None
+
+    def _other_roundings_of(self, slot: Slot) -> list[Any]:
+        while len(self._rounded_otherwise) < OTHER_ROUNDINGS:
+            visit = self._rounding_at_random(len(self._rounded_otherwise))
+            self._rounded_otherwise.append(run_on_copies(self.graph, self.arguments, self.precision, visit))
+        return [results[slot] for results in self._rounded_otherwise]
+
+    def _note_dtypes(self, node: Any, _: dict[Any, Any], result: Any) -> None:
+        self._dtypes[node] = [getattr(leaf, "dtype", None) for leaf in tree_leaves(result)]
+
+    def _rounding_at_random(self, seed: int) -> Visit:
+        generator = torch.Generator().manual_seed(seed)
+
+        def round_result(node: Any, operands: dict[Any, Any], result: Any) -> None:
+            if not node.op.startswith("call_"):
+                return
+            read = tree_leaves(list(operands.values()))
+            shared = {_address(operand) for operand in read if isinstance(operand, torch.Tensor)}
+            for tensor, dtype in zip(tree_leaves(result), self._dtypes.get(node, ())):
+                if isinstance(tensor, torch.Tensor) and tensor.is_floating_point() and _address(tensor) not in shared:
+                    _round_in_place(tensor, dtype, generator)
+
+        return round_result
+
+
+def _round_in_place(tensor: Any, dtype: Any, generator: Any) -> None:
+    with torch.utils._python_dispatch._disable_current_modes():
+        # What the dtype holds exactly, such as a copy or a maximum, is exact in any kernel.
+        is_exact = tensor.to(dtype).to(tensor.dtype) == tensor if tensor.dtype != dtype else tensor == tensor.round()
+        tensor.copy_(torch.where(is_exact, tensor, nudged(tensor, dtype, generator).to(dtype).to(tensor.dtype)))
+
+
+def nudged(tensor: Any, dtype: Any, generator: Any) -> Any:
+    """The tensor with each element moved at random, by as much as a kernel that computes in `dtype` may be off."""
+    steps = 0.5 if dtype.itemsize <= 2 else _STEPS_IN_FLOAT32
+    noise = torch.rand(tensor.shape, generator=generator, dtype=torch.float32, device="cpu") * 2 - 1
+    change = tensor * (noise.to(tensor.device) * steps * torch.finfo(dtype).eps)
+    # A mask at the end of the dtype's range must not overflow.
+    return torch.where(tensor.abs() < torch.finfo(dtype).max / 2, tensor + change, tensor).to(tensor.dtype)
+
+
+def cloned(value: Any) -> Any:
+    return tree_map(lambda leaf: leaf.clone() if isinstance(leaf, torch.Tensor) else leaf, value)
+
+
+def _address(tensor: Any) -> int:
+    return int(tensor.untyped_storage()._cdata)

@@ -1,0 +1,106 @@
+"""A graph as it was at one stage, and what a comparison has to know about it."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from ..._describe import fx
+from .. import effects
+from ..graph import JournalGraph
+from ..snapshot import Snapshot
+
+
+class StageGraph:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.module = snapshot.module
+        self.journal = snapshot.graph
+        self.nodes = {node.name: node for node in self.module.graph.nodes}
+        self.inputs = snapshot.placeholders()
+        self.outputs = snapshot.outputs()
+        self.output_node = list(self.nodes.values())[-1]
+        self._all_nodes = list(effects.all_nodes(self.module))
+        self._parts = dict(_with_subgraphs(snapshot))
+        self.has_dynamic_sizes = any(_is_symbolic(_example_of(node)) for node in self.inputs)
+
+    def holds(self, node: Any) -> bool:
+        return any(part.module.graph is node.graph for part in self._parts.values())
+
+    def journal_of(self, node: Any) -> JournalGraph:
+        """The graph or subgraph that holds the node."""
+        return next(part.graph for part in self._parts.values() if part.module.graph is node.graph)
+
+    def namesakes_in(self, other: StageGraph) -> dict[Any, Any]:
+        """From each node, also of a subgraph, to the node that has its place and name in `other`."""
+        theirs = other._nodes_by_place()
+        return {node: theirs[place] for place, node in self._nodes_by_place().items() if place in theirs}
+
+    def _nodes_by_place(self) -> dict[tuple[str, ...], Any]:
+        return {(*path, node.name): node for path, part in self._parts.items() for node in part.module.graph.nodes}
+
+    def why_unrepeatable(self) -> str | None:
+        for node, module in self._all_nodes:
+            why = effects.why_unrepeatable(node, module)
+            if why is not None:
+                return f"`{node.name}` must not run twice, as {why}"
+        return None
+
+    def inductor_only_call(self) -> str | None:
+        """A call that has no meaning outside Inductor's kernels."""
+        for node, _ in self._all_nodes:
+            if hasattr(node.target, "_inductor_lowering_function") or "inductor_seed" in str(node.target):
+                return fx.target_text(node)
+        return None
+
+    def has_inductors_random_ops(self) -> bool:
+        return any("inductor_seed" in str(node.target) for node, _ in self._all_nodes)
+
+    def draws_random_numbers(self) -> bool:
+        # An op that the backward pass recomputes is an argument of a call that replays the generator.
+        return any(is_random(op) for node, _ in self._all_nodes for op in (node.target, *node.args[:2]))
+
+    def leaves_memory_unset(self) -> bool:
+        return any("empty" in effects.op_name(node.target) for node, _ in self._all_nodes if node.op == "call_function")
+
+    def coarsest_epsilon(self) -> float:
+        """The rounding step of the narrowest floating-point type in the graph."""
+        values = tree_leaves([_example_of(node) for node, _ in self._all_nodes])
+        dtypes = {value.dtype for value in values if isinstance(value, torch.Tensor) and value.is_floating_point()}
+        return float(max(torch.finfo(dtype).eps for dtype in dtypes | {torch.float64}))
+
+
+def is_random(op: Any) -> bool:
+    """Attention is tagged as random for the sake of a dropout that is mostly off."""
+    if not isinstance(op, torch._ops.OpOverload):
+        return False
+    return torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.name()
+
+
+def may_be_random(op: Any) -> bool:
+    """A custom op need not declare it."""
+    return isinstance(op, torch._ops.OpOverload) and (torch.Tag.nondeterministic_seeded in op.tags or is_custom(op))
+
+
+def is_custom(op: Any) -> bool:
+    is_operator = isinstance(op, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
+    return is_operator and not str(op).startswith(("aten.", "prim.", "prims."))
+
+
+def _example_of(node: Any) -> Any:
+    return node.meta.get("val", node.meta.get("example_value"))
+
+
+def _is_symbolic(example: Any) -> bool:
+    sizes = example.shape if isinstance(example, torch.Tensor) else [example]
+    return any(isinstance(size, torch.SymInt) for size in sizes)
+
+
+def _with_subgraphs(snapshot: Snapshot, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Snapshot]]:
+    yield path, snapshot
+    for getter in snapshot.module.graph.find_nodes(op="get_attr"):
+        subgraph = snapshot.subgraph(getter)
+        if subgraph is not None:
+            yield from _with_subgraphs(subgraph, (*path, getter.target))

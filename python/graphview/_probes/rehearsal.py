@@ -1,0 +1,21 @@
+"""Telling the runs that a probe makes from the program's own, which alone the probes watch and count."""
+
+from __future__ import annotations
+
+import threading
+
+_thread = threading.local()
+
+
+def is_on() -> bool:
+    return getattr(_thread, "depth", 0) > 0
+
+
+class Rehearsal:
+    """A `with` block in which compiled code runs for a probe. It is a class, since Dynamo compiles `contextlib`."""
+
+    def __enter__(self) -> None:
+        _thread.depth = getattr(_thread, "depth", 0) + 1
+
+    def __exit__(self, *_: object) -> None:
+        _thread.depth -= 1

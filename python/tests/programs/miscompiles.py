@@ -1,0 +1,176 @@
+"""Planted faults, and healthy code that tempts a false alarm. The arguments name the cases to run.
+
+The line that a case should be blamed on ends in a comment with the case's name.
+"""
+
+import sys
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch._dynamo.backends.common import aot_autograd
+from torch._inductor import config, ir, lowering
+from torch._inductor.virtualized import ops
+from torch.utils.checkpoint import checkpoint
+
+aten = torch.ops.aten
+
+
+def train(function, *inputs, steps=2, **settings):
+    compiled = torch.compile(function, **settings)
+    for _ in range(steps):
+        result = compiled(*inputs)
+        if result.requires_grad:
+            result.float().square().sum().backward()
+    return result
+
+
+def weights(*shape, dtype=torch.float32):
+    return torch.randn(*shape).to(dtype).requires_grad_()
+
+
+def decomposing(op, decomposition):
+    return aot_autograd(fw_compiler=lambda module, _: module, decompositions={op: decomposition})
+
+
+def wrong_decomposition():
+    def model(x, w):
+        hidden = F.layer_norm(x @ w, [8])
+        hidden = F.silu(hidden) + x  # wrong_decomposition
+        return hidden.softmax(-1)
+
+    backend = decomposing(aten.silu.default, lambda x: x * torch.sigmoid(x * 1.001))
+    train(model, torch.randn(4, 8).bfloat16(), weights(8, 8, dtype=torch.bfloat16), backend=backend)
+
+
+def wrong_gradient():
+    def model(x, w):
+        hidden = F.dropout(F.layer_norm(x @ w, [8]), 0.2)
+        gate = hidden.tanh()  # wrong_gradient
+        return (gate * hidden).sigmoid() + hidden
+
+    backend = decomposing(aten.tanh_backward.default, lambda gradient, y: gradient * (1 - y))
+    train(model, torch.randn(4, 8), weights(8, 8), backend=backend)
+
+
+def wrong_update():
+    def model(x, total):
+        total.add_(x.sin().floor())  # wrong_update
+        return x.cos()
+
+    train(model, torch.randn(16), torch.zeros(16), backend=decomposing(aten.floor.default, torch.trunc))
+
+
+def wrong_backend():
+    def backend(module, _):
+        (node,) = module.graph.find_nodes(op="call_method", target="cos")
+        node.target = "sin"
+        module.recompile()
+        return module.forward
+
+    def model(x):
+        y = x.exp().cos()  # wrong_backend
+        return y + 1
+
+    train(model, torch.randn(8), backend=backend)
+
+
+def wrong_pass():
+    def divide_as_multiply(graph):
+        for node in graph.find_nodes(op="call_function", target=aten.div.Tensor):
+            with graph.inserting_before(node):
+                negated = graph.call_function(aten.neg.default, (node.args[0],))
+                product = graph.call_function(aten.mul.Tensor, (negated, -0.333))
+            negated.meta["val"] = product.meta["val"] = node.meta["val"]
+            node.replace_all_uses_with(product)
+            graph.erase_node(node)
+
+    def model(x):
+        y = x.exp()
+        y = y / 3  # wrong_pass
+        return y.sin()
+
+    with config.patch(post_grad_custom_post_pass=divide_as_multiply):
+        train(model, torch.randn(8))
+
+
+def wrong_lowering():
+    def model(x):
+        y = x.exp()
+        y = y.atan()  # wrong_lowering
+        return y.sin() + x
+
+    lowering.register_lowering(aten.atan.default)(lambda x: lowering.make_pointwise(ops.tanh)(x))
+    train(model, torch.randn(8), dynamic=True)
+
+
+def wrong_fusion():
+    @lowering.register_lowering(aten.asinh.default)
+    def _(x):
+        (source,) = lowering.V.graph.current_node.all_input_nodes
+        is_inlined = isinstance(x.data.data, ir.Pointwise) and len(source.users) == 1
+        return lowering.make_pointwise(ops.tanh if is_inlined else ops.asinh)(x)
+
+    def model(x):
+        y = x * 3
+        y = y.asinh()  # wrong_fusion
+        return y + 1
+
+    train(model, torch.randn(8))
+
+
+def wrong_trace():
+    def model(x):
+        y = x.exp()
+        torch._dynamo.graph_break()
+        z = y.sum(0)
+        if torch.compiler.is_compiling():
+            z = y.sum(1)  # wrong_trace
+        return z.log()
+
+    train(model, weights(4, 4), backend="aot_eager")
+
+
+def wrong_traced_gradient():
+    def model(x):
+        y = x.exp()
+        scale = y.detach() if torch.compiler.is_compiling() else y  # wrong_traced_gradient
+        return (x * scale).sin()
+
+    train(model, weights(4), backend="aot_eager")
+
+
+class Healthy(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Linear(8, 8)
+        self.norm = nn.BatchNorm1d(8)
+        self.rms = nn.RMSNorm(8)
+        self.calls = []
+
+    def forward(self, x):
+        self.calls.append(1)
+        hidden = F.dropout(self.norm(self.first(x)).relu(), 0.3) * len(self.calls)
+        hidden = checkpoint(lambda y: F.dropout(y.sin(), 0.1), hidden, use_reentrant=False)
+        hidden = self.rms(hidden * 0.01) + torch.randn_like(hidden) * torch.ones_like(hidden).mul(0.1)
+        return torch.cond(x.sum() > 0, lambda y: y.float().cos(), lambda y: y.float().exp(), (hidden,))
+
+
+def healthy(backend="aot_eager"):
+    model = Healthy().bfloat16()
+    result = train(model, torch.randn(16, 8).bfloat16(), backend=backend)
+    state = [result, model.norm.running_var, model.first.weight.grad, torch.rand(1)]
+    print(len(model.calls), [tensor.double().sum().item() for tensor in state])
+
+
+def healthy_inductor():
+    healthy("inductor")
+
+
+def no_float64():
+    train(lambda x: (x.view(torch.int32) >> 1).view(torch.float32), torch.rand(4), backend="aot_eager")
+
+
+for case in sys.argv[1:]:
+    torch.manual_seed(0)
+    globals()[case]()
