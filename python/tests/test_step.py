@@ -11,7 +11,7 @@ BLOCKS = """
     import torch
     from torch.utils.checkpoint import checkpoint
 
-    @torch.compile(backend="aot_eager")
+    @torch.compile(backend="aot_eager", dynamic=True)
     def block(x):
         return x.sin()
 
@@ -34,6 +34,8 @@ def test_a_step_lists_each_call_and_each_recomputed_region_and_leaves_tracebacks
     (step,) = capture.listed("facts", kind="step", is_repeated=True)
     assert step["calls"] == ["0/0", "0/0", "0/0", "1/0"]
     assert step["recomputed"] == [["0/0", "0/0"]]
+    (sizes,) = capture.listed("facts", kind="sizes", compile_id="0/0")
+    assert list(sizes["values"].values()) == [4]
 
     def last_traceback(process):
         return process.stderr.rpartition("Traceback (most recent call last)")[2]

@@ -7,6 +7,7 @@ pub mod figures;
 pub mod find;
 pub mod findings;
 pub mod log;
+pub mod memory;
 pub mod modules;
 pub mod pairs;
 pub mod saved;

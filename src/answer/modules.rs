@@ -8,7 +8,8 @@ use super::Answer;
 use super::figures::{self, Wanted};
 use crate::analysis::modules::{self, ModuleRow, ROOT, Tree};
 use crate::compile::Workspace;
-use crate::measure::{Figure, Measured, ModuleOf, View, largest_first};
+use crate::compile::step::Step;
+use crate::measure::{Figure, Measure, Measured, ModuleOf, View, largest_first, nodes, parameters, peak, saved};
 use crate::model::{Graph, GraphId};
 
 pub struct Modules {
@@ -28,6 +29,24 @@ pub fn of(workspace: &Workspace, id: GraphId, wanted: &Wanted) -> Result<Answer<
     let Answer { value: columns, gaps } = figures::columns(workspace, id, &graph, View::Modules, wanted)?;
     let tree = Tree::of(&graph, columns.iter().flat_map(Measured::modules_elsewhere));
     Ok(Answer { value: Modules { graph, tree, columns }, gaps })
+}
+
+/// The measures that can be summed over a step.
+pub static OF_A_STEP: [&Measure; 4] = [&nodes::MEASURE, &parameters::MEASURE, &saved::MEASURE, &peak::MEASURE];
+
+/// The modules of all graphs that `step` calls, as one tree. Nothing if it has only generated code.
+pub fn of_step(workspace: &Workspace, step: &Step) -> Result<Option<Modules>> {
+    let Some(&(first, _)) = step.traced_graphs().next() else { return Ok(None) };
+    let graph = Arc::new(Graph::joined(step.traced_graphs().map(|(_, graph)| &**graph)));
+    let mut columns = vec![
+        nodes::MEASURE.of(workspace, first, &graph, View::Modules)?,
+        parameters::MEASURE.of(workspace, first, &graph, View::Modules)?,
+        saved::MEASURE.with(&graph, saved::of_step(step)),
+        peak::MEASURE.with(&graph, peak::of_step(step)),
+    ];
+    columns.retain(|column| !column.is_missing());
+    let tree = Tree::of(&graph, columns.iter().flat_map(Measured::modules_elsewhere));
+    Ok(Some(Modules { graph, tree, columns }))
 }
 
 impl Modules {

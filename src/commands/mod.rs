@@ -8,6 +8,7 @@ pub mod find;
 pub mod list;
 pub mod man;
 pub mod measuring;
+pub mod memory;
 pub mod modules;
 mod operands;
 mod output;

@@ -1,15 +1,19 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::measuring::{Measuring, Sorting};
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::modules::first_call_in_a_module;
 use crate::answer::figures::Wanted;
-use crate::answer::modules::Modules;
-use crate::answer::{self, NotFound};
+use crate::answer::memory::notes;
+use crate::answer::modules::{Modules, OF_A_STEP};
+use crate::answer::saved::SavedTensors;
+use crate::answer::{self, NotFound, select};
 use crate::compile::Workspace;
+use crate::compile::step::{Scope, Step, TooLarge};
 use crate::measure::View;
 use crate::model::GraphId;
 use crate::present::places::Places;
@@ -22,12 +26,13 @@ const NO_MODULES: &str = "the graph states no modules, and none can be inferred;
 /// Print the module tree with node counts, parameter bytes and bytes saved for backward
 ///
 /// Each figure includes the module's children. Layers that repeat share a row, whose figures are their sums.
+/// If a step runs several graphs, the tree covers them all, unless --graph picks one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  graphview modules train.log\n  graphview modules train.log --saved")]
 pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
-    /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: 1]
+    /// A number, a kind, a compile id, both (0/1:forward) or part of a name [default: the whole step]
     #[arg(short, long, value_name = "G")]
     graph: Option<String>,
     /// Print only the module stack of the first call_function node that has one
@@ -45,9 +50,17 @@ pub struct Args {
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let wanted = args.measuring.start(args.sorting.sort, session)?;
     let workspace = session.open_graphs(args.input.as_slice())?;
+    let step = step(&workspace, args, session.options.json)?;
+    let is_step_printed = match step.as_deref().filter(|step| !session.options.json && step.calls().count() > 1) {
+        Some(step) => print_step(&workspace, step, args, &wanted, session)?,
+        None => false,
+    };
+    if is_step_printed {
+        return Ok(Outcome::Done);
+    }
     let (id, _) = pick::one_graph(&workspace, args.graph.as_deref())?;
     if args.saved {
-        return print_saved(&workspace, id, session);
+        return print_saved(&workspace, id, step.as_deref(), args, session);
     }
     let modules = pick::told(answer::modules::of(&workspace, id, &wanted)?);
     if args.first {
@@ -55,11 +68,52 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     } else if session.options.json {
         let measures = Vec::from_iter(wanted.measures(View::Modules));
         let objects = present::modules::json(&modules, &measures, modules.tree.in_order());
-        session.out.json(&json!({"graph": id, "modules": objects}))?;
+        let step = step.map(|step| step_json(&workspace, &step)).transpose()?;
+        session.out.json(&json!({"graph": id, "modules": objects, "step": step}))?;
     } else {
         print_tree(&modules, &wanted, session)?;
     }
     Ok(Outcome::Done)
+}
+
+/// The step, unless the output has no place for it.
+fn step(workspace: &Workspace, args: &Args, is_json: bool) -> Result<Option<Arc<Step>>> {
+    let step = match &args.graph {
+        _ if args.first || workspace.graph_count() == 1 => Ok(None),
+        Some(_) if !is_json => Ok(None),
+        Some(wanted) => workspace.step_around(select::one_graph(workspace, Some(wanted))?.value),
+        None => workspace.step(&Scope::Whole, &[]).map(|step| step.map(Arc::new)),
+    };
+    if step.as_ref().is_err_and(|error| error.is::<TooLarge>()) {
+        tell(&TooLarge.to_string());
+        return Ok(None);
+    }
+    step
+}
+
+/// False if what was asked for can be said only of one graph.
+fn print_step(workspace: &Workspace, step: &Step, args: &Args, wanted: &Wanted, session: &mut Session) -> Result<bool> {
+    if args.saved {
+        let Some(found) = answer::saved::of_step(step) else { return Ok(false) };
+        print_tensors(workspace, &found, session)?;
+    } else {
+        if !wanted.added.iter().chain(&wanted.sort).all(|measure| OF_A_STEP.contains(measure)) {
+            return Ok(false);
+        }
+        let Some(modules) = answer::modules::of_step(workspace, step)? else { return Ok(false) };
+        print_tree(&modules, wanted, session)?;
+    }
+    let notes = [notes::members(workspace, step), notes::eager_functions(workspace, step)];
+    notes.into_iter().flatten().for_each(|note| tell(&note));
+    Ok(true)
+}
+
+fn step_json(workspace: &Workspace, step: &Step) -> Result<Json> {
+    let mut object = present::memory::json::step(workspace, step);
+    let modules = answer::modules::of_step(workspace, step)?;
+    object["modules"] =
+        json!(modules.map(|modules| present::modules::json(&modules, &OF_A_STEP, modules.tree.in_order())));
+    Ok(object)
 }
 
 fn print_tree(modules: &Modules, wanted: &Wanted, session: &mut Session) -> Result<()> {
@@ -93,19 +147,39 @@ fn print_first(id: GraphId, modules: &Modules, wanted: &Wanted, session: &mut Se
     Ok(())
 }
 
-fn print_saved(workspace: &Workspace, id: GraphId, session: &mut Session) -> Result<Outcome> {
+fn print_saved(
+    workspace: &Workspace,
+    id: GraphId,
+    step: Option<&Step>,
+    args: &Args,
+    session: &mut Session,
+) -> Result<Outcome> {
     let found = answer::saved::of(workspace, id);
-    if session.options.json && found.as_ref().is_err_and(|error| error.is::<NotFound>()) {
-        session.out.json(&json!({"graph": null, "saved_bytes": null, "saved": []}))?;
+    if !session.options.json {
+        let found = found?;
+        print_tensors(workspace, &found, session)?;
+        return Ok(Outcome::found(!found.tensors.is_empty()));
     }
-    let found = found?;
-    if session.options.json {
-        session.out.json(&present::saved::json(&found))?;
-    } else {
-        let places = Places::new(workspace);
-        let file = workspace.file_of(found.saved.forward);
-        session.out.lines(present::saved::rows(&found, |frame| places.display(file, frame)))?;
-        session.out.lines([Styled::default(), present::saved::summary(&found)])?;
+    let mut object = match &found {
+        Ok(found) => present::saved::json(found),
+        Err(error) if error.is::<NotFound>() => json!({"graph": null, "saved_bytes": null, "saved": []}),
+        Err(_) => return found.map(|_| Outcome::Trouble),
+    };
+    let of_step = step.and_then(answer::saved::of_step);
+    object["step"] = json!(step.map(|step| present::memory::json::step(workspace, step)));
+    if let Some(of_step) = &of_step {
+        object["step"]["saved"] = present::saved::json(of_step)["saved"].take();
     }
-    Ok(Outcome::found(!found.saved.tensors.is_empty()))
+    session.out.json(&object)?;
+    // Without --graph, the step is the answer, even if its first graph keeps nothing.
+    if of_step.is_some_and(|of_step| !of_step.tensors.is_empty()) && args.graph.is_none() {
+        return Ok(Outcome::Done);
+    }
+    Ok(Outcome::found(!found?.tensors.is_empty()))
+}
+
+fn print_tensors(workspace: &Workspace, found: &SavedTensors, session: &mut Session) -> Result<()> {
+    let places = Places::new(workspace);
+    session.out.lines(present::saved::rows(found, |graph, frame| places.display(workspace.file_of(graph), frame)))?;
+    Ok(session.out.lines([Styled::default(), present::saved::summary(found)])?)
 }

@@ -5,6 +5,7 @@ mod kernels;
 mod lineage;
 mod lowering;
 mod saved;
+pub mod step;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::step::{Scope, Step};
 use super::{Compiled, lock};
-use crate::analysis::memory::{self, SavedTensor, Size};
+use crate::analysis::memory::{self, SavedTensor};
 use crate::model::{GraphId, Kind};
 
 /// What one forward graph keeps for backward.
@@ -13,16 +14,6 @@ pub struct Saved {
     pub forward: GraphId,
     /// Largest first.
     pub tensors: Vec<SavedTensor>,
-}
-
-impl Saved {
-    pub fn total(&self) -> Size {
-        let mut total = Size::default();
-        for tensor in &self.tensors {
-            total += &tensor.size;
-        }
-        total
-    }
 }
 
 impl Compiled<'_> {
@@ -36,6 +27,15 @@ impl Compiled<'_> {
         let saved = tensors.map(|tensors| Arc::new(Saved { forward, tensors }));
         lock(&self.known.saved).insert(forward, saved.clone());
         Ok(saved)
+    }
+
+    /// If a backend has split the traced graph `id`, as DDP does into buckets, the run of all its pieces.
+    pub fn buckets(&self, id: GraphId) -> Result<Option<Step>> {
+        let is_traced = self.workspace.info(id).kind.is_traced() && self.workspace.parent(id).is_none();
+        if !is_traced || self.workspace.stages(id, Kind::Backward).count() < 2 {
+            return Ok(None);
+        }
+        self.workspace.step(&Scope::Only(vec![id]), &[])
     }
 
     /// A backend that splits Dynamo's graph makes several pairs in one compile, each in a row.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
+use super::step::Step;
 use super::{Compiled, Known, lock};
 use crate::model::{CompileIndex, DocumentId, GraphId};
 use crate::parse::profile::ProfiledLine;
@@ -23,6 +24,8 @@ pub struct Workspace {
     /// The TorchScript profile that the user has named, if any.
     pub profile: Arc<[ProfiledLine]>,
     recent: Arc<Mutex<Recent>>,
+    /// The most recently made comes first.
+    pub(super) steps: Arc<Mutex<Vec<Arc<Step>>>>,
 }
 
 impl Deref for Workspace {
@@ -41,7 +44,7 @@ impl Workspace {
 
     /// A workspace for a later state of the inputs. Graphs that are unchanged stay parsed.
     pub fn with(&self, dump: Dump) -> Self {
-        Self { store: self.store.with(dump), recent: Arc::default(), ..self.clone() }
+        Self { store: self.store.with(dump), recent: Arc::default(), steps: Arc::default(), ..self.clone() }
     }
 
     pub fn compiled(&self, index: CompileIndex) -> Compiled<'_> {

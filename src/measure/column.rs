@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::{Amount, Figure, Measured};
+use crate::compile::step::Tensor;
 use crate::model::{Certainty, Frame, Gap, Graph, NodeId};
 
 /// One amount for a set of nodes, since a fused kernel or a profiled line has one time.
@@ -24,6 +25,12 @@ impl Sample {
     pub fn new(amount: impl Into<Amount>, nodes: impl IntoIterator<Item = NodeId>) -> Self {
         let nodes = nodes.into_iter().collect();
         Self { amount: amount.into(), nodes, elsewhere: None, line: None, certainty: Certainty::Stated }
+    }
+
+    /// For sums by module. A tensor whose node is unknown counts for the root.
+    pub(super) fn of_tensor(tensor: &Tensor<'_>) -> Self {
+        let (graph, node) = tensor.holder().unzip();
+        Self { elsewhere: graph.cloned(), ..Self::new(tensor.size(), node) }
     }
 }
 

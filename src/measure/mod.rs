@@ -19,6 +19,7 @@ pub mod min;
 pub mod nan;
 pub mod nodes;
 pub mod parameters;
+pub mod peak;
 pub mod saved;
 pub mod time;
 
@@ -40,6 +41,7 @@ pub static MEASURES: &[&Measure] = &[
     &bytes::MEASURE,
     &parameters::MEASURE,
     &saved::MEASURE,
+    &peak::MEASURE,
     &hits::MEASURE,
     &time::MEASURE,
     &min::MEASURE,
@@ -149,7 +151,12 @@ impl Measure {
     /// needs no inference.
     pub fn of(&'static self, workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, view: View) -> Result<Measured> {
         let column = (self.compute)(&Subject { compiled: workspace.compiled_of(id), id, graph, view })?;
-        Ok(Measured { measure: self, graph: graph.clone(), column })
+        Ok(self.with(graph, column))
+    }
+
+    /// For a `column` that was not computed from `graph` alone.
+    pub fn with(&'static self, graph: &Arc<Graph>, column: Column) -> Measured {
+        Measured { measure: self, graph: graph.clone(), column }
     }
 }
 

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::{Amount, Column, Measure, ModuleOf, Sample, Subject, Unit, View};
 use crate::analysis::memory::Size;
 use crate::analysis::modules;
-use crate::model::{Gap, Graph, Kind, Op};
+use crate::model::{Gap, Op};
 
 pub static MEASURE: Measure = Measure {
     short_key: Some("params"),
@@ -16,7 +16,7 @@ pub static MEASURE: Measure = Measure {
 
 fn compute(subject: &Subject<'_>) -> Result<Column> {
     let graph = subject.graph;
-    if !shows_parameters(graph) {
+    if !modules::shows_parameters(graph) {
         return Ok(Column::unknown(Gap::NoParameters));
     }
     let stated = modules::parameters(graph).map(|id| Sample::new(Size::of(&graph.nodes()[id]), [id]));
@@ -24,13 +24,4 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
     let module_calls = graph.iter().filter(|(_, node)| node.op == Some(Op::CallModule));
     let hidden = module_calls.map(|(id, _)| Sample::new(Amount::Unknown, [id]));
     Ok(Column::listed(stated.chain(hidden).collect()))
-}
-
-/// Whether a module in which no parameter is known can be taken to have none.
-fn shows_parameters(graph: &Graph) -> bool {
-    let nodes = graph.nodes();
-    let calls_unknown_module = nodes.iter().any(|node| node.op == Some(Op::CallModule) && node.modules.is_empty());
-    let names_some = nodes.iter().any(|node| node.details().state.is_some());
-    let would_name_them = graph.info.complete && (graph.info.kind.is_traced() || graph.info.kind == Kind::Export);
-    !calls_unknown_module && (names_some || would_name_them)
 }

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::{Column, Flag, Measure, Sample, Subject, Unit, View};
 use crate::analysis::memory::SavedTensor;
+use crate::compile::step::Step;
 use crate::model::{Gap, Kind};
 
 pub static MEASURE: Measure = Measure {
@@ -21,6 +22,9 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
     if *view == View::Nodes && !is_forward {
         return Ok(Column::missing(Gap::NotForward));
     }
+    if let Some(buckets) = compiled.buckets(*id)? {
+        return Ok(of_step(&buckets));
+    }
     let Some(saved) = compiled.saved(*id)? else { return Ok(Column::missing(Gap::NoBackward)) };
     let elsewhere = if is_forward { None } else { Some(workspace.graph(saved.forward)?) };
     let sample = |tensor: &SavedTensor| Sample {
@@ -28,4 +32,12 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
         ..Sample::new(tensor.size.clone(), [tensor.node])
     };
     Ok(Column::listed(saved.tensors.iter().map(sample).collect()))
+}
+
+/// For the module tree of a whole step.
+pub fn of_step(step: &Step) -> Column {
+    match step.saved() {
+        Some(tensors) => Column::listed(tensors.iter().map(Sample::of_tensor).collect()),
+        None => Column::missing(Gap::NoBackward),
+    }
 }

@@ -8,6 +8,8 @@ pub enum Gap {
     NotForward,
     NoForward,
     NoBackward,
+    NotInStep,
+    NoSizes,
     NoProfile,
     ProfileOfOtherCode,
     NoValues,
@@ -22,6 +24,8 @@ impl Gap {
             Self::NotForward => "is:saved marks the nodes of forward graphs only",
             Self::NoForward => "is:saved needs the compile's forward and backward graphs (TORCH_LOGS=aot_graphs)",
             Self::NoBackward => "is:saved needs a whole backward graph to go with it, and the dump has none",
+            Self::NotInStep => "is:peak marks the nodes of the graphs that run, which `graphview memory` names",
+            Self::NoSizes => "the input does not record its dynamic sizes; add `dynamic` to TORCH_LOGS",
             Self::NoProfile => "no profile was given",
             Self::ProfileOfOtherCode => "no line of the profile is a line of this file",
             Self::NoValues => "the input has no values for it; `graphview run --values` records them",
@@ -30,6 +34,6 @@ impl Gap {
 
     /// Whether most dumps have graphs with this gap, so that it is news only where nothing else was found.
     pub fn is_usual(self) -> bool {
-        matches!(self, Self::NotForward | Self::NoModules | Self::NoValues)
+        matches!(self, Self::NotForward | Self::NotInStep | Self::NoModules | Self::NoValues)
     }
 }

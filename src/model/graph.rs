@@ -44,6 +44,22 @@ pub(super) fn name_hash(name: &str) -> u64 {
 }
 
 impl Graph {
+    /// The nodes of `graphs` one after the other, for summing over all of them. No node can be found by its name.
+    pub fn joined<'a>(graphs: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut joined = Self::default();
+        for graph in graphs {
+            let start = joined.nodes.len();
+            let shifted = |node: &Node| {
+                let mut node = node.clone();
+                node.inputs.iter_mut().for_each(|input| *input = *input + start);
+                node
+            };
+            joined.nodes.extend(graph.nodes.iter().map(shifted));
+            joined.info = graph.info.clone();
+        }
+        joined
+    }
+
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

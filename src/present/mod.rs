@@ -1,6 +1,7 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
 pub mod coverage;
+pub mod curve;
 pub mod diff;
 pub mod dot;
 pub mod drawing;
@@ -13,6 +14,7 @@ pub mod listing;
 pub mod log;
 pub mod margins;
 pub mod matches;
+pub mod memory;
 pub mod mermaid;
 pub mod modules;
 pub mod node;

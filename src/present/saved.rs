@@ -6,10 +6,10 @@ use serde_json::{Value as Json, json};
 
 use super::table::Table;
 use super::{figure, node};
-use crate::analysis::memory::{SavedTensor, Size};
-use crate::answer::saved::SavedTensors;
+use crate::analysis::memory::Size;
+use crate::answer::saved::{Kept, SavedTensors};
 use crate::measure::Unit;
-use crate::model::Frame;
+use crate::model::{Frame, GraphId};
 use crate::style::{Role, Styled};
 use crate::text::counted;
 
@@ -18,16 +18,17 @@ fn size(size: &Size) -> String {
 }
 
 /// A row of headings, and then one for each of the tensors.
-pub fn rows(found: &SavedTensors, display_place: impl Fn(&Frame) -> Arc<str>) -> Vec<Styled> {
+pub fn rows(found: &SavedTensors, display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> Vec<Styled> {
     let mut table =
         Table::default().figures(["size"]).text("node").text("value").text("place").text("module").text("code");
-    for saved in &found.saved.tensors {
-        let tensor = &found.forward.nodes()[saved.node];
+    for saved in &found.tensors {
+        let tensor = &saved.node;
+        let place = saved.site.zip(tensor.frame()).map(|((graph, _), frame)| display_place(graph, frame));
         table.push([
             Styled::new(Role::Plain, size(&saved.size)),
             Styled::new(Role::Node, &tensor.name),
             Styled::new(Role::Tensor, node::value(tensor)),
-            tensor.frame().map(|frame| Styled::new(Role::Place, &*display_place(frame))).unwrap_or_default(),
+            Styled::new(Role::Place, place.as_deref().unwrap_or_default()),
             tensor.modules.last().map(|call| node::module(call, 0)).unwrap_or_default(),
             Styled::new(Role::Plain, tensor.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default()),
         ]);
@@ -36,17 +37,18 @@ pub fn rows(found: &SavedTensors, display_place: impl Fn(&Frame) -> Arc<str>) ->
 }
 
 /// `38.4 KiB in 24 tensors of graph 3`
-pub fn summary(SavedTensors { saved, .. }: &SavedTensors) -> Styled {
-    let count = counted(saved.tensors.len(), "tensor");
-    Styled::new(Role::Title, format!("{} in {count} of graph {}", size(&saved.total()), saved.forward))
+pub fn summary(found: &SavedTensors) -> Styled {
+    let count = counted(found.tensors.len(), "tensor");
+    let keeper = found.graph.map_or_else(|| "the step".to_owned(), |graph| format!("graph {graph}"));
+    Styled::new(Role::Title, format!("{} in {count} of {keeper}", size(&found.total())))
 }
 
-pub fn json(SavedTensors { saved, forward }: &SavedTensors) -> Json {
-    let entry = |tensor: &SavedTensor| {
-        let node = &forward.nodes()[tensor.node];
+pub fn json(found: &SavedTensors) -> Json {
+    let entry = |tensor: &Kept| {
+        let node = &tensor.node;
         let (value, frame) = (node.value.as_deref(), node.frame());
         let mut entry = json!({
-            "name": node.name, "module": node.module_path(),
+            "graph": tensor.site.map(|(graph, _)| graph), "name": node.name, "module": node.module_path(),
             "inferred": node.modules.last().is_some_and(|call| call.certainty.is_inferred()),
             "dtype": value.map(|value| &value.dtype), "shape": value.map(|value| &value.shape),
             "file": frame.map(|frame| &frame.file), "line": frame.map(|frame| frame.line),
@@ -54,8 +56,8 @@ pub fn json(SavedTensors { saved, forward }: &SavedTensors) -> Json {
         figure::add_amount(&mut entry, "bytes", Some(&tensor.size.clone().into()));
         entry
     };
-    let mut object = json!({"graph": saved.forward});
-    figure::add_amount(&mut object, "saved_bytes", Some(&saved.total().into()));
-    object["saved"] = saved.tensors.iter().map(entry).collect();
+    let mut object = json!({"graph": found.graph});
+    figure::add_amount(&mut object, "saved_bytes", Some(&found.total().into()));
+    object["saved"] = found.tensors.iter().map(entry).collect();
     object
 }

@@ -81,6 +81,10 @@ impl Dump {
         &self.compiles
     }
 
+    pub fn compile(&self, index: CompileIndex) -> &Compile {
+        &self.compiles[index.index()]
+    }
+
     pub fn graph_count(&self) -> usize {
         self.graphs.count()
     }

@@ -16,6 +16,7 @@ mod measures;
 mod memory;
 mod messages;
 mod modules;
+mod peak;
 mod prints;
 mod properties;
 mod run;

@@ -85,16 +85,28 @@ class _NotedFunction:
         return self.__wrapped__
 
 
+def _record_sizes(recorder: Recorder, compile_id: str, shape_env: Any) -> None:
+    """The value of each dynamic size in the call that was compiled."""
+    known = getattr(shape_env, "backed_var_to_val", None)
+    if known is None:
+        known = shape_env.var_to_val
+    values = {str(symbol): int(value) for symbol, value in known.items() if getattr(value, "is_Integer", False)}
+    if values:
+        fact = {"kind": "sizes", "compile_id": compile_id, "rank": context.rank(), "pid": os.getpid(), "values": values}
+        recorder.journal.append({"facts": [without_unknown(fact)]})
+
+
 def attach(guard: Guard, output_graph: Any) -> None:
     torch = sys.modules["torch"]
     # Fail now, and not in the program's call, if this torch lacks what `note_call` needs.
     torch._C._current_autograd_node()
     log = StepLog(guard)
 
-    def note_calls(_: Recorder, __: None, graph: Any, name: str, function: Any) -> None:
+    def note_calls(recorder: Recorder, _: None, graph: Any, name: str, function: Any) -> None:
         compile_id = context.compile_id()
         if name.startswith("__compiled_fn") and compile_id is not None:
             graph.global_scope[name] = _NotedFunction(function, compile_id, log)
+            _record_sizes(recorder, compile_id, graph.shape_env)
 
     guard.after(output_graph.OutputGraph, "install_global_unsafe", note_calls)
     # Each backward pass starts with this call, which has returned by the time that the pass runs.

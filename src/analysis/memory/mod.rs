@@ -1,8 +1,24 @@
-//! What a forward graph keeps for its backward graph.
+//! Which storages a graph allocates, and how long they live.
+//!
+//! A [`Plan`] says that for one run of one graph. [`schedule`] puts the graphs of a step in order, and [`timeline`]
+//! joins their plans into the blocks of memory that the step holds.
 
+mod expression;
+mod from_graph;
+mod ledger;
+mod plan;
+mod schedule;
 mod size;
+mod sizes;
+mod timeline;
 
+pub use from_graph::plan_of_graph;
+pub use ledger::{Passes, timeline};
+pub use plan::{Moment, Plan, Storage};
+pub use schedule::{ForwardCall, Turn, TurnKind, schedule};
 pub use size::Size;
+pub use sizes::Sizes;
+pub use timeline::{Block, Purpose, Timeline};
 
 use crate::model::{Graph, Node, NodeId, Op};
 

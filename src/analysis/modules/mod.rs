@@ -10,7 +10,7 @@ pub use tree::Tree;
 
 use rustc_hash::FxHashSet;
 
-use crate::model::{Graph, NodeId, Op};
+use crate::model::{Graph, Kind, NodeId, Op};
 
 /// The nodes that stand for parameters, each parameter once.
 pub fn parameters(graph: &Graph) -> impl Iterator<Item = NodeId> {
@@ -23,6 +23,15 @@ pub fn parameters(graph: &Graph) -> impl Iterator<Item = NodeId> {
         let is_of_another_model = node.op != Some(Op::GetAttr) && graph.users(id).len() > 0;
         !state.is_buffer && (is_new_path || is_of_another_model)
     })
+}
+
+/// Whether a module in which no parameter is known can be taken to have none.
+pub fn shows_parameters(graph: &Graph) -> bool {
+    let nodes = graph.nodes();
+    let calls_unknown_module = nodes.iter().any(|node| node.op == Some(Op::CallModule) && node.modules.is_empty());
+    let names_some = nodes.iter().any(|node| node.details().state.is_some());
+    let would_name_them = graph.info.complete && (graph.info.kind.is_traced() || graph.info.kind == Kind::Export);
+    !calls_unknown_module && (names_some || would_name_them)
 }
 
 /// The node whose stack torch's `first_call_function_nn_module_stack` gives.

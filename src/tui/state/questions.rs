@@ -86,9 +86,8 @@ impl State {
         };
         self.answer("adding up what is saved", move |_| {
             let found = crate::answer::saved::of(&store, id)?;
-            let lines = saved::rows(&found, |frame| frame.short_place().into());
-            let targets = std::iter::once(None)
-                .chain(found.saved.tensors.iter().map(|tensor| Some((found.saved.forward, tensor.node))));
+            let lines = saved::rows(&found, |_, frame| frame.short_place().into());
+            let targets = std::iter::once(None).chain(found.tensors.iter().map(|tensor| tensor.site));
             let title = Styled::new(Role::Title, "Saved for backward · ").and(&saved::summary(&found));
             Ok(Overlay::results(title, store, Vec::from_iter(lines.into_iter().zip(targets))))
         });

@@ -1,0 +1,114 @@
+//! Ties an out-of-memory error to the allocation that failed.
+
+use anyhow::Result;
+
+use crate::answer::crash;
+use crate::compile::Workspace;
+use crate::compile::step::{Step, Tensor};
+use crate::model::{Certainty, CompileIndex, DocumentId, EventId, EventKind, Frame, Site};
+use crate::parse::{out_of_memory, traceback};
+
+/// How many of the last errors are read, and how many of the last compiles are searched for a line of code.
+const MOST_SEARCHED: usize = 256;
+
+/// An out-of-memory error, with the place to which its traceback points.
+pub struct Error {
+    pub event: EventId,
+    pub compile: Option<CompileIndex>,
+    requested_bytes: Option<u64>,
+    place: Option<Place>,
+}
+
+enum Place {
+    /// A line of generated code, from 1.
+    Code(DocumentId, usize, Certainty),
+    Node(Site),
+}
+
+/// Where in a step an error lies.
+pub struct Failure {
+    pub moment: usize,
+    /// The position among the timeline's blocks of the one that could not be allocated.
+    pub block: Option<usize>,
+    pub requested_bytes: Option<u64>,
+    pub certainty: Certainty,
+}
+
+/// The last error of the input that is one of running out of memory.
+pub fn last(workspace: &Workspace) -> Result<Option<Error>> {
+    let mut errors: Vec<EventId> =
+        workspace.events().filter(|&id| workspace.event(id).1.event.kind == EventKind::Error).collect();
+    errors.sort_unstable();
+    for &event in errors.iter().rev().take(MOST_SEARCHED) {
+        let Some(mut error) = read(workspace, event)? else { continue };
+        if error.place.is_none()
+            && let Some(site) = crash::site(workspace, event)?
+        {
+            error.compile = Some(workspace.compile_index(site.graph));
+            error.place = Some(Place::Node(site));
+        }
+        return Ok(Some(error));
+    }
+    Ok(None)
+}
+
+fn read(workspace: &Workspace, event: EventId) -> Result<Option<Error>> {
+    let Some(text) = workspace.event_detail(event)? else { return Ok(None) };
+    let Some(failure) = out_of_memory::parse(&text) else { return Ok(None) };
+    let mut error = Error { event, compile: None, requested_bytes: failure.requested_bytes, place: None };
+    if let Some(frame) = traceback::frames(&text).iter().rfind(|frame| traceback::is_output_code(frame)) {
+        (error.compile, error.place) = find_line(workspace, event, frame)?.unzip();
+    }
+    Ok(Some(error))
+}
+
+/// The last generated code that has the quoted statement at the frame's line, or else anywhere.
+fn find_line(workspace: &Workspace, event: EventId, frame: &Frame) -> Result<Option<(CompileIndex, Place)>> {
+    let Some(statement) = frame.code.as_deref() else { return Ok(None) };
+    let rank = workspace.event(event).1.event.origin.rank;
+    let compiles = workspace.compiles().iter().enumerate().rev();
+    let of_rank = compiles.filter(|(_, compile)| compile.origin.rank.zip(rank).is_none_or(|(one, other)| one == other));
+    let documents =
+        of_rank.flat_map(|(at, compile)| compile.documents.iter().rev().map(move |&id| (CompileIndex::new(at), id)));
+    let mut elsewhere = None;
+    for (compile, id) in documents.filter(|(_, id)| workspace.document(*id).1.is_code()).take(MOST_SEARCHED) {
+        let text = workspace.document_text(id)?;
+        for (line, _) in (1..).zip(text.lines()).filter(|(_, text)| text.trim() == statement) {
+            if line == frame.line as usize {
+                return Ok(Some((compile, Place::Code(id, line, Certainty::Stated))));
+            }
+            elsewhere.get_or_insert((compile, Place::Code(id, line, Certainty::Inferred)));
+        }
+    }
+    Ok(elsewhere)
+}
+
+impl Error {
+    pub fn in_step(&self, step: &Step) -> Option<Failure> {
+        let timeline = &step.timeline;
+        let (moment, line, certainty) = match self.place.as_ref()? {
+            Place::Node(site) => (step.moment_of(site.graph, site.nodes[0])?, None, site.certainty),
+            Place::Code(document, line, certainty) => {
+                let turns = (0..step.turns.len()).filter(|&turn| step.pass_of(turn).document == Some(*document));
+                let moment_in = |turn: usize| {
+                    let plan = &step.pass_of(turn).plan;
+                    let allocated = plan.storages.iter().find(|storage| storage.line == Some(*line));
+                    let called = || plan.moments.iter().position(|moment| moment.line == Some(*line));
+                    Some(timeline.turns[turn].start + allocated.map(|storage| storage.held.start).or_else(called)?)
+                };
+                (turns.filter_map(moment_in).max_by_key(|&moment| timeline.curve[moment])?, Some(*line), *certainty)
+            }
+        };
+        // A buffer that is reused at once lives on under its new name, so the line may be missing.
+        let born_then = (0..timeline.blocks.len()).filter(|&at| timeline.blocks[at].alive.start == moment);
+        let block = born_then.max_by_key(|&at| {
+            let block = &timeline.blocks[at];
+            (
+                line.is_some() && Tensor::of(step, block).storage.line == line,
+                block.bytes == self.requested_bytes,
+                block.bytes,
+            )
+        });
+        Some(Failure { moment, block, requested_bytes: self.requested_bytes, certainty })
+    }
+}

@@ -1,0 +1,183 @@
+//! One step of the program: the graphs that it runs, forward and backward, and the memory that they hold.
+
+mod members;
+mod parts;
+mod record;
+mod symbols;
+mod tensor;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+pub use self::members::{Evidence, Scope};
+pub use self::parts::{Part, PlannedPass};
+pub use self::symbols::StepSymbol;
+pub use self::tensor::Tensor;
+use super::{Workspace, lock};
+use crate::analysis::memory::{self, Moment, Passes, Timeline, Turn};
+use crate::model::{CompileIndex, Graph, GraphId, Name, NodeId, Pass};
+use crate::text::grouped;
+
+const MOST_CACHED_STEPS: usize = 2;
+/// All graphs of a step are in memory at once, and so is each call of each of their runs.
+const MOST_COMPILES: usize = 2_000;
+const MOST_MOMENTS: usize = 5_000_000;
+
+/// The error of a step that passes those limits.
+#[derive(Debug)]
+pub struct TooLarge;
+
+impl std::fmt::Display for TooLarge {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [compiles, calls] = [MOST_COMPILES, MOST_MOMENTS].map(|most| grouped(most as u64));
+        write!(f, "the step has more than {compiles} compiles or {calls} calls; --graph picks a part of it")
+    }
+}
+
+pub struct Step {
+    /// In the order of their first calls.
+    pub compiles: Vec<CompileIndex>,
+    pub evidence: Evidence,
+    pub parts: Vec<Part>,
+    pub turns: Vec<Turn>,
+    pub timeline: Timeline,
+    pub symbols: Vec<StepSymbol>,
+}
+
+/// One moment of a step.
+pub struct Instant<'a> {
+    pub turn: Turn,
+    pub part: &'a Part,
+    pub pass: &'a PlannedPass,
+    pub moment: &'a Moment,
+}
+
+impl Workspace {
+    /// The step of `scope`, with `sizes` in place of the recorded values of those symbols. Nothing if no graph runs.
+    pub fn step(&self, scope: &Scope, sizes: &[(Name, i64)]) -> Result<Option<Step>> {
+        let Some(members) = members::choose(self, scope, sizes)? else { return Ok(None) };
+        ensure!(members.compiles.len() <= MOST_COMPILES, TooLarge);
+        let compiles: Vec<_> = members.compiles.iter().map(|&index| self.compiled(index)).collect();
+        let (values, mut symbols) = symbols::values(&compiles, sizes)?;
+        let mut parts = Vec::new();
+        let mut needed = Vec::new();
+        for ((&index, compiled), values) in members.compiles.iter().zip(&compiles).zip(values) {
+            let mut sizes = memory::Sizes::new(values);
+            parts.extend(parts::plan(compiled, index, scope, &mut sizes)?);
+            needed.extend(sizes.needed().map(|(name, value)| (name.clone(), value)));
+        }
+        symbols::keep_needed(&mut symbols, &needed);
+        let turns = members.turns(self, &parts);
+        let passes: Vec<Passes<'_>> = parts.iter().map(Part::passes).collect();
+        let moments: usize = turns.iter().map(|turn| parts[turn.part].pass(turn.kind).plan.moments.len()).sum();
+        ensure!(moments <= MOST_MOMENTS, TooLarge);
+        let timeline = memory::timeline(&passes, &turns);
+        let step = Step { compiles: members.compiles, evidence: members.evidence, parts, turns, timeline, symbols };
+        Ok(Some(step).filter(|step| !step.turns.is_empty()))
+    }
+
+    /// The step in which the compile of `graph` runs, at the recorded sizes.
+    pub fn step_around(&self, graph: GraphId) -> Result<Option<Arc<Step>>> {
+        let index = self.compile_index(graph);
+        if let Some(known) = lock(&self.steps).iter().find(|step| step.compiles.contains(&index)) {
+            return Ok(Some(known.clone()));
+        }
+        let Some(step) = self.step(&Scope::Around(index), &[])?.map(Arc::new) else { return Ok(None) };
+        let mut steps = lock(&self.steps);
+        steps.insert(0, step.clone());
+        steps.truncate(MOST_CACHED_STEPS);
+        Ok(Some(step))
+    }
+}
+
+impl Step {
+    pub fn pass_of(&self, turn: usize) -> &PlannedPass {
+        let Turn { part, kind } = self.turns[turn];
+        self.parts[part].pass(kind)
+    }
+
+    pub fn passes(&self) -> impl Iterator<Item = &PlannedPass> {
+        self.parts.iter().flat_map(|part| std::iter::once(&part.forward).chain(&part.backward))
+    }
+
+    pub fn at(&self, moment: usize) -> Instant<'_> {
+        let (turn, position) = self.timeline.locate(moment);
+        let pass = self.pass_of(turn);
+        Instant {
+            turn: self.turns[turn],
+            part: &self.parts[self.turns[turn].part],
+            pass,
+            moment: &pass.plan.moments[position],
+        }
+    }
+
+    /// The first moment that is part of the backward pass.
+    pub fn backward_start(&self) -> Option<usize> {
+        let turn = self.turns.iter().position(|turn| turn.kind.pass() == Pass::Backward)?;
+        Some(self.timeline.turns[turn].start)
+    }
+
+    /// When `node` of `graph` runs, or else the nearest node before it that does. Of several runs, the fullest.
+    pub fn moment_of(&self, graph: GraphId, node: NodeId) -> Option<usize> {
+        let mut turns = (0..self.turns.len()).filter(|&turn| self.pass_of(turn).graph_id() == Some(graph)).peekable();
+        let position = self.pass_of(*turns.peek()?).plan.moment_of(node);
+        let moments = turns.map(|turn| self.timeline.turns[turn].start + position);
+        moments.min_by_key(|&moment| std::cmp::Reverse(self.timeline.curve[moment]))
+    }
+
+    /// The largest first.
+    pub fn alive_at(&self, moment: usize) -> Vec<Tensor<'_>> {
+        self.timeline.alive_at(moment).into_iter().map(|block| Tensor::of(self, block)).collect()
+    }
+
+    /// What the forward passes leave for the backward passes, the largest first. Nothing if the input does not show it.
+    pub fn saved(&self) -> Option<Vec<Tensor<'_>>> {
+        if self.parts.iter().any(Part::lacks_its_backward) {
+            return None;
+        }
+        let mut tensors = self.alive_at(self.backward_start()?.checked_sub(1)?);
+        tensors.retain(|tensor| tensor.block.purpose == memory::Purpose::Saved);
+        Some(tensors)
+    }
+
+    /// The part of each call that the program makes, in order, and so without what backward computes again.
+    pub fn calls(&self) -> impl Iterator<Item = &Part> {
+        let turns = self.turns.iter().filter(|turn| turn.kind.pass() == Pass::Forward);
+        turns.map(|turn| &self.parts[turn.part])
+    }
+
+    /// The first graph of the compile of each call, which shows the user's modules best.
+    pub fn traced_graphs(&self) -> impl Iterator<Item = &(GraphId, Arc<Graph>)> {
+        self.calls().filter(|part| !part.is_optimizer).filter_map(|part| part.traced.as_ref())
+    }
+
+    /// Each call counts with parameters of its own. Nothing if some graph does not show them.
+    pub fn parameter_bytes(&self) -> Option<u64> {
+        self.calls().try_fold(0u64, |sum, part| sum.checked_add(part.parameter_bytes?))
+    }
+
+    /// False for a dump without shapes. A step that only makes views has sizes, and allocates nothing.
+    pub fn has_sizes(&self) -> bool {
+        let mut storages = self.passes().flat_map(|pass| &pass.plan.storages);
+        let has_shapes = storages.any(|storage| storage.bytes.is_some_and(|bytes| bytes > 0));
+        has_shapes && (self.timeline.peak_bytes() > 0 || self.unsized_blocks() == 0)
+    }
+
+    /// How many of the step's blocks have no known size, and so are missing from the curve.
+    pub fn unsized_blocks(&self) -> usize {
+        self.timeline.blocks.iter().filter(|block| block.bytes.is_none()).count()
+    }
+}
+
+impl<'a> Instant<'a> {
+    pub fn node(&self) -> Option<(GraphId, NodeId)> {
+        self.pass.graph_id().zip(self.moment.node)
+    }
+
+    /// The node's name, or else the kernel's.
+    pub fn name(&self) -> &'a str {
+        let node = self.pass.node(self.moment.node).map(|node| &node.name);
+        node.or(self.moment.kernel.as_ref()).map_or("return", Name::as_str)
+    }
+}

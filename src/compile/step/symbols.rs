@@ -1,0 +1,110 @@
+//! The value of each dynamic size in a step: as recorded, or as the user asks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::compile::Compiled;
+use crate::model::{GraphId, Name};
+use crate::parse::{example_inputs, symbol_values};
+use crate::store::Fact;
+
+const FACT: &str = "sizes";
+/// How many bytes of a log before a compile's first graph are searched.
+const MOST_SEARCHED: u64 = 32 << 20;
+
+pub type Values = BTreeMap<Name, i64>;
+
+#[derive(Deserialize)]
+struct CapturedSizes {
+    values: Values,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct StepSymbol {
+    pub name: Name,
+    pub value: Option<i64>,
+    pub recorded: Option<i64>,
+    /// The symbol that the user set, and that this one is taken to equal.
+    pub follows: Option<Name>,
+}
+
+/// The values at which a compile was traced.
+pub fn recorded(compiled: &Compiled<'_>) -> Result<Values> {
+    let mut values = logged(compiled)?;
+    let is_own = |fact: &Fact<'_>| fact.entry.run.origin == compiled.compile.origin;
+    for fact in compiled.workspace.facts_of_kind(FACT).filter(is_own) {
+        values.extend(fact.read::<CapturedSizes>()?.values);
+    }
+    for document in compiled.lowerings()?.iter().filter_map(|lowering| lowering.document) {
+        values.extend(example_inputs::read(&compiled.workspace.document_text(document)?).symbols);
+    }
+    Ok(values)
+}
+
+/// Dynamo logs its symbols while it traces, which is after the process's last graph and before this compile's first.
+fn logged(compiled: &Compiled<'_>) -> Result<Values> {
+    let workspace = compiled.workspace;
+    let Some(&first) = compiled.compile.graphs.first() else { return Ok(Values::new()) };
+    let (file, pid) = (workspace.file_of(first), compiled.compile.origin.pid);
+    let earlier = (0..first.index()).rev().map(GraphId::new).take_while(|&id| Arc::ptr_eq(workspace.file_of(id), file));
+    let previous = earlier.into_iter().find(|&id| workspace.info(id).origin.pid == pid);
+    let end = workspace.entry(first).place.offset;
+    let start = previous.map_or(0, |id| workspace.entry(id).place.offset).clamp(end.saturating_sub(MOST_SEARCHED), end);
+    let text = file.content.read(start, (end - start) as usize)?;
+    Ok(symbol_values::read(&text, pid).into_iter().collect())
+}
+
+/// The values for each of `compiles`, and all of them as one list.
+pub fn values(compiles: &[Compiled<'_>], asked: &[(Name, i64)]) -> Result<(Vec<Values>, Vec<StepSymbol>)> {
+    let mut all: Vec<Values> = compiles.iter().map(recorded).collect::<Result<_>>()?;
+    let recorded_value = |name: &Name| all.iter().find_map(|values| values.get(name).copied());
+    let asked: Vec<_> = asked.iter().map(|(name, value)| (name, *value, recorded_value(name))).collect();
+    let mut symbols = Vec::new();
+    for values in &mut all {
+        let mut own: BTreeMap<Name, StepSymbol> = BTreeMap::new();
+        for (name, &value) in values.iter() {
+            // Each graph names its sizes anew, so after a graph break the batch is another symbol with the same value.
+            let leader =
+                asked.iter().find(|(other, _, recorded)| *recorded == Some(value) && !values.contains_key(*other));
+            let follows = leader.map(|(leader, ..)| (*leader).clone());
+            let symbol = StepSymbol {
+                name: name.clone(),
+                value: Some(leader.map_or(value, |leader| leader.1)),
+                recorded: Some(value),
+                follows,
+            };
+            own.insert(name.clone(), symbol);
+        }
+        for &(name, value, recorded) in &asked {
+            own.insert(name.clone(), StepSymbol { name: name.clone(), value: Some(value), recorded, follows: None });
+        }
+        *values = own.values().filter_map(|symbol| Some((symbol.name.clone(), symbol.value?))).collect();
+        symbols.extend(own.into_values());
+    }
+    Ok((all, symbols))
+}
+
+/// Leaves the symbols that some shape needs, each once, and adds those that have no value.
+pub fn keep_needed(symbols: &mut Vec<StepSymbol>, needed: &[(Name, Option<i64>)]) {
+    let mut kept: BTreeMap<_, StepSymbol> = BTreeMap::new();
+    for (name, value) in needed {
+        kept.insert(
+            (name.clone(), *value),
+            StepSymbol { name: name.clone(), value: *value, recorded: None, follows: None },
+        );
+    }
+    for symbol in symbols.drain(..) {
+        kept.entry((symbol.name.clone(), symbol.value)).and_modify(|needed| *needed = symbol);
+    }
+    symbols.extend(kept.into_values());
+}
+
+impl StepSymbol {
+    /// The inputs fix it, so a dump could have recorded its value.
+    pub fn lacks_its_value(&self) -> bool {
+        self.value.is_none() && example_inputs::is_backed_symbol(&self.name)
+    }
+}

@@ -1,0 +1,75 @@
+//! A block of memory in the user's terms: its node, module and line.
+
+use std::sync::Arc;
+
+use super::{PlannedPass, Step};
+use crate::analysis::memory::{Block, Size, Storage};
+use crate::analysis::modules::owner;
+use crate::model::{Certainty, Frame, Graph, Name, Node, NodeId, State};
+
+#[derive(Clone, Copy)]
+pub struct Tensor<'a> {
+    pub block: &'a Block,
+    /// The pass that allocates it.
+    pub pass: &'a PlannedPass,
+    pub storage: &'a Storage,
+    pub node: Option<&'a Node>,
+    /// The forward pass that goes with `pass`.
+    forward: &'a PlannedPass,
+}
+
+impl<'a> Tensor<'a> {
+    pub fn of(step: &'a Step, block: &'a Block) -> Self {
+        let pass = step.pass_of(block.turn);
+        let storage = &pass.plan.storages[block.storage];
+        let forward = &step.parts[step.turns[block.turn].part].forward;
+        Self { block, pass, storage, node: pass.node(storage.node), forward }
+    }
+
+    /// The node's name, or else the buffer's.
+    pub fn name(&self) -> &'a str {
+        self.node.map(|node| &node.name).or(self.storage.buffer.as_ref()).map_or("", Name::as_str)
+    }
+
+    /// Symbolic if the value of a dynamic size is unknown.
+    pub fn size(&self) -> Size {
+        self.block.bytes.map(Size::of_bytes).or(self.node.map(Size::of)).unwrap_or_else(Size::unknown)
+    }
+
+    /// The parameter whose gradient it is.
+    pub fn parameter(&self) -> Option<&'a State> {
+        self.forward.node(self.parameter_node())?.details().state.as_ref()
+    }
+
+    fn parameter_node(&self) -> Option<NodeId> {
+        self.forward.plan.storages[self.block.gradient_of?].node
+    }
+
+    /// The node whose module it counts for: its parameter's if it is a gradient, and else its own.
+    pub fn holder(&self) -> Option<(&'a Arc<Graph>, NodeId)> {
+        let (pass, node) = match self.parameter() {
+            Some(_) => (self.forward, self.parameter_node()),
+            None => (self.pass, self.storage.node),
+        };
+        pass.graph.as_ref().map(|(_, graph)| graph).zip(node)
+    }
+
+    /// A parameter's gradient, and a copy of a parameter in another layout, belong to the module that holds it.
+    pub fn module(&self) -> (&'a str, Certainty) {
+        let Some(node) = self.holder().map(|(graph, id)| &graph.nodes()[id]) else { return ("", Certainty::Stated) };
+        match (&node.details().state, node.modules.last()) {
+            (Some(state), _) => (owner(&state.path), state.certainty),
+            (None, Some(call)) => (&call.path, call.certainty),
+            (None, None) => ("", Certainty::Stated),
+        }
+    }
+
+    pub fn frame(&self) -> Option<&'a Frame> {
+        self.node?.frame()
+    }
+
+    /// Nothing if the size of one of them is unknown.
+    pub fn total(tensors: &[Self]) -> Option<u64> {
+        tensors.iter().try_fold(0u64, |sum, tensor| sum.checked_add(tensor.block.bytes?))
+    }
+}

@@ -1,0 +1,55 @@
+use anyhow::Result;
+
+use super::{Column, Flag, Measure, ModuleOf, Sample, Subject, Unit, View};
+use crate::compile::step::{Step, StepSymbol, Tensor};
+use crate::model::{Gap, GraphId};
+
+pub static MEASURE: Measure = Measure {
+    field: Some("peak_bytes"),
+    module: ModuleOf::Holder,
+    flag: Some(Flag {
+        word: "is:peak",
+        help: "alive at the step's peak of memory",
+        holds: |figure| !figure.is_empty(),
+    }),
+    ..Measure::new("peak", "the size of what is alive at the step's peak of memory", Unit::Bytes, compute)
+};
+
+fn compute(subject: &Subject<'_>) -> Result<Column> {
+    let Subject { compiled, id, view, .. } = subject;
+    let Some(step) = compiled.workspace.step_around(*id)? else { return Ok(Column::missing(Gap::NotInStep)) };
+    if *view == View::Nodes && step.passes().all(|pass| pass.graph_id() != Some(*id)) {
+        return Ok(Column::missing(Gap::NotInStep));
+    }
+    if let Some(gap) = gap(&step) {
+        return Ok(Column::missing(gap));
+    }
+    let is_shown = |graph: GraphId| graph == *id || (*view != View::Nodes && compiled.compile.graphs.contains(&graph));
+    let sample = |tensor: &Tensor<'_>| {
+        let (graph_id, graph) = tensor.pass.graph.as_ref().filter(|(graph, _)| is_shown(*graph))?;
+        if *view == View::Modules {
+            return Some(Sample::of_tensor(tensor));
+        }
+        let elsewhere = (graph_id != id).then(|| graph.clone());
+        Some(Sample { elsewhere, ..Sample::new(tensor.size(), [tensor.storage.node?]) })
+    };
+    Ok(Column::listed(step.alive_at(step.timeline.peak).iter().filter_map(sample).collect()))
+}
+
+/// For the module tree of a whole step.
+pub fn of_step(step: &Step) -> Column {
+    match gap(step) {
+        Some(gap) => Column::missing(gap),
+        None => Column::listed(step.alive_at(step.timeline.peak).iter().map(Sample::of_tensor).collect()),
+    }
+}
+
+fn gap(step: &Step) -> Option<Gap> {
+    if step.symbols.iter().any(StepSymbol::lacks_its_value) {
+        Some(Gap::NoSizes)
+    } else if step.has_sizes() {
+        None
+    } else {
+        Some(Gap::NoTypes)
+    }
+}

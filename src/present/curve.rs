@@ -1,0 +1,133 @@
+//! The live bytes through a step, drawn for the command and the viewer alike.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+use ratatui::symbols::Marker;
+use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
+
+use crate::style::{Role, Styled};
+use crate::text::byte_size;
+
+/// The labels of the vertical axis, and the axis itself.
+const GUTTER: usize = 11;
+/// A cell of Braille is two dots wide.
+const DOTS: usize = 2;
+/// The chart draws in colours, and a theme knows only roles. Colour `n` stands for role `n`.
+const ROLES: [Role; 3] = [Role::Input, Role::User, Role::Mark];
+const FORWARD: usize = 0;
+const BACKWARD: usize = 1;
+const MARKED: usize = 2;
+
+pub struct Curve<'a> {
+    /// For each moment.
+    pub bytes: &'a [u64],
+    /// The moment at which the first backward pass starts.
+    pub backward_start: Option<usize>,
+    pub peak: usize,
+    /// The moment to point at, with what to call it.
+    pub cursor: (usize, &'a str),
+}
+
+impl Curve<'_> {
+    /// `height` lines of `width` columns. The last two are the axis, and the words below it.
+    pub fn lines(&self, width: usize, height: usize) -> Vec<Styled> {
+        let (columns, rows) = (width.saturating_sub(GUTTER).min(1000), height.saturating_sub(2).min(100));
+        if columns == 0 || rows == 0 || self.bytes.is_empty() {
+            return Vec::new();
+        }
+        let plot = self.plot(columns, rows);
+        let mut lines = Vec::new();
+        for row in 0..rows {
+            let mut line = match row {
+                0 => gutter(&byte_size(self.bytes[self.peak]), '┤'),
+                _ => gutter("", '│'),
+            };
+            for cell in &plot.content[row * columns..][..columns] {
+                let role = if let Color::Indexed(role) = cell.fg { ROLES[usize::from(role)] } else { Role::Plain };
+                line.push(role, cell.symbol());
+            }
+            lines.push(line);
+        }
+        lines.push(self.axis(columns));
+        lines.push(self.words(columns));
+        lines
+    }
+
+    /// The moments of one of `parts` equal parts of the step. A part has at least one.
+    fn moments(&self, part: usize, parts: usize) -> Range<usize> {
+        let start = part * self.bytes.len() / parts;
+        start..((part + 1) * self.bytes.len() / parts).max(start + 1)
+    }
+
+    fn column_of(&self, moment: usize, columns: usize) -> usize {
+        (0..columns).find(|&column| self.moments(column, columns).end > moment).unwrap_or(columns - 1)
+    }
+
+    /// Each dot's column takes the most of its moments, so that no spike is lost.
+    fn plot(&self, columns: usize, rows: usize) -> Buffer {
+        let cursor = self.column_of(self.cursor.0, columns);
+        let mut bars: [Vec<(f64, f64)>; 3] = Default::default();
+        for dot in 0..columns * DOTS {
+            let moments = self.moments(dot, columns * DOTS);
+            let series = match self.backward_start {
+                _ if dot / DOTS == cursor => MARKED,
+                Some(start) if moments.start >= start => BACKWARD,
+                _ => FORWARD,
+            };
+            let most = self.bytes[moments].iter().max().copied().unwrap_or(0);
+            bars[series].extend((most > 0).then_some((dot as f64, most as f64)));
+        }
+        let datasets = bars.iter().zip(0..).map(|(bars, role)| {
+            Dataset::default().marker(Marker::Braille).graph_type(GraphType::Bar).style(Color::Indexed(role)).data(bars)
+        });
+        let area = Rect::new(0, 0, columns as u16, rows as u16);
+        let mut buffer = Buffer::empty(area);
+        Chart::new(datasets.collect())
+            .x_axis(Axis::default().bounds([0.0, (columns * DOTS - 1) as f64]))
+            .y_axis(Axis::default().bounds([0.0, self.bytes[self.peak].max(1) as f64]))
+            .render(area, &mut buffer);
+        buffer
+    }
+
+    fn axis(&self, columns: usize) -> Styled {
+        let cursor = self.column_of(self.cursor.0, columns);
+        let boundary = self.backward_start.map(|start| self.column_of(start, columns));
+        let mut line = gutter("0", '└');
+        for column in 0..columns {
+            match column {
+                _ if column == cursor => line.push(Role::Mark, "▲"),
+                _ if Some(column) == boundary => line.push(Role::Dim, "┬"),
+                _ => line.push(Role::Dim, "─"),
+            }
+        }
+        line
+    }
+
+    /// The cursor's name, and those of the passes where it leaves them room.
+    fn words(&self, columns: usize) -> Styled {
+        let (moment, name) = self.cursor;
+        let start = self.column_of(moment, columns).saturating_sub(name.len() / 2);
+        let mut words = vec![(start.min(columns.saturating_sub(name.len())), name, Role::Mark)];
+        let backward = self.backward_start.map(|start| (self.column_of(start, columns), "backward", ROLES[BACKWARD]));
+        for (wanted, word, role) in backward.into_iter().chain([(0, "forward", ROLES[FORWARD])]) {
+            let is_free = |&start: &usize| {
+                let is_apart =
+                    |(other, text, _): &(usize, &str, _)| start + word.len() < *other || other + text.len() < start;
+                start + word.len() <= columns && words.iter().all(is_apart)
+            };
+            let place = (wanted..wanted + 2 * name.len() + word.len()).find(is_free);
+            words.extend(place.map(|start| (start, word, role)));
+        }
+        words.sort_by_key(|(start, ..)| *start);
+        words
+            .into_iter()
+            .fold(Styled::default(), |line, (start, word, role)| line.padded(GUTTER + start).with(role, word))
+    }
+}
+
+fn gutter(label: &str, axis: char) -> Styled {
+    Styled::new(Role::Dim, format!("{label:>width$} {axis}", width = GUTTER - 2))
+}

@@ -1,0 +1,112 @@
+//! A step's memory: the peak, the curve, and what is alive.
+
+pub mod json;
+pub mod tables;
+
+use std::sync::Arc;
+
+use super::curve::Curve;
+use super::node::INFERRED;
+use crate::analysis::memory::{Purpose, TurnKind};
+use crate::answer::memory::Memory;
+use crate::answer::memory::groups::Group;
+use crate::compile::Workspace;
+use crate::compile::step::{Step, Tensor};
+use crate::model::{Frame, GraphId};
+use crate::style::{Role, Styled};
+use crate::text::byte_size;
+
+/// Writes a frame of a graph as `file:line`.
+pub type DisplayPlace<'a> = &'a dyn Fn(GraphId, &Frame) -> Arc<str>;
+
+pub fn size(bytes: Option<u64>) -> String {
+    bytes.map_or_else(|| "?".to_owned(), byte_size)
+}
+
+/// `35.4 MiB`, or `at least 35.4 MiB` if some sizes are unknown.
+pub fn bytes_at(step: &Step, moment: usize) -> String {
+    let bytes = byte_size(step.timeline.curve[moment]);
+    if step.unsized_blocks() > 0 { format!("at least {bytes}") } else { bytes }
+}
+
+pub fn curve<'a>(step: &'a Step, cursor: (usize, &'a str)) -> Curve<'a> {
+    Curve { bytes: &step.timeline.curve, backward_start: step.backward_start(), peak: step.timeline.peak, cursor }
+}
+
+/// `in backward of 0/0, at mm_3 of graph 5`
+pub fn when(workspace: &Workspace, step: &Step, moment: usize) -> Styled {
+    let instant = step.at(moment);
+    let pass = match instant.turn.kind {
+        TurnKind::Forward | TurnKind::Checkpointed => "forward",
+        TurnKind::Recompute { .. } => "the recomputed forward",
+        TurnKind::Backward { .. } => "backward",
+    };
+    let compile = workspace.compile(instant.part.compile).origin.compile_id.as_ref();
+    let of_compile = compile.map(|id| format!(" of {id}")).unwrap_or_default();
+    let of_graph = instant.node().map(|(graph, _)| format!(" of graph {graph}")).unwrap_or_default();
+    Styled::new(Role::Plain, format!("in {pass}{of_compile}, at "))
+        .with(Role::Node, instant.name())
+        .with(Role::Plain, of_graph)
+}
+
+/// The place, the module and the code of what runs at `moment`.
+pub fn source(step: &Step, moment: usize, display_place: DisplayPlace<'_>) -> Option<Styled> {
+    let instant = step.at(moment);
+    let node = instant.pass.node(instant.moment.node)?;
+    let frame = node.frame()?;
+    let mut line = Styled::new(Role::Plain, "  ").with(Role::Place, &*display_place(instant.pass.graph_id()?, frame));
+    if let Some(call) = node.modules.last().filter(|call| !call.path.is_empty()) {
+        line.push(Role::Dim, if call.certainty.is_inferred() { format!("  {INFERRED}") } else { "  ".to_owned() });
+        line.push(Role::Module, &call.path);
+    }
+    Some(line.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default()))
+}
+
+pub fn peak(workspace: &Workspace, step: &Step) -> Styled {
+    let peak = step.timeline.peak;
+    Styled::new(Role::Title, format!("Peak: {} ", bytes_at(step, peak))).and(&when(workspace, step, peak))
+}
+
+/// `Out of memory: asked for 2.0 GiB for buf3, in forward of 0/0, at mm of graph 4`
+pub fn failure(workspace: &Workspace, memory: &Memory) -> Option<Styled> {
+    let (step, failure) = (&memory.step, memory.failure.as_ref()?);
+    let tensor = failure.block.map(|block| Tensor::of(step, &step.timeline.blocks[block]));
+    let mut line = Styled::new(Role::Error, "Out of memory: ");
+    if let Some(bytes) = failure.requested_bytes.or_else(|| tensor?.block.bytes) {
+        let buffer = tensor.and_then(|tensor| tensor.storage.buffer.as_ref()).map(|name| format!(" for {name}"));
+        line.push(Role::Plain, format!("asked for {}{} ", byte_size(bytes), buffer.unwrap_or_default()));
+    }
+    line.append(&when(workspace, step, failure.moment));
+    Some(line.with(Role::Dim, if failure.certainty.is_inferred() { " (inferred)" } else { "" }))
+}
+
+/// `3.0 MiB activations, 2.0 MiB saved, 30.4 MiB gradients`
+pub fn purposes(alive: &[Tensor<'_>]) -> String {
+    let all = Group { tensors: alive.to_vec() };
+    let parts = Purpose::ALL.into_iter().zip(["activations", "saved for backward", "gradients"]);
+    let sized = parts.map(|(purpose, words)| (all.bytes_of(purpose), words)).filter(|(bytes, _)| *bytes != Some(0));
+    sized.map(|(bytes, words)| format!("{} {words}", size(bytes))).collect::<Vec<_>>().join(", ")
+}
+
+/// What stands beside the peak: the parameters, and the peak that was measured.
+pub fn beside(memory: &Memory) -> Vec<Styled> {
+    let parameters = match memory.step.parameter_bytes() {
+        Some(bytes) => format!("{}, which are there before the step and not in the curve", byte_size(bytes)),
+        None => "unknown, since the input does not show which inputs they are".to_owned(),
+    };
+    let mut lines = vec![Styled::new(Role::Title, "Parameters: ").with(Role::Plain, parameters)];
+    if let Some(measured) = memory.measured_peak_bytes {
+        let predicted = memory.step.timeline.peak_bytes();
+        let difference = byte_size(measured.abs_diff(predicted));
+        let remark = match measured.cmp(&predicted) {
+            std::cmp::Ordering::Equal => "as predicted".to_owned(),
+            std::cmp::Ordering::Greater => format!("of which {difference} is workspace or memory outside the graphs"),
+            std::cmp::Ordering::Less => format!("which is {difference} less than predicted"),
+        };
+        lines.push(
+            Styled::new(Role::Title, format!("Measured peak: {}", byte_size(measured)))
+                .with(Role::Plain, format!(", {remark}")),
+        );
+    }
+    lines
+}

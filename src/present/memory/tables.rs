@@ -1,0 +1,103 @@
+//! What is alive at a moment, by tensor, module or line.
+
+use clap::ValueEnum;
+
+use super::{DisplayPlace, size};
+use crate::analysis::memory::Purpose;
+use crate::answer::memory::groups::{self, Group};
+use crate::compile::step::Tensor;
+use crate::present::node::{self, INFERRED};
+use crate::present::table::Table;
+use crate::style::{Role, Styled};
+use crate::text::{counted, grouped};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum By {
+    Tensor,
+    Module,
+    Line,
+}
+
+impl By {
+    pub fn groups<'a>(self, alive: &[Tensor<'a>]) -> Vec<Group<'a>> {
+        match self {
+            Self::Tensor => alive.iter().map(|tensor| Group { tensors: vec![*tensor] }).collect(),
+            Self::Module => groups::by(alive, |tensor| tensor.module().0),
+            Self::Line => groups::by(alive, |tensor| tensor.frame().map(|frame| (&frame.file, frame.line))),
+        }
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Tensor => "tensor",
+            Self::Module => "module",
+            Self::Line => "line",
+        }
+    }
+}
+
+/// The headings, a line for each of the `most` largest rows, and one for the rest.
+pub fn alive(tensors: &[Tensor<'_>], by: By, most: usize, display_place: DisplayPlace<'_>) -> Vec<Styled> {
+    let groups = by.groups(tensors);
+    let (shown, rest) = groups.split_at(most.min(groups.len()));
+    let sums = || Table::default().figures(["size", "activations", "saved", "gradients", "tensors"]);
+    let mut table = match by {
+        By::Tensor => {
+            Table::default().figures(["size"]).text("kind").text("tensor").text("value").text("module").text("place")
+        }
+        By::Module => sums().text("module"),
+        By::Line => sums().text("place").text("code"),
+    };
+    for group in shown {
+        let first = &group.tensors[0];
+        let place = first.pass.graph_id().zip(first.frame()).map(|(graph, frame)| display_place(graph, frame));
+        let code = first.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default();
+        let mut cells = vec![Styled::new(Role::Plain, size(group.bytes()))];
+        match by {
+            By::Tensor => {
+                cells.extend(tensor_cells(first));
+                cells.push(Styled::new(Role::Place, place.as_deref().unwrap_or_default()));
+            }
+            By::Module => cells.extend(sum_cells(group).chain([module(first, "(root)")])),
+            By::Line => {
+                let place = Styled::new(Role::Place, place.as_deref().unwrap_or("(no line)"));
+                cells.extend(sum_cells(group).chain([place, Styled::new(Role::Plain, code)]));
+            }
+        }
+        table.push(cells);
+    }
+    let mut lines = table.lines();
+    if !rest.is_empty() {
+        let bytes = rest.iter().try_fold(0u64, |sum, group| sum.checked_add(group.bytes()?));
+        lines.push(Styled::new(
+            Role::Dim,
+            format!("and {} in {}", size(bytes), counted(rest.len(), &format!("more {}", by.noun()))),
+        ));
+    }
+    lines
+}
+
+fn tensor_cells(tensor: &Tensor<'_>) -> [Styled; 4] {
+    [
+        Styled::new(Role::Plain, tensor.block.purpose.name()),
+        Styled::new(Role::Node, tensor.name()),
+        Styled::new(Role::Tensor, tensor.node.map(node::value).unwrap_or_default()),
+        module(tensor, ""),
+    ]
+}
+
+fn module(tensor: &Tensor<'_>, root: &str) -> Styled {
+    match tensor.module() {
+        ("", _) => Styled::new(Role::Module, root),
+        (path, certainty) => {
+            Styled::new(Role::Dim, if certainty.is_inferred() { INFERRED } else { "" }).with(Role::Module, path)
+        }
+    }
+}
+
+fn sum_cells(group: &Group<'_>) -> impl Iterator<Item = Styled> {
+    let parts = Purpose::ALL
+        .map(|purpose| group.bytes_of(purpose))
+        .map(|bytes| if bytes == Some(0) { String::new() } else { size(bytes) });
+    parts.into_iter().chain([grouped(group.tensors.len() as u64)]).map(|text| Styled::new(Role::Plain, text))
+}
