@@ -60,9 +60,19 @@ class Recorder:
             place = self.places.get(next(iter(part.graph.nodes)))
             stage = self._stage_at(place) if place else None
             if stage is None or not stage.has_nodes_of(part.graph):
-                return None
+                return self._find_copied_backward(module)
             found.append(stage)
         return found
+
+    def _find_copied_backward(self, module: Any) -> list[Stage] | None:
+        """Torch compiles a deep copy of the backward graph that it printed."""
+        parts = fx.parts("", module.graph, module)
+        earlier = self._compiles.get(context.compile_id(), [])
+        for start in reversed(range(len(earlier) - len(parts) + 1)):
+            stages = earlier[start : start + len(parts)]
+            if stages[0].kind == "backward" and all(one.has_nodes_of(part.graph) for one, part in zip(stages, parts)):
+                return stages
+        return None
 
     def _stages_of(self, compile_id: str | None) -> list[Stage]:
         # The compile moves to the end, so that the one used longest ago is forgotten first.
