@@ -89,6 +89,10 @@ def _written_arguments(node: Any) -> Iterator[Any]:
 
 
 def _viewed(node: Any) -> Any:
-    while isinstance(node, torch.fx.Node) and (node.target is operator.getitem or getattr(node.target, "is_view", 0)):
+    while isinstance(node, torch.fx.Node) and _is_view(node.target):
         node = node.args[0]
     return node
+
+
+def _is_view(target: Any) -> bool:
+    return target is operator.getitem or getattr(target, "is_view", False)

@@ -86,13 +86,13 @@ class Replay:
         if entered is not None:
             return self._run_subgraph(snapshot, node, *entered)
         args, kwargs = map_arg((node.args, node.kwargs), lambda operand: live[operand].data)
-        versions = [_version(operand.data) for operand in operands]
+        versions = [version_of(operand.data) for operand in operands]
         result = self._result(snapshot, node, operands, args, kwargs)
-        written = [operand.data for operand, version in zip(operands, versions) if _version(operand.data) != version]
+        written = [operand.data for operand, version in zip(operands, versions) if version_of(operand.data) != version]
         value = self.observe(snapshot, node, written if written and result is None else result, operands, args)
         for tensor in written:
             for other in live.values():
-                if _version(other.data) is not None and torch._C._is_alias_of(other.data, tensor):
+                if version_of(other.data) is not None and torch._C._is_alias_of(other.data, tensor):
                     self.observe_write(other, value)
         return value
 
@@ -144,7 +144,8 @@ def _value_of(argument: Any, live: dict[Any, Value]) -> Value:
     return Value(map_arg(argument, lambda node: live[node].data))
 
 
-def _version(value: Any) -> int | None:
+def version_of(value: Any) -> int | None:
+    """How often a tensor has been written to. One made in inference mode keeps no count."""
     return value._version if isinstance(value, torch.Tensor) and not value.is_inference() else None
 
 

@@ -1,8 +1,18 @@
 """`run --values`: the first node that made a NaN or an infinity that matters.
 
-The compiled code runs as it is, and only what leaves it is tested (`aot`, `eager`, `screen`). On a graph's first call,
-and when something is not finite, the graph is run again node by node on the kept inputs (`call`, `rerun`, `trace`).
-`blame` walks back from the bad result to its cause, and `examiner` decides what is reported.
+The compiled code runs as it is, and only what leaves it is tested. On a graph's first call, and when something is not
+finite, the graph is run again node by node on the kept inputs.
+
+| module | job |
+| --- | --- |
+| `aot`, `eager` | wrap the compiled code, with and without AOTAutograd |
+| `watched`, `call` | what is remembered of a graph, and kept of one call |
+| `screen` | the test that every call pays for |
+| `examiner` | decides whether to run a call again, and what to report |
+| `harmless`, `scaler` | what must raise no alarm: masks, caches and a GradScaler's overflow |
+| `rerun`, `trace`, `gradients` | run a call again, which gives a `reading` of each value |
+| `blame` | walks back from the bad result to its cause |
+| `reasons`, `report` | put that into words and records |
 """
 
 from __future__ import annotations

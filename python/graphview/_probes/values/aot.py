@@ -9,46 +9,50 @@ from typing import Any
 import torch
 
 from .. import effects
+from ..probe import Probe
 from ..replay import UNKNOWN
 from ..stages import AotGraph, Compiled
-from .call import Call, Role, Watched, backward_will_run_again
+from .autograd import backward_will_run_again
+from .call import Call
 from .examiner import Examiner
+from .watched import Role, Watched
 
 _FORWARD_CALL = "_graphview_forward_call"
 _DEEPEST_WRAPPING = 16
 
 
 def watch(examiner: Examiner, graph: AotGraph, compiled: Compiled) -> Compiled:
-    watched = _watched(graph)
+    watched = _watched(examiner.probe, graph)
     saved = _saved_positions(graph)
 
     def keep(inputs: list[Any]) -> Call:
         if graph.role == "backward":
-            return _keep_backward(watched, examiner.step, inputs, saved)
-        call = Call(watched, examiner.step, inputs)
+            return _keep_backward(watched, inputs, saved)
+        call = Call(watched, inputs)
         if graph.role == "forward":
             _leave_for_backward(call)
         return call
 
     def run_watched(inputs: list[Any]) -> Any:
         call = None
-        if examiner.admits(watched):
-            with examiner.working("keeping a graph's inputs", watched):
+        if watched.begin_call():
+            with watched.working("keeping a graph's inputs"):
                 written = {position: inputs[position] for position in watched.written_inputs}
                 call = keep(inputs)
         outputs = compiled(inputs)
         if call is not None:
-            with examiner.working("testing a graph's results", watched):
+            with watched.working("testing a graph's results"):
                 examiner.examine(call, outputs if isinstance(outputs, (tuple, list)) else [outputs], written)
         return outputs
 
     return run_watched
 
 
-def _watched(graph: AotGraph) -> Watched:
+def _watched(probe: Probe, graph: AotGraph) -> Watched:
     traced = graph.with_inductor_random or graph.traced
     is_random = effects.may_draw_random_numbers(traced.module)
     return Watched(
+        probe=probe,
         role=Role.BACKWARD if graph.role == "backward" else Role.FORWARD,
         traced=traced,
         input_names=graph.input_names,
@@ -83,13 +87,13 @@ def _leave_for_backward(call: Call) -> None:
             return
         context = frame.f_locals.get("ctx") if frame.f_code.co_varnames[:1] == ("ctx",) else None
         if isinstance(context, torch.autograd.function.FunctionCtx):
-            call.keep_for_backward()
+            call.keep_for_later()
             setattr(context, _FORWARD_CALL, call)
             return
         frame = frame.f_back
 
 
-def _keep_backward(watched: Watched, step: int, inputs: list[Any], saved: set[int]) -> Call:
+def _keep_backward(watched: Watched, inputs: list[Any], saved: set[int]) -> Call:
     """Saved tensors are not kept: Inductor overwrites them, and holding them would raise the peak of memory."""
     context = torch._C._current_autograd_node()
     forward = getattr(context, _FORWARD_CALL, None)
@@ -99,4 +103,4 @@ def _keep_backward(watched: Watched, step: int, inputs: list[Any], saved: set[in
         UNKNOWN if position in saved and isinstance(value, torch.Tensor) else value
         for position, value in enumerate(inputs)
     ]
-    return Call(watched, step, kept, forward)
+    return Call(watched, kept, forward)

@@ -42,3 +42,8 @@ class AutogradSpan:
                 if target not in seen and self.holds(target):
                     seen.add(target)
                     waiting.append(target)
+
+
+def backward_will_run_again() -> bool:
+    """Whether the backward pass under way has `retain_graph`."""
+    return bool(torch._C._autograd._get_current_graph_task_keep_graph())

@@ -9,13 +9,14 @@ from typing import Any, Sequence
 import torch
 
 from .. import effects
-from ..replay import UNKNOWN
+from ..replay import UNKNOWN, version_of
 from ..stages import Compiled, DynamoGraph
 from ..statistics import is_readable, plain_numbers
 from . import screen
-from .autograd import AutogradSpan
-from .call import Call, Exit, Role, Watched, backward_will_run_again, version_of
+from .autograd import AutogradSpan, backward_will_run_again
+from .call import Call
 from .examiner import Examiner
+from .watched import Exit, Role, Watched
 
 
 def watch(examiner: Examiner, graph: DynamoGraph, compiled: Compiled) -> Compiled:
@@ -25,22 +26,22 @@ def watch(examiner: Examiner, graph: DynamoGraph, compiled: Compiled) -> Compile
     devices = effects.devices(graph.traced.module)
     # Nothing in this graph says which inputs it changes. The first call shows it, and until then all count.
     everything = set(range(len(graph.input_names)))
-    watched = Watched(Role.EAGER, graph.traced, graph.input_names, outputs, everything, devices)
-    gradients = Watched(Role.AUTOGRAD, graph.traced, outputs, ["a gradient that leaves the graph"], set(), None)
+    watched = Watched(examiner.probe, Role.EAGER, graph.traced, graph.input_names, outputs, everything, devices)
+    gradients = Watched(examiner.probe, Role.AUTOGRAD, graph.traced, outputs, ["a gradient that leaves the graph"])
     device_types = {device.type for device in devices} - {"meta"}
 
     def run_watched(*inputs: Any) -> Any:
         is_grad_enabled = torch.is_grad_enabled()
         call = None
-        if examiner.admits(watched):
-            with examiner.working("keeping a graph's inputs", watched):
+        if watched.begin_call():
+            with watched.working("keeping a graph's inputs"):
                 versions = [version_of(value) for value in inputs] if watched.calls == 1 else None
-                call = _keep(watched, examiner.step, inputs, is_grad_enabled, device_types)
+                call = _keep(watched, inputs, is_grad_enabled, device_types)
         span = AutogradSpan()
         results = compiled(*inputs)
         span.end()
         if call is not None:
-            with examiner.working("testing a graph's results", watched):
+            with watched.working("testing a graph's results"):
                 if versions is not None:
                     watched.written_inputs = _changed(call.inputs, inputs, versions)
                 examiner.examine(call, results, {position: inputs[position] for position in watched.written_inputs})
@@ -51,12 +52,10 @@ def watch(examiner: Examiner, graph: DynamoGraph, compiled: Compiled) -> Compile
     return run_watched
 
 
-def _keep(watched: Watched, step: int, inputs: Sequence[Any], is_grad_enabled: bool, device_types: set[str]) -> Call:
+def _keep(watched: Watched, inputs: Sequence[Any], is_grad_enabled: bool, device_types: set[str]) -> Call:
     # Any other object, such as a hook or a DTensor, could act on the program when it is used again.
     plain = (int, float, str, type(None), torch.Generator)
-    call = Call(
-        watched, step, [value if is_readable(value) or isinstance(value, plain) else UNKNOWN for value in inputs]
-    )
+    call = Call(watched, [value if is_readable(value) or isinstance(value, plain) else UNKNOWN for value in inputs])
     for given, kept in zip(inputs, call.inputs):
         if kept is not given and isinstance(kept, torch.Tensor):
             kept.requires_grad_(given.requires_grad)
@@ -94,7 +93,7 @@ class _BackwardPass:
         roots = span.roots(outputs)
         if not roots or self._forward is None:
             return
-        self._forward.keep_for_backward()
+        self._forward.keep_for_later()
         for position, output in roots.items():
             output.grad_fn.register_prehook(functools.partial(self._enter, position, output.output_nr))
         for node, edges in span.nodes_below(roots.values()):
@@ -103,7 +102,7 @@ class _BackwardPass:
                 node.register_hook(functools.partial(self._leave, leaving))
 
     def _enter(self, position: int, output_number: int, gradients: Sequence[Any]) -> None:
-        with self._examiner.working("following a backward pass", self._watched):
+        with self._watched.working("following a backward pass"):
             task = torch._C._current_graph_task_id()
             if task != self._task:
                 self._task = task
@@ -113,7 +112,7 @@ class _BackwardPass:
                 self._entered[position] = gradients[output_number].detach()
 
     def _leave(self, leaving: list[int], gradients: Sequence[Any], _: Any) -> None:
-        with self._examiner.working("following a backward pass", self._watched):
+        with self._watched.working("following a backward pass"):
             for index in leaving:
                 if screen.can_be_infinite(gradients[index]) and is_readable(gradients[index]):
                     self._extremes.extend(plain_numbers(gradients[index]).aminmax())
@@ -124,12 +123,12 @@ class _BackwardPass:
         self._extremes = []
         if self._is_last_pass:
             self._forward = None
-        if forward is None or not self._examiner.admits(self._watched):
+        if forward is None or not self._watched.begin_call():
             return
-        with self._examiner.working("testing a graph's gradients", self._watched):
+        with self._watched.working("testing a graph's gradients"):
             tangents = [entered.get(position) for position in range(len(self._watched.input_names))]
-            call = Call(self._watched, self._examiner.step, tangents, forward)
+            call = Call(self._watched, tangents, forward)
             numbers = screen.read(extremes)
             nan = sum(map(math.isnan, numbers))
-            counts = screen.Counts(nan, numbers.count(math.inf), numbers.count(-math.inf), finite=0)
-            self._examiner.judge(call, {Exit(0): counts} if counts.total else {})
+            counts = screen.Counts(nan, numbers.count(math.inf), numbers.count(-math.inf))
+            self._examiner.examine_counted(call, {Exit(0): counts} if any(counts) else {})

@@ -12,9 +12,10 @@ from ..replay import Value
 from ..statistics import summarize
 from . import reasons
 from .autograd import AutogradSpan
-from .call import Call, Exit
-from .step import Kinds, Step
+from .call import Call
+from .reading import Kinds, Reading
 from .trace import Trace
+from .watched import Exit
 
 
 class GradientTracer:
@@ -22,8 +23,8 @@ class GradientTracer:
         self._trace = trace
         self._call = call
         self._span = span
-        self._incoming: dict[Any, list[Step]] = defaultdict(list)
-        self._leaving: list[Step] = []
+        self._incoming: dict[Any, list[Reading]] = defaultdict(list)
+        self._leaving: list[Reading] = []
 
     def run(self, outputs: list[Value], tangents: Sequence[Any], leaves: list[Any]) -> None:
         roots = self._span.roots([output.data for output in outputs])
@@ -44,17 +45,17 @@ class GradientTracer:
                 hook.remove()
         if self._leaving:
             last = self._leaving[-1]
-            gradients = self._step(last, "output", self._leaving, ("output",))
+            gradients = self._reading(last, "output", self._leaving, ("output",))
             gradients.compute(None, Kinds.NONE)
             self._trace.exits[Exit(0)] = gradients
 
-    def _enter(self, output: Step, node: Any, position: int, real: Any, from_inside: Any) -> Any:
+    def _enter(self, output: Reading, node: Any, position: int, real: Any, from_inside: Any) -> Any:
         """The real gradient of an output includes what the graph's own use of it adds, which is made anew here."""
-        step = self._step(output, "placeholder", [], ("tangent", position))
-        step.source = f"the gradient of output {position}"
-        from_outside = self._trace.repair(step, real.where(from_inside.isfinite(), 0))
-        step.arrive(summarize(from_outside), Kinds.NONE)
-        self._incoming[node].append(step)
+        reading = self._reading(output, "placeholder", [], ("tangent", position))
+        reading.source = f"the gradient of output {position}"
+        from_outside = self._trace.repair(reading, real.where(from_inside.isfinite(), 0))
+        reading.arrive(summarize(from_outside), Kinds.NONE)
+        self._incoming[node].append(reading)
         return from_outside.where(from_inside.isfinite(), from_inside)
 
     def _pass_through(self, node: Any, number: int, gradients: Sequence[Any], _: Any) -> tuple[Any, ...]:
@@ -64,16 +65,16 @@ class GradientTracer:
         for index, (target, _) in enumerate(node.next_functions):
             if target is None or passed[index] is None:
                 continue
-            step = self._step(forward, "gradient", operands, (number, index))
-            passed[index] = self._trace.repair(step, passed[index].clone())
-            step.compute(summarize(passed[index]), Kinds.NONE)
-            if step.made:
-                step.reason = reasons.explain_gradient(step, forward, passed[index])
-            (self._incoming[target] if self._span.holds(target) else self._leaving).append(step)
+            reading = self._reading(forward, "gradient", operands, (number, index))
+            passed[index] = self._trace.repair(reading, passed[index].clone())
+            reading.compute(summarize(passed[index]), Kinds.NONE)
+            if reading.made:
+                reading.reason = reasons.explain_gradient(reading, forward, passed[index])
+            (self._incoming[target] if self._span.holds(target) else self._leaving).append(reading)
         return tuple(passed)
 
-    def _step(self, forward: Step, op: str, operands: list[Step], key: tuple[Any, ...]) -> Step:
-        step = Step(self._call, forward.graph, forward.name, op, operands)
-        step.key = (*step.key, *key)
-        step.is_node = False
-        return self._trace.add(step)
+    def _reading(self, forward: Reading, op: str, operands: list[Reading], key: tuple[Any, ...]) -> Reading:
+        reading = Reading(self._call, forward.graph, forward.name, op, operands)
+        reading.key = (*reading.key, *key)
+        reading.is_node = False
+        return self._trace.add(reading)

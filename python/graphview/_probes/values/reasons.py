@@ -7,7 +7,7 @@ from typing import Any, Sequence
 import torch
 
 from .. import effects
-from .step import MOVING_OPS, Kinds, Step
+from .reading import MOVING_OPS, Kinds, Reading
 
 # Ops that have several names, in ATen, in Python and in place.
 _SAME_AS = {
@@ -56,32 +56,32 @@ _GRADIENT_AT_A_POLE = {
 }
 
 
-def explain(step: Step, written_op: str, literals: Kinds, args: Sequence[Any], result: Any) -> str:
+def explain(reading: Reading, written_op: str, literals: Kinds, args: Sequence[Any], result: Any) -> str:
     """`written_op` is the op that torch decomposed into this node, or else the node's own."""
-    op = _SAME_AS.get(step.op, step.op)
+    op = _SAME_AS.get(reading.op, reading.op)
     if literals & Kinds.NAN:
         return "a NaN that the code writes is used in a calculation"
-    if any(operand.kinds for operand in step.operands) or literals:
-        return _explain_spoiled_mask(step, op, _SAME_AS.get(written_op, written_op))
-    if step.op in MOVING_OPS and step.made & Kinds.NAN:
+    if any(operand.kinds for operand in reading.operands) or literals:
+        return _explain_spoiled_mask(reading, op, _SAME_AS.get(written_op, written_op))
+    if reading.op in MOVING_OPS and reading.made & Kinds.NAN:
         op = _SAME_AS.get(written_op, written_op)
         return _NAN_FROM_FINITE.get(op, "{op} is not defined for its operands").format(op=written_op)
-    if step.made & Kinds.NAN:
+    if reading.made & Kinds.NAN:
         if any(isinstance(arg, torch.Tensor) and arg.numel() == 0 for arg in args):
-            return f"{step.op} of no elements"
-        return _NAN_FROM_FINITE.get(op, "{op} made a NaN of finite operands").format(op=step.op)
+            return f"{reading.op} of no elements"
+        return _NAN_FROM_FINITE.get(op, "{op} made a NaN of finite operands").format(op=reading.op)
     if op in ("div", "reciprocal") and _has_zero(args[:1] if op == "reciprocal" else args[1:2]):
         return "division by zero"
     if op == "pow" and _has_zero(args[:1]) and _has_negative(args[1:2]):
         return "zero to a negative power"
-    return _INF_FROM_FINITE[op].format(op=step.op) if op in _INF_FROM_FINITE else _overflow(result)
+    return _INF_FROM_FINITE[op].format(op=reading.op) if op in _INF_FROM_FINITE else _overflow(result)
 
 
-def _explain_spoiled_mask(step: Step, op: str, written_op: str) -> str:
-    if not step.made & Kinds.NAN:
+def _explain_spoiled_mask(reading: Reading, op: str, written_op: str) -> str:
+    if not reading.made & Kinds.NAN:
         return "the -inf of a mask became +inf"
     words = _NAN_FROM_INF.get("softmax" if written_op == "softmax" else op) or _NAN_FROM_FINITE.get(op)
-    return (words or "{op} turned an infinity into NaN").format(op=step.op)
+    return (words or "{op} turned an infinity into NaN").format(op=reading.op)
 
 
 def context(node: Any, op: str, written_op: str, is_backward: bool) -> str:
@@ -93,19 +93,19 @@ def context(node: Any, op: str, written_op: str, is_backward: bool) -> str:
     return "" if op == written_op or is_told else f", in {written_op}"
 
 
-def explain_gradient(step: Step, forward: Step, gradient: Any) -> str:
+def explain_gradient(reading: Reading, forward: Reading, gradient: Any) -> str:
     """For a gradient that autograd computed in one piece."""
     op = _SAME_AS.get(forward.op, forward.op)
     if op in _GRADIENT_AT_A_POLE and _may_be_at_a_pole(op, forward):
         return _GRADIENT_AT_A_POLE[op].format(op=forward.op)
-    if step.made & Kinds.NAN:
+    if reading.made & Kinds.NAN:
         return f"the gradient of {forward.op} is NaN"
     if op in ("div", "pow"):
         return f"the gradient of {forward.op} is infinite"
     return f"{_overflow(gradient)}, in the gradient of {forward.op}"
 
 
-def _may_be_at_a_pole(op: str, forward: Step) -> bool:
+def _may_be_at_a_pole(op: str, forward: Reading) -> bool:
     summary = forward.operands[0].summary if forward.operands else None
     if summary is None:
         return False

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..._describe.records import Finding, Operand, Stats
 from ..graph import JournalGraph
 from ..probe import Probe
 from . import blame
-from .call import Call, Exit, Role
+from .call import Call
+from .harmless import Mask
+from .reading import Kinds, Reading, State
 from .screen import Counts
-from .step import Kinds, State, Step
-from .trace import Trace
-
-_MOST_NAMES = 3
+from .trace import Trace, first_few
+from .watched import Exit, Role
 
 
 class NodeValues(NamedTuple):
@@ -50,28 +51,40 @@ class Report(NamedTuple):
 
 def node_values(trace: Trace, only: Call | None = None) -> list[NodeValues]:
     graphs: dict[JournalGraph, NodeValues] = {}
-    for step in trace.steps:
-        if step.is_node and step.summary is not None and only in (None, step.call):
-            nodes = graphs.setdefault(step.graph, NodeValues(step.graph, step.call.number, step.call.step, {})).nodes
+    for reading in trace.readings:
+        call = reading.call
+        if reading.is_node and reading.summary is not None and only in (None, call):
+            nodes = graphs.setdefault(reading.graph, NodeValues(reading.graph, call.number, call.step, {})).nodes
             # Of a subgraph that runs several times, the first run that is not finite tells the most.
-            earlier = nodes.get(step.name)
-            if earlier is None or (step.kinds and not earlier["nan"] and not earlier["inf"]):
-                nodes[step.name] = _rounded(step.summary.stats())
+            earlier = nodes.get(reading.name)
+            if earlier is None or (reading.kinds and not earlier["nan"] and not earlier["inf"]):
+                nodes[reading.name] = _rounded(reading.summary.stats())
     return list(graphs.values())
 
 
-def of_culprit(call: Call, trace: Trace, path: list[Step], faults: dict[Exit, Counts]) -> Report:
+def of_culprit(call: Call, trace: Trace, path: list[Reading], faults: dict[Exit, Counts]) -> Report:
+    exit = next(exit for exit in faults if trace.exits.get(exit) is path[-1])
+    notes = [f"It reaches {call.watched.name_of(exit)}.", *_doubts(call, trace, path[-1], faults[exit])]
+    return _of_path(trace, path, notes)
+
+
+def of_earlier_culprit(trace: Trace, path: list[Reading], exit: Exit, later_path: list[Reading]) -> Report:
+    """For a -inf that left its graph by `exit`, and did its harm along `later_path` in another."""
+    spoiled = next((reading for reading in later_path if reading.kinds != Kinds.MINUS_INF), later_path[-1])
+    name = path[-1].call.watched.name_of(exit)
+    return _of_path(trace, path, [f"It reaches {name} as -inf, and spoils {_describe(spoiled)} of a later graph."])
+
+
+def _of_path(trace: Trace, path: list[Reading], last_notes: list[str]) -> Report:
     culprit = path[0]
     # An input has no line of its own, so its first reader stands for it.
-    path = path[next(index for index, step in enumerate(path) if not step.is_arrival) :]
+    path = list(itertools.dropwhile(lambda reading: reading.is_arrival, path))
     shown = path[0]
-    exit = next(exit for exit in faults if trace.exits.get(exit) is path[-1])
     details = _details(shown.call)
-    details["operands"] = [_operand(step, shown) for step in shown.operands if step.summary is not None]
+    details["operands"] = [_operand(operand, shown) for operand in shown.operands if operand.summary is not None]
     details["result"] = _rounded(shown.summary.stats()) if shown.summary else None
-    details["path"] = list(dict.fromkeys(step.name for step in path if step.graph is shown.graph))
-    details["notes"] = [*_story(culprit, path, trace), f"It reaches {call.watched.name_of(exit)}."]
-    details["notes"] += _doubts(call, trace, path[-1], faults[exit])
+    details["path"] = list(dict.fromkeys(reading.name for reading in path if reading.graph is shown.graph))
+    details["notes"] = [*_story(culprit, path, trace), *last_notes]
     reason = f"came in with {culprit.source}" if culprit.is_arrival else culprit.reason
     if culprit.is_arrival and culprit.call.watched.makes_gradients:
         reason += ", from code that ran after this graph"
@@ -88,8 +101,8 @@ def without_culprit(call: Call, trace: Trace | None, exit: Exit, real: Counts) -
     details = _details(call)
     details["path"] = [node]
     details["notes"] = _doubts(call, trace, None, real) if trace else []
-    step = trace.exits.get(exit) if trace else None
-    if trace is None or step is None or (step.summary is None and trace.skipped):
+    reading = trace.exits.get(exit) if trace else None
+    if trace is None or reading is None or (reading.summary is None and trace.skipped):
         why = "and the node that made it is not known, since not all of the graph could be run again"
     elif watched.has_kernels:
         details["stage"] = "kernels"
@@ -101,17 +114,18 @@ def without_culprit(call: Call, trace: Trace | None, exit: Exit, real: Counts) -
     return Report("nan" if real.nan else "inf", watched.traced.graph, node, reason, details, values)
 
 
-def maker_of_mask(trace: Trace, exit: Exit) -> str:
-    end = trace.exits.get(exit)
-    on_route = blame.routes(trace, [end] if end and end.kinds else [])
-    first = next((step for step in trace.steps if step in on_route), None)
-    return "the compiled code" if first is None else first.source or _describe(first)
+def mask_at(trace: Trace | None, exit: Exit) -> Mask:
+    end = trace.exits.get(exit) if trace else None
+    if trace is None or end is None or not end.kinds:
+        return Mask(exit, "the compiled code", is_computed=False)
+    return Mask(exit, _origin_of([end], trace), is_computed=end.state is State.HARMFUL)
 
 
-def skipped_nodes(trace: Trace) -> str:
-    listed = [f"{name} ({why})" for name, why in trace.skipped.items()]
-    more = f" and {len(listed) - _MOST_NAMES} more" if len(listed) > _MOST_NAMES else ""
-    return ", ".join(listed[:_MOST_NAMES]) + more
+def _origin_of(readings: list[Reading], trace: Trace) -> str:
+    """The earliest input or node whose infinities lead to these readings."""
+    on_route = blame.routes(trace, readings)
+    first = next(reading for reading in trace.readings if reading in on_route)
+    return first.source or _describe(first)
 
 
 def place_of(graph: JournalGraph, node: str) -> str:
@@ -126,53 +140,52 @@ def _details(call: Call) -> Finding:
     return Finding(call=number, step=call.step, stage=stage, time=call.time)
 
 
-def _operand(step: Step, user: Step) -> Operand:
-    assert step.summary is not None
-    is_gradient = user.op == "gradient" and step.call is user.call
-    operand = Operand(name=step.name, **_rounded(step.summary.stats()))
-    if step.source or is_gradient:
-        operand["source"] = step.source or f"the gradient from {step.name}"
+def _operand(reading: Reading, user: Reading) -> Operand:
+    assert reading.summary is not None
+    is_gradient = user.op == "gradient" and reading.call is user.call
+    operand = cast(Operand, {"name": reading.name, **_rounded(reading.summary.stats())})
+    if reading.source or is_gradient:
+        operand["source"] = reading.source or f"the gradient from {reading.name}"
     return operand
 
 
-def _story(culprit: Step, path: list[Step], trace: Trace) -> list[str]:
+def _story(culprit: Reading, path: list[Reading], trace: Trace) -> list[str]:
     notes = []
     masks = [operand for operand in culprit.operands if operand.state is State.MASK]
     if masks:
-        on_route = blame.routes(trace, masks)
-        first = next(step for step in trace.steps if step in on_route)
-        notes.append(f"The infinity came from {first.source or _describe(first)}.")
+        notes.append(f"The infinity came from {_origin_of(masks, trace)}.")
+    if culprit.source.startswith("the parameter"):
+        notes.append("No watched graph made it. Suspect the optimizer, another rank's gradients or a checkpoint.")
     if path[0].call is not path[-1].call:
         notes.append("The forward pass hides it, and saves it for the backward pass.")
-    spoiled = next((step for step in path if step.kinds & Kinds.NAN), None)
+    spoiled = next((reading for reading in path if reading.kinds & Kinds.NAN), None)
     if spoiled is not None and spoiled is not path[0] and not culprit.made & Kinds.NAN:
         notes.append(f"It becomes NaN at {_describe(spoiled)}.")
     return notes
 
 
-def _doubts(call: Call, trace: Trace, end: Step | None, real: Counts) -> list[str]:
+def _doubts(call: Call, trace: Trace, end: Reading | None, real: Counts) -> list[str]:
     notes = []
     if trace.skipped:
-        notes.append(f"Not run again, with all that depends on them: {skipped_nodes(trace)}.")
+        notes.append(f"Not run again, with all that depends on them: {trace.describe_skipped()}.")
     stale = call.forward.names_of_stale_inputs() if call.forward else []
     if stale:
-        notes.append(f"The program changed {', '.join(stale[:_MOST_NAMES])} after the forward pass, before the replay.")
+        notes.append(f"The program changed {first_few(stale)} after the forward pass, before the replay.")
     if end is not None and end.summary is not None and call.watched.role is not Role.AUTOGRAD:
         replayed = (end.summary.nan, end.summary.plus_inf + end.summary.minus_inf)
         seen = (real.nan, real.plus_inf + real.minus_inf)
         if replayed == seen:
             notes.append("The replay matched the real result, with {} NaN and {} infinite.".format(*seen))
         else:
-            counts = "The replay has {} NaN and {} infinite there, and the real result {} and {}".format(
-                *replayed, *seen
-            )
-            notes.append(counts + (": fused kernels round less often." if call.watched.has_kernels else "."))
+            cause = ": fused kernels round less often" if call.watched.has_kernels else ""
+            words = "The replay has {} NaN and {} infinite there, and the real result {} and {}{}."
+            notes.append(words.format(*replayed, *seen, cause))
     return notes
 
 
-def _describe(step: Step) -> str:
-    place = place_of(step.graph, step.name)
-    return f"node {step.name} ({place})" if place else f"node {step.name}"
+def _describe(reading: Reading) -> str:
+    place = place_of(reading.graph, reading.name)
+    return f"node {reading.name} ({place})" if place else f"node {reading.name}"
 
 
 def _rounded(stats: Stats) -> Stats:

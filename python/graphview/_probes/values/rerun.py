@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import AbstractSet, Any
 
 import torch
@@ -10,22 +11,37 @@ import torch
 from ..replay import UNKNOWN, Value, apart_from_the_program, copy_of
 from ..statistics import is_readable
 from .autograd import AutogradSpan
-from .call import Call, Exit, Role
+from .call import Call
 from .gradients import GradientTracer
-from .origins import Origins
-from .step import Kinds
+from .harmless import Harmless
+from .reading import Kinds
 from .trace import Arrival, Trace
+from .watched import Exit, Role
 
 
 class Rerun:
     """With a `loss_scale`, the gradients that came in are divided by it, and their overflows are left out."""
 
-    def __init__(self, call: Call, origins: Origins, loss_scale: float | None = None) -> None:
+    def __init__(self, call: Call, harmless: Harmless, loss_scale: float | None = None) -> None:
         self.call = call
         self.loss_scale = loss_scale
-        self._origins = origins
+        self._harmless = harmless
 
-    def trace(self, repaired: AbstractSet[Any] = frozenset()) -> Trace:
+    @functools.cached_property
+    def trace(self) -> Trace | None:
+        """The call as it was, or None if the replay fails. Whatever it leaves out is recorded as untested."""
+        watched = self.call.watched
+        task = "running a graph node by node"
+        with watched.probe.guarded(task, watched.traced.graph):
+            trace = self.trace_with_repairs(frozenset())
+            if trace.errors:
+                watched.probe.fail(task, trace.errors[0], watched.traced.graph)
+            elif trace.skipped:
+                watched.record_untested(f"the values of nodes from {trace.describe_skipped()} on")
+            return trace
+        return None
+
+    def trace_with_repairs(self, repaired: AbstractSet[Any]) -> Trace:
         trace = Trace(self.call, repaired)
         role = self.call.watched.role
         with apart_from_the_program():
@@ -43,9 +59,11 @@ class Rerun:
         inputs = []
         for position, (kept, name, record) in enumerate(zip(call.inputs, call.watched.input_names, records)):
             kind = next((role for role in ("parameter", "buffer") if role in record), "input")
-            source = f"the {kind} `{name}`{self._origins.describe(kept)}"
-            expected = Kinds.INF if self._origins.is_meant(kept) else Kinds.MINUS_INF
-            inputs.append(Value(_usable(call, position, kept), Arrival(source, expected)))
+            mask = self._harmless.mask_in(kept)
+            source = f"the {kind} `{name}`" + (f" (its -inf is from {mask.maker})" if mask else "")
+            # A buffer such as ALiBi's bias has its mask among other numbers.
+            expected = Kinds.MINUS_INF if kind == "buffer" else self._harmless.expected_in(kept)
+            inputs.append(Value(_usable(call, position, kept), Arrival(source, expected, position)))
         return inputs
 
     def _backward_inputs(self, trace: Trace) -> list[Value]:

@@ -14,18 +14,17 @@ Key = TypeVar("Key")
 
 
 class Counts(NamedTuple):
-    nan: int
-    plus_inf: int
-    minus_inf: int
-    finite: int
+    nan: float = 0
+    plus_inf: float = 0
+    minus_inf: float = 0
+    finite: float = 0
 
     def is_alarming(self, is_gradient: bool) -> bool:
         """Some -inf among finite values is what a mask looks like. A gradient has no use for one."""
         return bool(self.nan or self.plus_inf or (self.minus_inf and (is_gradient or not self.finite)))
 
-    @property
-    def total(self) -> int:
-        return self.nan + self.plus_inf + self.minus_inf
+    def exceeds(self, other: Counts) -> bool:
+        return self.nan > other.nan or self.plus_inf > other.plus_inf or self.minus_inf > other.minus_inf
 
 
 def can_be_infinite(value: Any) -> bool:

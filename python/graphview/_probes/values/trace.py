@@ -1,4 +1,4 @@
-"""A replay that keeps a `Step` for each value, and no tensor."""
+"""A replay that keeps a `Reading` for each value, and no tensor."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from ..snapshot import Snapshot
 from ..statistics import Summary, summarize
 from . import reasons
 from .autograd import next_sequence_number
-from .call import Call, Exit, Role
-from .step import MOVING_OPS, Kinds, Step
+from .call import Call
+from .reading import MOVING_OPS, Kinds, Reading, State
+from .watched import Exit, Role
 
 # Their results hold whatever was in memory, which differs from call to call.
 UNINITIALIZED_OPS = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+_MOST_NAMES = 3
 
 
 class Arrival(NamedTuple):
@@ -25,67 +27,79 @@ class Arrival(NamedTuple):
 
     source: str
     expected: Kinds
+    position: int | None = None
 
 
 class Trace(Replay):
-    """The steps whose keys are in `repaired` get finite values in place of their NaNs and infinities."""
+    """The readings whose keys are in `repaired` get finite values in place of their NaNs and infinities."""
 
     def __init__(self, call: Call, repaired: AbstractSet[Any]) -> None:
         super().__init__()
         self.current_call = call
-        self.steps: list[Step] = []
-        self.exits: dict[Exit, Step] = {}
+        self.readings: list[Reading] = []
+        self.exits: dict[Exit, Reading] = {}
         self._repaired = repaired
         self._sequence_numbers: list[int] = []
 
-    def add(self, step: Step) -> Step:
-        self.steps.append(step)
+    def add(self, reading: Reading) -> Reading:
+        self.readings.append(reading)
         self._sequence_numbers.append(next_sequence_number())
-        return step
+        return reading
 
-    def maker_of(self, autograd_node: Any) -> Step:
-        return self.steps[bisect.bisect_right(self._sequence_numbers, autograd_node._sequence_nr())]
+    def describe_skipped(self) -> str:
+        return first_few([f"{name} ({why})" for name, why in self.skipped.items()])
+
+    def maker_of(self, autograd_node: Any) -> Reading:
+        return self.readings[bisect.bisect_right(self._sequence_numbers, autograd_node._sequence_nr())]
 
     def observe(self, snapshot: Snapshot, node: Any, result: Any, operands: list[Value], args: Sequence[Any]) -> Value:
         op = node.op if node.op in ("placeholder", "get_attr") else plain_op(node.target)
-        earlier = [operand.tag for operand in operands if isinstance(operand.tag, Step)]
-        step = Step(self.current_call, snapshot.graph, node.name, op, earlier)
-        result = self.repair(step, result)
+        earlier = [operand.tag for operand in operands if isinstance(operand.tag, Reading)]
+        reading = Reading(self.current_call, snapshot.graph, node.name, op, earlier)
+        result = self.repair(reading, result, operands)
         summary = None if op in UNINITIALIZED_OPS else summarize(result)
         arrival = operands[0].tag if op == "placeholder" else None
         if isinstance(arrival, Arrival):
-            step.source = arrival.source
-            step.arrive(summary, arrival.expected)
+            reading.source = arrival.source
+            reading.input_position = arrival.position
+            reading.arrive(summary, arrival.expected)
         elif op == "get_attr":
-            step.source = f"the constant `{node.target}`"
-            step.arrive(summary, Kinds.INF)
+            reading.source = f"the constant `{node.target}`"
+            reading.arrive(summary, Kinds.INF)
         elif summary is not None or _may_hold_numbers(result, op):
-            self._judge(step, node, summary, result, args)
-        return Value(result, self.add(step))
+            self._judge(reading, node, summary, result, args)
+        return Value(result, self.add(reading))
 
-    def _judge(self, step: Step, node: Any, summary: Summary | None, result: Any, args: Sequence[Any]) -> None:
+    def _judge(self, reading: Reading, node: Any, summary: Summary | None, result: Any, args: Sequence[Any]) -> None:
         literals = Kinds.of_literal([*node.args, *node.kwargs.values()])
         written_op = plain_op(node.meta.get("original_aten") or node.target)
         if written_op not in MOVING_OPS:  # A decomposition writes NaN where its op has no result.
             literals &= ~Kinds.NAN
-        step.compute(summary, literals)
-        if step.made:
+        reading.compute(summary, literals)
+        if reading.made:
             is_backward = self.current_call.watched.role is Role.BACKWARD
-            step.reason = reasons.explain(step, written_op, literals, args, result) + reasons.context(
-                node, step.op, written_op, is_backward
+            reading.reason = reasons.explain(reading, written_op, literals, args, result) + reasons.context(
+                node, reading.op, written_op, is_backward
             )
 
     def observe_write(self, overwritten: Value, writer: Value) -> None:
-        step = Step(self.current_call, writer.tag.graph, writer.tag.name, "copy", [overwritten.tag, writer.tag])
-        step.key = (*step.key, "written")
-        step.is_node = False
-        step.compute(summarize(overwritten.data), Kinds.NONE)
-        overwritten.tag = self.add(step)
+        reading = Reading(self.current_call, writer.tag.graph, writer.tag.name, "copy", [overwritten.tag, writer.tag])
+        reading.key = (*reading.key, "written")
+        reading.is_node = False
+        reading.compute(summarize(overwritten.data), Kinds.NONE)
+        overwritten.tag = self.add(reading)
 
-    def repair(self, step: Step, result: Any) -> Any:
-        if step.key not in self._repaired:
+    def repair(self, reading: Reading, result: Any, operands: Sequence[Value] = ()) -> Any:
+        """Only what the node itself made is repaired. What an operand brought must pass, to show its own harm."""
+        if reading.key not in self._repaired:
             return result
-        return _finite(result, in_place=self.current_call.watched.role is Role.EAGER)
+        spoiled = [operand.data for operand in operands if _is_spoiled(operand)]
+        return _repaired(result, spoiled, in_place=self.current_call.watched.role is Role.EAGER)
+
+
+def first_few(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def plain_op(target: Any) -> str:
@@ -98,15 +112,28 @@ def _may_hold_numbers(result: Any, op: str) -> bool:
     return op not in UNINITIALIZED_OPS and (result is UNKNOWN or isinstance(result, (torch.Tensor, tuple, list)))
 
 
-def _finite(result: Any, in_place: bool) -> Any:
+def _is_spoiled(value: Value) -> bool:
+    return isinstance(value.tag, Reading) and value.tag.state in (State.HARMFUL, State.DORMANT)
+
+
+def _repaired(result: Any, spoiled_operands: list[Any], in_place: bool) -> Any:
     """1 is safe to divide by, and to take the logarithm of. Autograd's saved copy sees only a repair in place."""
     if isinstance(result, (tuple, list)):
-        return [_finite(part, in_place) for part in result]
+        return [_repaired(part, spoiled_operands, in_place) for part in result]
     if isinstance(result, float) and Kinds.of_literal(result):
         return 1.0
     if not isinstance(result, torch.Tensor) or not result.is_floating_point():
         return result
+    is_own = ~result.isfinite()
+    for operand in spoiled_operands:
+        if not isinstance(operand, torch.Tensor) or not _broadcasts(operand.shape, result.shape):
+            return result
+        is_own &= operand.isfinite()
     if in_place:
-        result.data.nan_to_num_(1.0, 1.0, 1.0)
+        result.data.masked_fill_(is_own, 1.0)
         return result
-    return result.nan_to_num(1.0, 1.0, 1.0)
+    return result.masked_fill(is_own, 1.0)
+
+
+def _broadcasts(shape: Sequence[int], to: Sequence[int]) -> bool:
+    return len(shape) <= len(to) and all(size in (1, other) for size, other in zip(reversed(shape), reversed(to)))

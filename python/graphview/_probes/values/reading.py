@@ -15,10 +15,10 @@ MOVING_OPS = frozenset(
     """
     placeholder output getitem setitem alias detach clone contiguous copy to float half bfloat16 type_as
     convert_element_type device_put lift_fresh_copy view unsafe_view reshape flatten unflatten squeeze unsqueeze expand
-    expand_as permute transpose t slice narrow select split split_with_sizes chunk unbind as_strided roll flip rev repeat
-    cat stack pad constant_pad_nd where masked_fill fill index_put unsafe_index_put index_copy scatter slice_scatter
-    select_scatter as_strided_scatter diagonal_scatter full full_like new_full scalar_tensor tensor cond wrap
-    tag_activation_checkpoint invoke_subgraph
+    expand_as permute transpose t slice narrow select split split_with_sizes chunk unbind as_strided roll flip rev
+    repeat cat stack pad constant_pad_nd where masked_fill fill index_put unsafe_index_put index_copy scatter
+    slice_scatter select_scatter as_strided_scatter diagonal_scatter full full_like new_full scalar_tensor tensor
+    cond wrap tag_activation_checkpoint invoke_subgraph
     """.split()  # noqa: SIM905
 )
 
@@ -55,30 +55,33 @@ class Kinds(Flag):
 
 class State(Enum):
     FINITE = auto()
-    MASK = auto()  # Its infinities were meant: they come from a literal, or are the -inf of an input.
-    DORMANT = auto()  # It holds a NaN or +inf that was given to the graph, and has only been moved, as in a cache.
+    MASK = auto()  # Its infinities were meant: they come from a literal, or from an input that is a mask.
+    DORMANT = auto()  # What it holds was given to the graph, and has only been moved so far, as in a cache.
     HARMFUL = auto()
 
 
-class Step:
-    def __init__(self, call: Call, graph: JournalGraph, name: str, op: str, operands: list[Step]) -> None:
+class Reading:
+    """What a replay has seen of one value. It holds no tensor of its own."""
+
+    def __init__(self, call: Call, graph: JournalGraph, name: str, op: str, operands: list[Reading]) -> None:
         self.call = call
         self.graph = graph
         self.name = name
         self.op = op
         self.operands = operands
-        # How a later replay knows this step again.
+        # How a later replay knows this reading again.
         self.key: tuple[Any, ...] = (id(graph), name)
         # False for a value that is no node's result, such as a gradient under the `eager` backend.
         self.is_node = True
         self.summary: Summary | None = None
         self.kinds = Kinds.NONE
         self.state = State.FINITE
-        # What this step added to the values of the graph. A step that added something is a suspect.
+        # What this reading added to the values of the graph. A reading that added something is a suspect.
         self.made = Kinds.NONE
         self.reason = ""
-        # For an input, how the user knows it.
+        # For an input, how the user knows it, and its place among the call's inputs.
         self.source = ""
+        self.input_position: int | None = None
 
     @property
     def is_arrival(self) -> bool:

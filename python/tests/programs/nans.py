@@ -1,0 +1,199 @@
+"""Small programs for `run --values`: nans.py BACKEND [CASE ...]
+
+Each case runs in a process of its own, forked so that torch is imported once. `# culprit` marks the line to blame.
+"""
+
+import hashlib
+import math
+import os
+import sys
+
+import torch
+import torch._dynamo
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+BACKEND = sys.argv[1]
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend=BACKEND, **options)
+
+
+def train(model, batches, scaler=None):
+    run = compiled(model)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
+    scaler = scaler or torch.amp.GradScaler("cpu", enabled=False)
+    for batch in batches:
+        optimizer.zero_grad()
+        scaler.scale(run(batch)).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    return list(model.state_dict().values())
+
+
+class Shrinking(nn.Module):
+    """Each step takes 0.25 off the level, so that it is negative after three."""
+
+    def __init__(self):
+        super().__init__()
+        self.level = nn.Parameter(torch.tensor(0.6))
+
+    def forward(self, x):
+        x = x.exp()
+        torch._dynamo.graph_break()
+        spread = (x * self.level.detach()).log()  # culprit: late_after_a_break_and_a_recompile
+        return spread.mean() + self.level
+
+
+@case
+def late_after_a_break_and_a_recompile():
+    return train(nn.Sequential(Shrinking()), [torch.randn(size) for size in (4, 5, 6, 7, 8, 9)])
+
+
+@case
+def in_a_gradient():
+    def distance(a, b):
+        squared = (a - b).square().sum()
+        return squared.sqrt()  # culprit: in_a_gradient
+
+    a = torch.ones(3, requires_grad=True)
+    compiled(distance)(a, torch.ones(3)).backward()
+    return [a.grad]
+
+
+@case
+def from_an_input():
+    def score(weights, features):
+        return weights.sin() @ features  # culprit: from_an_input
+
+    return [compiled(score)(torch.ones(2), torch.tensor([1.0, last])) for last in (2.0, math.nan)]
+
+
+@case
+def half_overflow():
+    def energy(x):
+        squares = x @ x  # culprit: half_overflow
+        return squares - squares.mean()
+
+    return [compiled(energy)(torch.full((2, 2), 300.0, dtype=torch.float16))]
+
+
+@case
+def in_cond():
+    def branch(x):
+        return x.acos()  # culprit: in_cond
+
+    def choose(x):
+        return torch.cond(x.sum() > 0, branch, lambda x: x.cos(), (x,)) + 1
+
+    return [compiled(choose)(torch.full((3,), value)) for value in (-2.0, 0.5, 2.0)]
+
+
+@case
+def in_a_checkpoint():
+    def region(x):
+        return (x - 2).sqrt().sin()  # culprit: in_a_checkpoint
+
+    x = torch.ones(3, requires_grad=True)
+    compiled(lambda x: checkpoint(region, x, use_reentrant=False).sum())(x).backward()
+    return [x.grad]
+
+
+@case
+def after_dropout():
+    def normalize(x):
+        kept = nn.functional.dropout(x, 0.5)
+        return kept / kept.sum(-1, keepdim=True)  # culprit: after_dropout
+
+    return [compiled(normalize)(torch.ones(2, 4)) for _ in range(40)]
+
+
+@case
+def wholly_masked_row():
+    def attend(scores, keep):
+        masked = scores.masked_fill(~keep, -math.inf)
+        return masked.softmax(-1)  # culprit: wholly_masked_row
+
+    return [compiled(attend)(torch.randn(3, 3), torch.ones(3, 3).tril(diagonal).bool()) for diagonal in (0, -1)]
+
+
+class Half(nn.Module):
+    def __init__(self, has_a_pole):
+        super().__init__()
+        self.has_a_pole = has_a_pole
+        self.linear = nn.Linear(4, 4)
+
+    def forward(self, x):
+        with torch.autocast("cpu", dtype=torch.float16):
+            y = self.linear(x).float()
+        if self.has_a_pole:
+            y = y + (y - y.detach()).sqrt()  # culprit: pole_under_a_scaler
+        return y.square().mean()
+
+
+@case
+def pole_under_a_scaler():
+    return train(Half(has_a_pole=True), torch.randn(8, 2, 4), torch.amp.GradScaler("cpu"))
+
+
+@case
+def healthy_scaler():
+    scaler = torch.amp.GradScaler("cpu", init_scale=2.0**24)
+    state = train(Half(has_a_pole=False), torch.randn(12, 2, 4), scaler)
+    assert scaler.get_scale() < 2.0**20
+    return state
+
+
+@case
+def healthy_mask():
+    def attend(scores, keep):
+        masked = scores.masked_fill(~keep, -math.inf)
+        torch._dynamo.graph_break()
+        return masked.softmax(-1).square().sum()
+
+    scores = torch.randn(3, 3, requires_grad=True)
+    for _ in range(2):
+        compiled(attend)(scores, torch.ones(3, 3).tril().bool()).backward()
+    return [scores.grad]
+
+
+@case
+def healthy_cache():
+    def decode(cache, position, token):
+        cache.index_copy_(0, position, token)
+        is_filled = torch.arange(len(cache))[:, None] <= position
+        return torch.where(is_filled, cache, 0.0).sum(0)
+
+    cache = torch.full((6, 2), math.nan)
+    return [compiled(decode)(cache, torch.tensor([position]), torch.randn(1, 2)) for position in range(4)]
+
+
+@case
+def healthy_dropout_and_batch_norm():
+    class Net(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x).square().mean()
+
+    state = train(Net(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout()), torch.randn(3, 8, 4))
+    return [*state, torch.rand(1)]
+
+
+def run_case(name):
+    torch.manual_seed(0)
+    bits = b"".join(tensor.detach().numpy().tobytes() for tensor in CASES[name]())
+    print(name, os.getpid(), hashlib.sha256(bits).hexdigest())
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or CASES:
+        if os.fork() == 0:
+            run_case(name)
+            break
+        assert os.wait()[1] == 0, name
