@@ -39,7 +39,7 @@ def along(
     if expected is None or actual is None:
         expected = statistics_of(mismatch.expected)
         actual = statistics_of(mismatch.actual)
-        notes.append(f"the values are those of {result_name(graph, mismatch.slot)}, as the node is in one stage only")
+        notes.append(f"only one stage has the node, so both values describe {result_name(graph, mismatch.slot)}")
     path = path_of(way)
     if mismatch.slot.role == "output" and first.node.graph is graph.module.graph:
         path.append(graph.output_node.name)
@@ -86,6 +86,5 @@ def result_name(graph: StageGraph, slot: Slot) -> str:
     node = node_of(graph, slot)
     if slot.role == "output":
         return f"the output `{node.name}`"
-    record = graph.journal.nodes[node.name]
-    name = record.get("parameter") or record.get("buffer") or node.name
+    name = graph.input_names[slot.position]
     return f"the gradient of `{name}`" if slot.role == "gradient" else f"the new value of `{name}`"

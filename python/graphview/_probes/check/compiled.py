@@ -6,12 +6,16 @@ from typing import Any, Callable, Sequence
 
 from .. import rehearsal, snapshot
 from . import recompiling, stage_aot, stage_kernels, stage_post_grad
+from .arithmetic import OWN
+from .graphs import find_mismatches
 from .inputs import why_not_copyable
 from .report import Incomparable, Report
-from .running import rehearsing
+from .running import rehearsing, run_on_copies
 from .schedule import Schedule
 from .stage_graph import StageGraph
 from .stand_ins import stand_ins
+
+_STEPS_BETWEEN_RUNS = 4
 
 
 class _Checked:
@@ -37,6 +41,7 @@ class _Checked:
                 if obstacle:
                     raise Incomparable(obstacle)
                 with rehearsing():
+                    _require_repeatable(self.graph, arguments)
                     if compare():
                         self._stages_with_findings.add(stage)
             except Incomparable as why:
@@ -80,9 +85,9 @@ class Lowered(_Checked):
             self.graph = self._take(module, "After joint passes", self.graph.journal.kind)
             self._inductor_settings = recompiling.inductor_settings()
 
-    def leave_passes(self, post_grad: StageGraph) -> None:
+    def leave_passes(self, module: Any) -> None:
         if not self._is_frozen:
-            self._post_grad = post_grad
+            self._post_grad = self._take(module, "AFTER POST GRAD", "post_grad")
 
     def note_other_passes(self, module: Any) -> None:
         """A compiler other than Inductor may have changed the module that it was given."""
@@ -90,7 +95,7 @@ class Lowered(_Checked):
             self._post_grad = self._take(module, "After the backend's passes", "post_grad")
 
     def _take(self, module: Any, name: str, kind: str) -> StageGraph:
-        return StageGraph(snapshot.take(self._report.probe, module, name, kind))
+        return StageGraph(snapshot.take(self._report.probe, module, name, kind), self.graph.input_names)
 
     def watch(self, run: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
         if self._is_inductors and self.graph.draws_random_numbers():
@@ -132,6 +137,17 @@ class Lowered(_Checked):
             return self._post_grad
         self._report.not_compared("post_grad", self.graph.journal, f"{why}, so the passes count as part of the kernels")
         return None
+
+
+def _require_repeatable(graph: StageGraph, arguments: Sequence[Any]) -> None:
+    """A custom op may have a state, or random numbers of its own."""
+    if not graph.has_custom_ops() or graph.inductor_only_call():
+        return
+    first = run_on_copies(graph, arguments, OWN)
+    second = run_on_copies(graph, arguments, OWN)
+    # On a GPU, the order of a sum may change from run to run.
+    if find_mismatches(first, second, _STEPS_BETWEEN_RUNS * graph.coarsest_epsilon()):
+        raise Incomparable("a custom op gives other results each time that it runs")
 
 
 def _code_of(module: Any) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, NamedTuple
 
 from .arithmetic import FLOAT64, FLOAT64_NUDGED, OWN, Precision
 from .differences import FLOAT64_TOLERANCE, differs, distance, largest_scale, scale_of
-from .report import Incomparable, one_line
+from .report import one_line
 from .running import Slot
 
 Run = Callable[[Precision], Dict[Slot, Any]]
@@ -14,8 +14,6 @@ Run = Callable[[Precision], Dict[Slot, Any]]
 # A result that is zero in exact arithmetic is rounding noise, at most this share of the largest value around it.
 _NOISE_FLOOR = 1e-11
 _ROUNDING_STEPS = 30
-# A difference counts only if two runs of the same graph differ by less than this share of it.
-_MOST_OWN_SCATTER = 1e-3
 _FINEST_OWN_TOLERANCE = 1e-3
 
 
@@ -44,20 +42,6 @@ class Comparison(NamedTuple):
 
 def compare(before: Run, after: Run, epsilon_before: float, epsilon_after: Callable[[], float]) -> Comparison:
     """The epsilons are those of each graph's narrowest dtype. The later one is known once that graph has run."""
-    comparison = _compare(before, after, epsilon_before, epsilon_after)
-    if comparison.mismatch:
-        require_repeatable(comparison.mismatch, before(comparison.precision))
-    return comparison
-
-
-def require_repeatable(mismatch: Mismatch, expected_again: dict[Slot, Any]) -> None:
-    """A custom op may have a state, or random numbers of its own."""
-    scatter = distance(mismatch.expected, expected_again[mismatch.slot])
-    if scatter > _MOST_OWN_SCATTER * distance(mismatch.expected, mismatch.actual):
-        raise Incomparable("the graph gives other results each time that it runs")
-
-
-def _compare(before: Run, after: Run, epsilon_before: float, epsilon_after: Callable[[], float]) -> Comparison:
     try:
         expected = before(FLOAT64)
         actual = after(FLOAT64)

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any, Callable
 from weakref import WeakKeyDictionary
 
-from .. import snapshot
 from ..probe import Probe
 from ..stages import AotGraph, Compiled, DynamoGraph, Stages
 from . import recompiling
@@ -48,7 +47,7 @@ class Hooks:
         self._report.untested(None, UNCHECKED_CALLS)
         if self._probe.option != "python":
             self._report.not_compared("dynamo", None, "that takes --check=python")
-        region = Region(self._report, StageGraph(graph.traced))
+        region = Region(self._report, StageGraph(graph.traced, graph.input_names))
         if graph.aot_graphs:
             return region.watch(compiled, compares_aot=True)
         self._report.untested(graph.traced.graph, "gradients, as the backend does not use AOTAutograd")
@@ -60,7 +59,7 @@ class Hooks:
     def _watch_lowered(self, graph: AotGraph, compiled: Compiled) -> Compiled:
         lowered = self._in_inductor.pop(graph, None)
         if lowered is None:
-            lowered = Lowered(self._report, StageGraph(graph.traced))
+            lowered = Lowered(self._report, StageGraph(graph.traced, graph.input_names))
             lowered.note_other_passes(graph.given())
         return lowered.watch(compiled)
 
@@ -75,7 +74,7 @@ class Hooks:
         graph = self._stages.compiling.aot
         if graph is not None and graph not in self._in_inductor:
             with self._probe.guarded("copying Inductor's graph", graph.traced.graph):
-                lowered = self._in_inductor[graph] = Lowered(self._report, StageGraph(graph.traced))
+                lowered = self._in_inductor[graph] = Lowered(self._report, StageGraph(graph.traced, graph.input_names))
                 lowered.enter_inductor(module)
                 # A CUDA graph would be recorded again for the copies of the inputs.
                 if kwargs.get("cudagraphs"):
@@ -93,7 +92,7 @@ class Hooks:
         if graph is not None and lowered is not None:
             self._in_inductor[graph] = lowered
             with self._probe.guarded("copying the post-grad graph", lowered.graph.journal):
-                lowered.leave_passes(StageGraph(snapshot.take(self._probe, module, "AFTER POST GRAD", "post_grad")))
+                lowered.leave_passes(module)
         return result
 
     def _around_torch_compile(self, original: Compiled, context: Any, function: Any) -> Any:

@@ -132,10 +132,7 @@ class KernelSearch:
 
     def _nodes_behind_mismatch(self) -> list[str]:
         """The tensors that the wrong result depends on, in the graph's order."""
-        behind = set(self._last_nodes())
-        for node in reversed(self._graph.nodes.values()):
-            if node in behind:
-                behind.update(node.all_input_nodes)
+        behind = self._graph.nodes_behind(self._last_nodes())
         calls = [node for node in self._graph.nodes.values() if node in behind and node.op == "call_function"]
         return [node.name for node in calls if isinstance(self._eager[node.name], torch.Tensor)]
 
@@ -146,17 +143,7 @@ class KernelSearch:
         return [node, *writers]
 
     def _path_from(self, node: Any) -> list[str]:
-        reached_from = {node: node}
-        for other in self._graph.nodes.values():
-            source = next((source for source in other.all_input_nodes if source in reached_from), None)
-            if source is not None:
-                reached_from[other] = source
-        step = next((last for last in self._last_nodes() if last in reached_from), node)
-        path = [step.name]
-        while step is not node:
-            step = reached_from[step]
-            path.append(step.name)
-        path.reverse()
+        path = self._graph.path(node, self._last_nodes())
         if self._mismatch.slot.role == "output":
             path.append(self._graph.output_node.name)
         return path

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence, cast
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -95,7 +95,7 @@ def statistics_of(value: Any) -> Stats | None:
 
 
 def operand_records(operands: dict[str, Stats | None]) -> list[Operand]:
-    return [Operand(name=name, **stats) for name, stats in operands.items() if stats is not None]
+    return [cast(Operand, {"name": name, **stats}) for name, stats in operands.items() if stats is not None]
 
 
 def one_line(error: BaseException) -> str:

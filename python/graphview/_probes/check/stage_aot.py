@@ -6,7 +6,7 @@ from typing import Any, Callable, Sequence
 
 import torch
 
-from . import blame, graphs
+from . import blame, fakes, graphs
 from .arithmetic import Arithmetic, Precision
 from .gradients import gradients
 from .inputs import Copies, copy_inputs
@@ -26,7 +26,8 @@ def check(report: Report, call: int, graph: StageGraph, compiled: Callable[..., 
     if comparison.limit:
         report.not_compared("aot", graph.journal, f"small differences, since {comparison.limit}")
     if comparison.mismatch:
-        report.mismatch("aot", call, _culprit(runs, comparison, comparison.mismatch))
+        culprit = _culprit(runs, comparison, comparison.mismatch)
+        report.mismatch("aot", call, fakes.traced_back(culprit, graph, arguments, layout_matters=False))
     return comparison.mismatch is not None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -14,17 +14,19 @@ from ..snapshot import Snapshot
 
 
 class StageGraph:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, input_names: Sequence[str] = ()) -> None:
+        """`input_names` are what the user's code calls the inputs."""
         self.snapshot = snapshot
         self.module = snapshot.module
         self.journal = snapshot.graph
         self.nodes = {node.name: node for node in self.module.graph.nodes}
         self.inputs = snapshot.placeholders()
+        self.input_names = list(input_names) or [node.name for node in self.inputs]
         self.outputs = snapshot.outputs()
         self.output_node = list(self.nodes.values())[-1]
         self._all_nodes = list(effects.all_nodes(self.module))
         self._parts = dict(_with_subgraphs(snapshot))
-        self.has_dynamic_sizes = any(_is_symbolic(_example_of(node)) for node in self.inputs)
+        self.has_dynamic_sizes = any(_is_symbolic(example_of(node)) for node in self.inputs)
 
     def holds(self, node: Any) -> bool:
         return any(part.module.graph is node.graph for part in self._parts.values())
@@ -40,6 +42,32 @@ class StageGraph:
 
     def _nodes_by_place(self) -> dict[tuple[str, ...], Any]:
         return {(*path, node.name): node for path, part in self._parts.items() for node in part.module.graph.nodes}
+
+    def nodes_behind(self, ends: Sequence[Any]) -> set[Any]:
+        """The ends, and all that they depend on."""
+        behind = set(ends)
+        for node in reversed(self.nodes.values()):
+            if node in behind:
+                behind.update(node.all_input_nodes)
+        return behind
+
+    def path(self, start: Any, ends: Sequence[Any]) -> list[str]:
+        """The names along one way from `start` to the first of `ends` that depends on it."""
+        reached_from = {start: start}
+        for node in self.nodes.values():
+            source = next((source for source in node.all_input_nodes if source in reached_from), None)
+            if source is not None:
+                reached_from[node] = source
+        step = next((end for end in ends if end in reached_from), start)
+        names = [step.name]
+        while step is not start:
+            step = reached_from[step]
+            names.append(step.name)
+        return names[::-1]
+
+    def has_custom_ops(self) -> bool:
+        # A wrapper such as `auto_functionalized` takes the real op as its first argument.
+        return any(is_custom(op) for node, _ in self._all_nodes for op in (node.target, *node.args[:1]))
 
     def why_unrepeatable(self) -> str | None:
         for node, module in self._all_nodes:
@@ -67,7 +95,7 @@ class StageGraph:
 
     def coarsest_epsilon(self) -> float:
         """The rounding step of the narrowest floating-point type in the graph."""
-        values = tree_leaves([_example_of(node) for node, _ in self._all_nodes])
+        values = tree_leaves([example_of(node) for node, _ in self._all_nodes])
         dtypes = {value.dtype for value in values if isinstance(value, torch.Tensor) and value.is_floating_point()}
         return float(max(torch.finfo(dtype).eps for dtype in dtypes | {torch.float64}))
 
@@ -89,7 +117,7 @@ def is_custom(op: Any) -> bool:
     return is_operator and not str(op).startswith(("aten.", "prim.", "prims."))
 
 
-def _example_of(node: Any) -> Any:
+def example_of(node: Any) -> Any:
     return node.meta.get("val", node.meta.get("example_value"))
 
 

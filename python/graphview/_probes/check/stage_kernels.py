@@ -6,13 +6,13 @@ from typing import Any, Callable, Sequence
 
 import torch
 
-from . import blame
-from .graphs import Mismatch, require_repeatable
+from . import blame, fakes
+from .graphs import Mismatch
 from .kernel_search import KernelSearch
 from .recompiling import Recompiler
 from .reference import Reference
 from .report import Culprit, Incomparable, Report, one_line
-from .running import results_of, run_compiled_on_copies, run_on_copies
+from .running import results_of, run_compiled_on_copies
 from .stage_graph import StageGraph
 
 
@@ -27,9 +27,16 @@ def check(
     if graph.inductor_only_call():
         raise Incomparable(f"only Inductor can run {graph.inductor_only_call()}")
     reference = Reference(graph, arguments)
-    mismatch = reference.first_mismatch(results_of(*run_compiled_on_copies(compiled, graph, arguments)))
-    if mismatch:
-        require_repeatable(mismatch, run_on_copies(graph, arguments, reference.precision))
+    try:
+        results = results_of(*run_compiled_on_copies(compiled, graph, arguments))
+    except Exception:
+        # Inductor asserts what a fake implementation has promised, so the program is about to crash.
+        causes = fakes.broken_promises(graph, arguments, layout_matters=True)
+        if not causes:
+            raise
+        report.mismatch("kernels", call, next(iter(causes.values())))
+        return True
+    mismatch = reference.first_mismatch(results)
     if reference.limit:
         report.not_compared("kernels", graph.journal, f"errors against exact results, since {reference.limit}")
     report.compared("kernels", graph.journal, call, "results to within rounding")
@@ -40,7 +47,7 @@ def check(
         name = blame.result_name(graph, mismatch.slot)
         report.note(graph.journal, f"{name} differs from eager mode's, but every node is right to within rounding")
         return False
-    report.mismatch("kernels", call, culprit)
+    report.mismatch("kernels", call, fakes.traced_back(culprit, graph, arguments, layout_matters=True))
     return True
 
 

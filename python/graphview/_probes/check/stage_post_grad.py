@@ -21,71 +21,107 @@ def check(report: Report, call: int, before: StageGraph, after: StageGraph, argu
     if comparison.limit:
         report.not_compared("post_grad", after.journal, f"small differences, since {comparison.limit}")
     if comparison.mismatch:
-        report.mismatch("post_grad", call, _culprit(before, after, arguments, comparison, comparison.mismatch))
+        report.mismatch("post_grad", call, _Search(before, after, arguments, comparison, comparison.mismatch).culprit())
     return comparison.mismatch is not None
 
 
-def _culprit(
-    before: StageGraph,
-    after: StageGraph,
-    arguments: Sequence[Any],
-    comparison: graphs.Comparison,
-    mismatch: graphs.Mismatch,
-) -> Culprit:
-    earlier = Trace()
-    run_on_copies(before, arguments, comparison.precision, earlier.visit)
-    trace = Trace()
-    results = run_on_copies(after, arguments, comparison.precision, trace.visit)
-    copies = Copies([results.get(Slot("input", position)) for position in range(len(arguments))], {})
-    ends = blame.values_behind(mismatch.slot, after, trace, copies)
-    known = earlier.known(comparison.fingerprint_tolerance)
-    originals = after.namesakes_in(before)
+class _Search:
+    def __init__(
+        self,
+        before: StageGraph,
+        after: StageGraph,
+        arguments: Sequence[Any],
+        comparison: graphs.Comparison,
+        mismatch: graphs.Mismatch,
+    ) -> None:
+        self._before = before
+        self._after = after
+        self._mismatch = mismatch
+        self._tolerance = comparison.fingerprint_tolerance
+        self._originals = after.namesakes_in(before)
+        self._earlier, self._earlier_ends = _trace(before, arguments, comparison, mismatch.slot)
+        self._later, self._later_ends = _trace(after, arguments, comparison, mismatch.slot)
+        self._known = self._earlier.known(self._tolerance)
 
-    def is_right(value: TracedValue) -> bool:
+    def culprit(self) -> Culprit:
+        way = self._later.departure(self._later_ends, self._is_right)
+        if not way:
+            return self._removed_last_node()
+        return self._overwriting_node(way) or self._changed_node(way)
+
+    def _is_right(self, value: TracedValue) -> bool:
         # A node that the passes have kept must keep its own value, not just have one that some node had.
-        namesake = earlier.of_node.get(originals.get(value.node))
-        return known.has(value) if namesake is None else value.equals(namesake, comparison.fingerprint_tolerance)
+        namesake = self._earlier.of_node.get(self._originals.get(value.node))
+        return self._known.has(value) if namesake is None else value.equals(namesake, self._tolerance)
 
-    way = trace.departure(ends, is_right)
-    if not way:
-        return blame.at_the_end(after, mismatch, "the post-grad passes", _dropped(before, after))
-    way, original = _with_original(way, before, originals, mismatch.slot)
-    expected = earlier.of_node[original].statistics if original in earlier.of_node else None
-    culprit = blame.along(after, way, "a post-grad pass changes its result", mismatch, expected, way[0].statistics)
-    if original is None:
-        return culprit
-    old = before.journal_of(original).nodes[original.name]
-    if _call_text(original) != _call_text(way[0].node):
-        change = f"before the passes it was {_call_text(original)}, and now it is {_call_text(way[0].node)}"
-        culprit = culprit._replace(notes=[change, *culprit.notes])
-    return culprit._replace(replaces=old)
+    def _removed_last_node(self) -> Culprit:
+        """Every value after the passes is right, so what is missing is the step that made the result."""
+        last = self._earlier_ends[-1] if self._earlier_ends else None
+        if last is None or last.node in self._originals.values():
+            return blame.at_the_end(self._after, self._mismatch, "the post-grad passes")
+        reason = "a post-grad pass removes it"
+        return blame.along(self._before, [last], reason, self._mismatch, last.statistics, actual=None)
+
+    def _overwriting_node(self, way: list[TracedValue]) -> Culprit | None:
+        reader = way[0]
+        for operand, writer in reader.overwritten.items():
+            namesake = self._earlier.of_node.get(self._originals.get(writer.node))
+            if namesake is None or not namesake.has_written:
+                reason = f"a post-grad pass makes it overwrite `{operand.name}`, which `{reader.node.name}` still reads"
+                expected = self._later.of_node[operand].statistics
+                return blame.along(self._after, [writer, *way], reason, self._mismatch, expected, writer.statistics)
+        return None
+
+    def _changed_node(self, way: list[TracedValue]) -> Culprit:
+        way, original = self._with_original(way)
+        expected = self._earlier.of_node[original].statistics if original in self._earlier.of_node else None
+        reason = "a post-grad pass changes its result"
+        culprit = blame.along(self._after, way, reason, self._mismatch, expected, way[0].statistics)
+        if original is None:
+            return culprit
+        notes = [*self._changes(original, way[0].node), *culprit.notes]
+        return culprit._replace(notes=notes, replaces=self._before.journal_of(original).nodes[original.name])
+
+    def _with_original(self, way: list[TracedValue]) -> tuple[list[TracedValue], Any]:
+        """The way from the node that has a counterpart before the passes, and that counterpart.
+
+        A pass may replace one node with several. Only the last of them should have the old node's value.
+        """
+        slot = self._mismatch.slot
+        kept = next((index for index, value in enumerate(way) if value.node in self._originals), None)
+        if kept == 0:
+            return way, self._originals[way[0].node]
+        if kept is None:
+            return (way[-1:], blame.node_of(self._before, slot)) if slot.role == "output" else (way, None)
+        user = way[kept].node
+        new_operands = user.all_input_nodes
+        old_operands = self._originals[user].all_input_nodes
+        if len(new_operands) == len(old_operands) and way[kept - 1].node in new_operands:
+            replaced = old_operands[new_operands.index(way[kept - 1].node)]
+            # If it is still there, the pass has put new nodes between it and its user.
+            return (way if replaced in self._originals.values() else way[kept - 1 :]), replaced
+        return way[kept:], self._originals[user]
+
+    def _changes(self, original: Any, node: Any) -> list[str]:
+        if _call_text(original) == _call_text(node):
+            return []
+        changes = [f"before the passes it was {_call_text(original)}, and now it is {_call_text(node)}"]
+        for operand in original.all_input_nodes:
+            if operand not in self._originals.values():
+                stack = self._before.journal_of(operand).nodes[operand.name].get("stack")
+                code = stack[-1].get("code") if stack else None
+                changes.append(f"the passes have removed `{operand.name}`" + (f", of `{code}`" if code else ""))
+        return changes
 
 
-def _with_original(
-    way: list[TracedValue], before: StageGraph, originals: dict[Any, Any], slot: Slot
-) -> tuple[list[TracedValue], Any]:
-    """The way from the node that has a counterpart before the passes, and that counterpart.
-
-    A pass may replace one node with several. Only the last of them should have the old node's value.
-    """
-    kept = next((index for index, value in enumerate(way) if value.node in originals), None)
-    if kept == 0:
-        return way, originals[way[0].node]
-    if kept is None:
-        return (way[-1:], blame.node_of(before, slot)) if slot.role == "output" else (way, None)
-    user = way[kept].node
-    new_operands = user.all_input_nodes
-    old_operands = originals[user].all_input_nodes
-    if len(new_operands) == len(old_operands) and way[kept - 1].node in new_operands:
-        replaced = old_operands[new_operands.index(way[kept - 1].node)]
-        # If it is still there, the pass has put new nodes between it and its user.
-        return (way if replaced in originals.values() else way[kept - 1 :]), replaced
-    return way[kept:], originals[user]
-
-
-def _dropped(before: StageGraph, after: StageGraph) -> tuple[str, ...]:
-    names = [name for name in before.nodes if name not in after.nodes]
-    return (f"the passes have removed {', '.join(names[-5:])}",) if names else ()
+def _trace(
+    graph: StageGraph, arguments: Sequence[Any], comparison: graphs.Comparison, slot: Slot
+) -> tuple[Trace, list[TracedValue]]:
+    """The values of a run, and those among them that the result in `slot` is made of."""
+    trace = Trace()
+    results = run_on_copies(graph, arguments, comparison.precision, trace.visit)
+    copies = Copies([results.get(Slot("input", position)) for position in range(len(arguments))], {})
+    return trace, blame.values_behind(slot, graph, trace, copies)
 
 
 def _call_text(node: Any) -> str:

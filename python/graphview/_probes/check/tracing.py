@@ -3,6 +3,7 @@ other run never computes. Values are known by fingerprints, so the two graphs ne
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from typing import Any, Callable, Iterable, NamedTuple
 
@@ -11,9 +12,12 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 from ..._describe.records import Stats
+from ..effects import op_name
 from .differences import LARGEST_ORDINARY, numbers
 from .report import statistics_of
 from .stage_graph import is_custom
+
+_ORDER = itertools.count()
 
 
 class Fingerprint(NamedTuple):
@@ -72,7 +76,10 @@ class TracedValue:
         self.node = node
         self.sources = sources
         self.is_gradient = is_gradient
+        self.order = next(_ORDER)
         self.has_written = False
+        # The operands that were changed in place between their own node and this one, and what changed each.
+        self.overwritten: dict[Any, TracedValue] = {}
         self.prints = fingerprints(result)
         self.has_gradient = any(tensor.requires_grad for tensor in _tensors(result))
         self.statistics: Stats | None = statistics_of(result)
@@ -104,8 +111,12 @@ class Trace:
         self.values.append(value)
         self.of_node[node] = value
         self._addresses[node] = _addresses(result)
-        for written in self._written_by(node, operands):
-            self._note_write(written, value)
+        value.overwritten = self._overwritten(operands)
+        if _writes_in_place(node):
+            written = tree_leaves(node.kwargs.get("out", node.args[:1]))
+            self._note_write([data for source, data in operands.items() if source in written], value)
+        elif _may_hide_writes(node):
+            self._note_hidden_writes(value, operands)
         for tensor in _tensors(result):
             self._follow_gradients(node, tensor.grad_fn)
 
@@ -145,14 +156,16 @@ class Trace:
             step = next_of[step]
         return way
 
-    def _written_by(self, node: Any, operands: dict[Any, Any]) -> list[Any]:
-        if is_custom(node.target):
-            # What a custom op declares about its writes may be the fault.
-            return [data for source, data in operands.items() if fingerprints(data) != self.of_node[source].prints]
-        if not _writes_in_place(node):
-            return []
-        written = node.kwargs.get("out", node.args[0] if node.args else None)
-        return [operands[source] for source in tree_leaves(written) if source in operands]
+    def _overwritten(self, operands: dict[Any, Any]) -> dict[Any, TracedValue]:
+        writers = ((source, writer) for source, data in operands.items() for writer in self.writers_of(data))
+        return {source: writer for source, writer in writers if writer.order > self.of_node[source].order}
+
+    def _note_hidden_writes(self, value: TracedValue, operands: dict[Any, Any]) -> None:
+        for source, data in operands.items():
+            if source not in value.overwritten and fingerprints(data) != self.of_node[source].prints:
+                write = TracedValue(value.node, data, value.sources)
+                self.values.append(write)
+                self._note_write(data, write)
 
     def _note_write(self, tensors: Any, writer: TracedValue) -> None:
         writer.has_written = True
@@ -198,6 +211,11 @@ def _writes_in_place(node: Any) -> bool:
     name = getattr(node.target, "__name__", str(node.target))
     is_operator = name in ("setitem", "iadd", "isub", "imul", "itruediv", "ipow", "iand", "ior")
     return node.op.startswith("call_") and (is_operator or name.endswith("_") or "out" in node.kwargs)
+
+
+def _may_hide_writes(node: Any) -> bool:
+    """Norms update their running statistics, and what a custom op declares about its writes may be the fault."""
+    return is_custom(node.target) or any(norm in op_name(node.target) for norm in ("batch_norm", "instance_norm"))
 
 
 def _can_be_blamed(value: TracedValue) -> bool:
