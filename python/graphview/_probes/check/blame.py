@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
+
 from ..._describe.records import Operand, Stats
 from .differences import largest_difference
 from .graphs import Mismatch
@@ -79,7 +81,8 @@ def node_of(graph: StageGraph, slot: Slot) -> Any:
 
 
 def effect(graph: StageGraph, mismatch: Mismatch) -> str:
-    return f"{result_name(graph, mismatch.slot)} {largest_difference(mismatch.expected, mismatch.actual)}"
+    precision = "in float64 " if getattr(mismatch.actual, "dtype", None) == torch.float64 else ""
+    return f"{precision}{result_name(graph, mismatch.slot)} {largest_difference(mismatch.expected, mismatch.actual)}"
 
 
 def result_name(graph: StageGraph, slot: Slot) -> str:

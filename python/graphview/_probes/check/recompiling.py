@@ -27,7 +27,9 @@ def skips_passes() -> bool:
 def inductor_settings() -> dict[str, Any]:
     """The `options` of `torch.compile` are in force only while it compiles."""
     config = torch._inductor.config
-    return {name: operator.attrgetter(name)(config) for name in config._config}
+    # Reading a deprecated setting would print a warning.
+    names = [name for name, entry in config._config.items() if not getattr(entry, "deprecated", False)]
+    return {name: operator.attrgetter(name)(config) for name in names}
 
 
 class Recompiler:

@@ -49,8 +49,10 @@ class Report:
         self.probe = probe
         self._said: set[tuple[Any, ...]] = set()
 
-    def compared(self, stage: str, graph: JournalGraph | None, call: int, how: str) -> None:
-        self.probe.coverage(graph, tested=[f"{_COMPARISONS[stage]}: {how}, call {call}"])
+    def compared(self, stage: str, graph: JournalGraph | None, how: str) -> None:
+        what = f"{_COMPARISONS[stage]}: {how}"
+        if self._is_new(graph, what):
+            self.probe.coverage(graph, tested=[what])
 
     def not_compared(self, stage: str, graph: JournalGraph | None, why: str) -> None:
         self.untested(graph, f"{_COMPARISONS[stage]}: {why}")

@@ -22,7 +22,7 @@ def check(report: Report, call: int, graph: StageGraph, compiled: Callable[..., 
     epsilon = graph.coarsest_epsilon()
     comparison = graphs.compare(runs.dynamo, runs.aot, epsilon, runs.aot_epsilon)
     compared = "results and gradients" if runs.has_gradients else "results"
-    report.compared("aot", graph.journal, call, f"{compared} {comparison.method}")
+    report.compared("aot", graph.journal, f"{compared} {comparison.method}")
     if comparison.limit:
         report.not_compared("aot", graph.journal, f"small differences, since {comparison.limit}")
     if comparison.mismatch:

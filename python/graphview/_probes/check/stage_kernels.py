@@ -39,7 +39,7 @@ def check(
     mismatch = reference.first_mismatch(results)
     if reference.limit:
         report.not_compared("kernels", graph.journal, f"errors against exact results, since {reference.limit}")
-    report.compared("kernels", graph.journal, call, "results to within rounding")
+    report.compared("kernels", graph.journal, "results to within rounding")
     if mismatch is None:
         return False
     culprit = _search(reference, recompiler, mismatch)

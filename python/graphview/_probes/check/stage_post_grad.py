@@ -17,7 +17,7 @@ def check(report: Report, call: int, before: StageGraph, after: StageGraph, argu
     run_before = functools.partial(run_on_copies, before, arguments)
     run_after = functools.partial(run_on_copies, after, arguments)
     comparison = graphs.compare(run_before, run_after, before.coarsest_epsilon(), after.coarsest_epsilon)
-    report.compared("post_grad", after.journal, call, f"results {comparison.method}")
+    report.compared("post_grad", after.journal, f"results {comparison.method}")
     if comparison.limit:
         report.not_compared("post_grad", after.journal, f"small differences, since {comparison.limit}")
     if comparison.mismatch:
