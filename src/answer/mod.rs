@@ -6,7 +6,6 @@ pub mod diff;
 pub mod figures;
 pub mod find;
 pub mod findings;
-pub mod log;
 pub mod memory;
 pub mod modules;
 pub mod pairs;

@@ -7,7 +7,7 @@ use super::listing;
 use super::node::{self, Columns};
 use super::places::Places;
 use crate::answer::trace::{PROVENANCE_ADVICE, RUN_ADVICE, Trace, TraceStep, TracedLine};
-use crate::model::{Certainty, GraphId, Kernel, NodeId, Pass, Site};
+use crate::model::{Certainty, DocumentId, GraphId, Kernel, NodeId, Pass, Site};
 use crate::store::Store;
 use crate::style::{Role, Styled};
 use crate::text::counted;
@@ -22,11 +22,19 @@ const MOST_CANDIDATES: usize = 8;
 pub struct TraceRow {
     pub text: Styled,
     pub jump: Option<(GraphId, NodeId)>,
+    /// For a kernel: its document, and its line there.
+    pub code: Option<(DocumentId, usize)>,
+}
+
+impl TraceRow {
+    fn new(text: Styled, jump: Option<(GraphId, NodeId)>) -> Self {
+        Self { text, jump, code: None }
+    }
 }
 
 impl From<Styled> for TraceRow {
     fn from(text: Styled) -> Self {
-        Self { text, jump: None }
+        Self::new(text, None)
     }
 }
 
@@ -42,7 +50,7 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
     for TracedLine { frame, graph, node } in &trace.sources {
         let place = mark(trace.sources_certainty).with(Role::Place, places.display(store.file_of(*graph), frame));
         let text = place.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default());
-        rows.push(TraceRow { text, jump: Some((*graph, *node)) });
+        rows.push(TraceRow::new(text, Some((*graph, *node))));
     }
     if trace.sources.is_empty() {
         rows.push(Styled::new(Role::Dim, "  the dump records none").into());
@@ -52,11 +60,9 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
         let heading = heading(store, step, step.id == trace.start.graph && kernel.is_none());
         let jump = step.nodes.first().map(|&node| (step.id, node));
         match shown.iter().find(|earlier| is_repeated(earlier, step)) {
-            Some(same) => {
-                rows.push(TraceRow { text: heading.with(Role::Dim, format!("  as in graph {}", same.id)), jump })
-            }
+            Some(same) => rows.push(TraceRow::new(heading.with(Role::Dim, format!("  as in graph {}", same.id)), jump)),
             None => {
-                rows.push(TraceRow { text: heading, jump });
+                rows.push(TraceRow::new(heading, jump));
                 rows.extend(node_rows(step));
                 shown.push(step);
             }
@@ -67,7 +73,8 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
         for (kernel, certainty) in &trace.kernels {
             let text = mark(*certainty).with(Role::Target, &kernel.name);
             let text = text.with(Role::Dim, if kernel.pass == Pass::Backward { "  backward" } else { "" });
-            rows.push(TraceRow { text, jump: kernel.site.as_ref().map(|site| (site.graph, site.nodes[0])) });
+            let jump = kernel.site.as_ref().map(|site| (site.graph, site.nodes[0]));
+            rows.push(TraceRow { text, jump, code: kernel.code });
         }
     }
     if trace.steps.iter().any(|step| step.certainty.is_inferred()) {
@@ -121,11 +128,12 @@ fn node_rows(step: &TraceStep) -> Vec<TraceRow> {
     let columns = Columns::fitting(shown.iter().map(|&id| &step.graph.nodes()[id]), WIDEST);
     let row = |&id: &NodeId| {
         let text = node::row(&step.graph, id, columns, LONGEST_EXPRESSION, LONGEST_EXPRESSION);
-        TraceRow { text: mark(step.certainty).and(&text), jump: Some((step.id, id)) }
+        TraceRow::new(mark(step.certainty).and(&text), Some((step.id, id)))
     };
     let more = step.nodes.get(shown.len()).map(|&next| TraceRow {
         text: mark(Certainty::Inferred).with(Role::Dim, format!("and {} more", step.nodes.len() - shown.len())),
         jump: Some((step.id, next)),
+        code: None,
     });
     shown.iter().map(row).chain(more).collect()
 }

@@ -73,7 +73,8 @@ impl Styled {
 
     /// Broken into rows of at most `columns`, at a space where there is one.
     pub fn wrapped(&self, columns: usize) -> Vec<Self> {
-        let (mut rows, mut start) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut start = 0;
         loop {
             let rest = &self.text[start..];
             let fitting = match clip(rest, columns.max(4)) {
@@ -95,7 +96,8 @@ impl Styled {
         if word.is_empty() {
             return self;
         }
-        let (mut marked, mut done) = (Self::default(), 0);
+        let mut marked = Self::default();
+        let mut done = 0;
         for (at, found) in self.text.to_ascii_lowercase().match_indices(&word.to_ascii_lowercase()) {
             marked = marked.and(&self.slice(done..at)).with(role, &self.text[at..at + found.len()]);
             done = at + found.len();

@@ -45,7 +45,8 @@ impl TryFrom<String> for StyleText {
 
     /// `bold 75 on #303030`
     fn try_from(text: String) -> Result<Self, String> {
-        let (mut style, mut background) = (Style::new(), false);
+        let mut style = Style::new();
+        let mut is_background = false;
         for word in text.split_whitespace() {
             let colour = || word.parse::<Color>().map_err(|_| format!("`{word}` is no colour and no attribute"));
             style = match word {
@@ -55,10 +56,10 @@ impl TryFrom<String> for StyleText {
                 "italic" => style.add_modifier(Modifier::ITALIC),
                 "underline" => style.add_modifier(Modifier::UNDERLINED),
                 "reverse" => style.add_modifier(Modifier::REVERSED),
-                _ if background => style.bg(colour()?),
+                _ if is_background => style.bg(colour()?),
                 _ => style.fg(colour()?),
             };
-            background = word == "on";
+            is_background = word == "on";
         }
         Ok(Self(style))
     }
@@ -136,7 +137,8 @@ impl Theme {
             _ => self.styles.get(&role).copied().unwrap_or_default(),
         };
         if !self.true_colour {
-            (style.fg, style.bg) = (style.fg.map(nearest_of_256), style.bg.map(nearest_of_256));
+            style.fg = style.fg.map(nearest_of_256);
+            style.bg = style.bg.map(nearest_of_256);
         }
         style
     }
@@ -144,6 +146,16 @@ impl Theme {
 
 fn nearest_of_256(colour: Color) -> Color {
     let Color::Rgb(r, g, b) = colour else { return colour };
-    let step = |value: u8| if value < 48 { 0 } else { (value.max(75) - 35) / 40 };
-    Color::Indexed(16 + 36 * step(r) + 6 * step(g) + step(b))
+    Color::Indexed(anstyle_lossy::rgb_to_xterm(anstyle::RgbColor(r, g, b)).index())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_true_colour_a_grey_takes_the_nearest_grey() {
+        let theme = Theme::parse(Path::new("mine.toml"), "[styles]\nselected = '#ff0000 on #303030'").unwrap();
+        assert_eq!(theme.style(Role::Selected), Style::new().fg(Color::Indexed(196)).bg(Color::Indexed(236)));
+    }
 }

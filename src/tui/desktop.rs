@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
+use crossterm::Command as _;
+use crossterm::clipboard::CopyToClipboard;
 
 use super::terminal;
 use crate::os;
@@ -19,7 +20,8 @@ pub fn edit(path: &Path, line: u32) -> Result<()> {
     let path = std::path::absolute(path)?;
     let place = format!("{}:{line}", path.display());
     let mut command = os::shell(&editor);
-    match file_name(editor.split_whitespace().next().unwrap_or_default()) {
+    let program = shlex::Shlex::new(&editor).next().unwrap_or_default();
+    match file_name(&program) {
         "code" | "codium" | "cursor" => command.args(["--goto", &place]),
         "subl" | "zed" | "hx" => command.arg(place),
         _ => command.arg(format!("+{line}")).arg(path),
@@ -39,5 +41,8 @@ pub fn copy(text: &str) -> io::Result<()> {
             tmux.wait()?;
         }
     }
-    terminal::send(&format!("\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text)))
+    let mut sequence = String::new();
+    CopyToClipboard::to_clipboard_from(text).write_ansi(&mut sequence).map_err(io::Error::other)?;
+    // A bell ends the sequence just as well, and cannot be taken for the start of another.
+    terminal::send(&sequence.replace("\x1b\\", "\x07"))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, GROUPS, definitions};
+use super::action::{Action, Definition, GROUPS, definitions};
 use crate::config::Config;
 use crate::style::{Role, Styled};
 use crate::text::nearest;
@@ -64,16 +64,13 @@ impl Keymap {
                 )
             })?;
             bindings.retain(|binding| binding.key != key);
-            match definitions().find(|definition| definition.name == name) {
+            match definitions().find(|definition| definition.name() == name) {
                 Some(definition) => bindings.insert(0, Binding { key, spelling, action: definition.action }),
                 None if name == "none" => {}
                 None => {
                     return Err(config.error_at(
                         setting,
-                        &format!(
-                            "no action `{name}`{}",
-                            nearest(name, definitions().map(|definition| definition.name))
-                        ),
+                        &format!("no action `{name}`{}", nearest(name, definitions().map(Definition::name))),
                     ));
                 }
             }
@@ -99,7 +96,7 @@ impl Keymap {
     pub fn help(&self) -> Vec<Styled> {
         let keys = |action| self.keys(action).collect::<Vec<_>>().join(" ");
         let column = definitions().map(|definition| keys(definition.action).len()).max().unwrap_or(0) + 3;
-        let group = |(name, definitions): &(&str, &[super::action::Definition])| {
+        let group = |(name, definitions): &(&str, &[Definition])| {
             let rows = definitions.iter().map(|definition| {
                 Styled::new(Role::Key, format!(" {}", keys(definition.action)))
                     .padded(column)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::keymap::Keymap;
-use super::state::{Ending, Exit, Settings};
+use super::settings::{Ending, Exit, Settings};
 use super::{Message, Viewer};
 use crate::capture::{self, CACHES_ARE_OFF, Capture};
 use crate::commands::{self, Outcome, Session, tell};

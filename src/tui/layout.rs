@@ -1,39 +1,48 @@
-//! Where each pane goes. On a narrow screen they stack, and the side panes fold away.
+//! Where each slot lies. On a narrow screen the slots stack, and those at the side fold away.
 
 use ratatui::layout::{Position, Rect};
 
 /// From this width on, nodes and source stand side by side.
 const SIDE_BY_SIDE: u16 = 110;
-/// From this width on, the list of graphs is always there.
-const WITH_GRAPHS: u16 = 132;
-const GRAPHS_WIDTH: u16 = 24;
-const MODULES_WIDTH: u16 = 58;
-const STACK_ROWS: u16 = 4;
+/// From this width on, a sidebar is always there.
+const WITH_SIDEBAR: u16 = 132;
+const SIDEBAR_WIDTH: u16 = 24;
+const WIDE_SIDEBAR_WIDTH: u16 = 58;
+const ROWS_BELOW_SOURCE: u16 = 4;
+/// With fewer rows, the small panes below the main one and the source are left out.
+const ROOMY_HEIGHT: u16 = 16;
 
+/// A place on the screen. It holds one pane at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Pane {
-    Graphs,
-    Modules,
-    /// The nodes, or else the text of an event or of generated code.
+pub enum Slot {
+    /// On a narrow screen, it is there only while it has the keys.
+    Sidebar,
+    /// It displaces the sidebar. On a narrow screen, it is the upper half.
+    WideSidebar,
     #[default]
     Main,
-    Context,
+    BelowMain,
+    /// Beside the main slot, or on a narrow screen under it.
     Source,
-    Stack,
-    Log,
+    /// Only where the source stands beside the main slot.
+    BelowSource,
+    /// Across the whole width.
+    Bottom,
+}
+
+impl Slot {
+    /// The slots that can have the keys, in the order in which the tab key visits them.
+    pub const WITH_KEYS: [Self; 5] = [Self::Main, Self::Source, Self::Bottom, Self::WideSidebar, Self::Sidebar];
 }
 
 /// What there is to show.
-#[derive(Clone, Copy)]
-pub struct Needs {
-    pub focus: Pane,
-    pub zoomed: bool,
-    pub graphs: bool,
-    pub modules: bool,
-    pub log: bool,
-    pub source: bool,
-    /// How many nodes of context; none unless a graph is shown.
-    pub context: Option<usize>,
+pub struct Needs<'a> {
+    pub slots: &'a [Slot],
+    pub focus: Slot,
+    pub is_zoomed: bool,
+    pub rows_below_main: usize,
+    /// Between the header and the panes.
+    pub notice_rows: usize,
 }
 
 #[derive(Default)]
@@ -42,8 +51,8 @@ pub struct Layout {
     /// Between the header and the footer.
     pub body: Rect,
     /// Panes have whole frames. Without, each has only a rule on top, which saves rows.
-    pub framed: bool,
-    pub panes: Vec<(Pane, Rect)>,
+    pub is_framed: bool,
+    pub areas: Vec<(Slot, Rect)>,
 }
 
 fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
@@ -54,89 +63,109 @@ fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
 
 fn take_left(area: &mut Rect, columns: u16) -> Rect {
     let taken = Rect { width: columns.min(area.width), ..*area };
-    (area.x, area.width) = (taken.right(), area.width - taken.width);
+    area.x = taken.right();
+    area.width -= taken.width;
     taken
 }
 
+fn percent(rows: u16, share: u32) -> u16 {
+    (u32::from(rows) * share / 100) as u16
+}
+
 impl Layout {
-    /// `notices` is how many rows they take under the header.
-    pub fn new(screen: Rect, notices: u16, needs: Needs) -> Self {
-        let body =
-            Rect { y: 1 + notices, height: screen.height.saturating_sub(2 + notices), ..screen }.intersection(screen);
-        let mut layout = Self { screen, body, framed: screen.width >= SIDE_BY_SIDE, panes: Vec::new() };
-        if needs.zoomed {
-            layout.panes.push((needs.focus, body))
+    pub fn new(screen: Rect, needs: &Needs<'_>) -> Self {
+        let top = (1 + needs.notice_rows as u16).min(screen.height);
+        let body = Rect { y: top, height: screen.height.saturating_sub(top + 1), ..screen };
+        let mut layout = Self { screen, body, is_framed: screen.width >= SIDE_BY_SIDE, areas: Vec::new() };
+        if needs.is_zoomed {
+            layout.areas.push((needs.focus, body));
         } else {
-            layout.place(needs)
+            let middle = layout.place_edges(needs);
+            layout.place_middle(middle, needs);
         }
-        layout.panes.retain(|(_, area)| !area.is_empty());
+        layout.areas.retain(|(_, area)| !area.is_empty());
         layout
     }
 
-    fn place(&mut self, needs: Needs) {
-        let (mut rest, chrome) = (self.body, 1 + u16::from(self.framed));
-        if needs.log {
-            self.panes.push((Pane::Log, take_bottom(&mut rest, self.body.height * 45 / 100)));
+    /// Returns the area that is left.
+    fn place_edges(&mut self, needs: &Needs<'_>) -> Rect {
+        let mut rest = self.body;
+        let is_wide = self.screen.width >= WITH_SIDEBAR;
+        if needs.slots.contains(&Slot::Bottom) {
+            self.areas.push((Slot::Bottom, take_bottom(&mut rest, percent(self.body.height, 45))));
         }
-        if needs.modules && self.screen.width >= WITH_GRAPHS {
-            self.panes.push((Pane::Modules, take_left(&mut rest, MODULES_WIDTH)));
-        } else if needs.modules {
-            let below = rest.height / 2;
-            let mut above = rest;
-            rest = take_bottom(&mut above, below);
-            self.panes.push((Pane::Modules, above));
-        } else if needs.graphs && (self.screen.width >= WITH_GRAPHS || needs.focus == Pane::Graphs) {
-            self.panes.push((Pane::Graphs, take_left(&mut rest, GRAPHS_WIDTH.max(self.screen.width / 7))));
-            take_left(&mut rest, u16::from(!self.framed));
+        if needs.slots.contains(&Slot::WideSidebar) && is_wide {
+            self.areas.push((Slot::WideSidebar, take_left(&mut rest, WIDE_SIDEBAR_WIDTH)));
+        } else if needs.slots.contains(&Slot::WideSidebar) {
+            let half = rest.height / 2;
+            let lower = take_bottom(&mut rest, half);
+            self.areas.push((Slot::WideSidebar, rest));
+            rest = lower;
+        } else if needs.slots.contains(&Slot::Sidebar) && (is_wide || needs.focus == Slot::Sidebar) {
+            self.areas.push((Slot::Sidebar, take_left(&mut rest, SIDEBAR_WIDTH.max(self.screen.width / 7))));
+            if !self.is_framed {
+                take_left(&mut rest, 1);
+            }
         }
-        let is_roomy = rest.height >= 16;
-        let context = needs
-            .context
-            .filter(|&nodes| nodes > 0 && is_roomy)
-            .map(|nodes| (nodes.min(999) as u16 + chrome).min(rest.height / 2));
-        if needs.source && self.framed && rest.width >= SIDE_BY_SIDE - GRAPHS_WIDTH / 2 {
+        rest
+    }
+
+    fn place_middle(&mut self, mut rest: Rect, needs: &Needs<'_>) {
+        let has_source = needs.slots.contains(&Slot::Source);
+        let is_roomy = rest.height >= ROOMY_HEIGHT;
+        let mut below_main = 0;
+        if needs.slots.contains(&Slot::BelowMain) && is_roomy {
+            below_main =
+                (needs.rows_below_main + usize::from(self.frame_rows())).min(usize::from(rest.height / 2)) as u16;
+        }
+
+        if has_source && self.is_framed && rest.width >= SIDE_BY_SIDE - SIDEBAR_WIDTH / 2 {
             let half = rest.width / 2;
             let mut left = take_left(&mut rest, half);
-            self.panes
-                .extend(context.map(|rows| (Pane::Context, take_bottom(&mut left, rows.max(STACK_ROWS + chrome)))));
-            self.panes.extend(
-                (needs.context.is_some() && is_roomy)
-                    .then(|| (Pane::Stack, take_bottom(&mut rest, STACK_ROWS + chrome))),
-            );
-            self.panes.extend([(Pane::Main, left), (Pane::Source, rest)]);
-            return;
+            let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
+            if below_main > 0 {
+                self.areas.push((Slot::BelowMain, take_bottom(&mut left, below_main.max(below_source))));
+            }
+            if needs.slots.contains(&Slot::BelowSource) && is_roomy {
+                self.areas.push((Slot::BelowSource, take_bottom(&mut rest, below_source)));
+            }
+            self.areas.extend([(Slot::Main, left), (Slot::Source, rest)]);
+        } else {
+            if has_source {
+                let rows = percent(rest.height - below_main, 45);
+                self.areas.push((Slot::Source, take_bottom(&mut rest, rows)));
+            }
+            self.areas.push((Slot::BelowMain, take_bottom(&mut rest, below_main)));
+            self.areas.push((Slot::Main, rest));
         }
-        if needs.source {
-            let rows = rest.height.saturating_sub(context.unwrap_or(0)) * 45 / 100;
-            self.panes.push((Pane::Source, take_bottom(&mut rest, rows)));
-        }
-        self.panes.extend(context.map(|rows| (Pane::Context, take_bottom(&mut rest, rows))));
-        self.panes.push((Pane::Main, rest));
+    }
+
+    /// How many rows a pane's frame takes.
+    pub fn frame_rows(&self) -> u16 {
+        1 + u16::from(self.is_framed)
     }
 
     /// The part of `area` that is not its frame.
     pub fn inside(&self, area: Rect) -> Rect {
-        let sides = u16::from(self.framed);
-        Rect::new(
-            area.x + sides,
-            area.y + 1,
-            area.width.saturating_sub(2 * sides),
-            area.height.saturating_sub(1 + sides),
-        )
+        let side = u16::from(self.is_framed);
+        Rect {
+            x: area.x + side,
+            y: area.y + 1,
+            width: area.width.saturating_sub(2 * side),
+            height: area.height.saturating_sub(self.frame_rows()),
+        }
     }
 
-    pub fn content(&self, pane: Pane) -> Rect {
-        self.panes.iter().find(|(known, _)| *known == pane).map_or_else(Rect::default, |(_, area)| self.inside(*area))
+    /// Empty if the slot is not on screen.
+    pub fn content(&self, slot: Slot) -> Rect {
+        let placed = self.areas.iter().find(|(known, _)| *known == slot);
+        placed.map(|&(_, area)| self.inside(area)).unwrap_or_default()
     }
 
-    pub fn rows(&self, pane: Pane) -> usize {
-        self.content(pane).height.into()
-    }
-
-    /// The pane under the pointer, and the row in it unless that is its frame.
-    pub fn hit(&self, position: Position) -> Option<(Pane, Option<usize>)> {
-        let &(pane, area) = self.panes.iter().find(|(_, area)| area.contains(position))?;
-        Some((pane, self.row_in(area, position)))
+    /// The slot under the pointer, and the row in it unless that is its frame.
+    pub fn hit(&self, position: Position) -> Option<(Slot, Option<usize>)> {
+        let &(slot, area) = self.areas.iter().find(|(_, area)| area.contains(position))?;
+        Some((slot, self.row_in(area, position)))
     }
 
     pub fn row_in(&self, area: Rect, position: Position) -> Option<usize> {

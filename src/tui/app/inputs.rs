@@ -1,0 +1,92 @@
+//! What the app does when its inputs change: it starts where it was asked to, and notices a crash.
+
+use super::App;
+use crate::answer::select;
+use crate::present::listing;
+use crate::style::Role;
+use crate::tui::action::Action;
+use crate::tui::questions::{self, crash};
+use crate::tui::scene::Request;
+use crate::tui::selection::{Bookmark, Item};
+use crate::tui::settings::Ending;
+use crate::watch::Update;
+
+impl App {
+    pub fn inputs_changed(&mut self, update: Update) {
+        if !self.scene.selection.workspace().embeds_same_sources(&update.dump) {
+            self.source_changed();
+        }
+        self.scene.inputs.status = Some(update.status);
+        self.scene.selection.set_dump(update.dump);
+        self.output_grew();
+        self.start_where_asked();
+        self.notice_crash();
+    }
+
+    pub fn source_changed(&mut self) {
+        self.scene.inputs.source_version += 1;
+    }
+
+    pub fn output_grew(&mut self) {
+        self.scene.inputs.log_version += 1;
+    }
+
+    pub fn program_ended(&mut self, ending: Ending) {
+        if let Some(fault) = ending.faults.first() {
+            self.warn(format!("the capture may be incomplete: {fault}"));
+        }
+        self.scene.inputs.ending = Some(ending);
+        self.output_grew();
+    }
+
+    /// Goes to `--graph` and `--node` once they can be found, unless the user has gone elsewhere by then.
+    fn start_where_asked(&mut self) {
+        let scene = &self.scene;
+        let workspace = scene.selection.workspace();
+        let graph = scene.settings.graph.as_deref();
+        let can_look_for_node = scene.settings.node.is_some() && !scene.is_scanning();
+        if workspace.is_empty() || scene.selection.is_chosen() || (graph.is_none() && !can_look_for_node) {
+            return;
+        }
+        let graphs = match select::graphs(workspace, graph) {
+            Ok(graphs) if graphs.is_empty() => return,
+            Ok(graphs) => graphs,
+            Err(_) if scene.is_scanning() || scene.is_fed() => return,
+            Err(error) => {
+                self.scene.settings.graph = None;
+                return self.warn(error.to_string());
+            }
+        };
+        let request = match scene.settings.node.clone() {
+            Some(name) if graphs.len() > 1 => Request::Ask(questions::find::first_node(workspace, graphs, name)),
+            name => {
+                let mut place = Bookmark::of(workspace, Item::Graph(graphs[0]));
+                place.node = name.map(|name| (name.into(), Default::default()));
+                Request::Open(place)
+            }
+        };
+        self.scene.settings.graph = None;
+        self.scene.settings.node = None;
+        self.grant(request);
+    }
+
+    /// When a running program crashes, the viewer goes there, unless the user is looking at something.
+    fn notice_crash(&mut self) {
+        if !self.scene.settings.is_live() {
+            return;
+        }
+        let workspace = self.scene.selection.workspace();
+        let Some(id) = crash::last_error(workspace) else { return };
+        let event = &workspace.event(id).1.event;
+        if self.known_error == event.reason {
+            return;
+        }
+        self.known_error = event.reason.clone();
+        if self.user_has_acted {
+            let advice = format!(" ({} goes there)", self.scene.key(Action::Crash));
+            self.message = Some(listing::event(event, None).with(Role::Dim, advice));
+        } else {
+            self.ask(Action::Crash);
+        }
+    }
+}

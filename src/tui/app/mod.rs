@@ -1,0 +1,216 @@
+//! Holds the selection, the panes and the overlays, and passes keys and requests between them.
+//!
+//! Nothing here does I/O: the app returns [`Effect`]s, which the event loop carries out.
+
+mod draw;
+mod footer;
+mod header;
+mod inputs;
+mod keys;
+mod mouse;
+mod paint;
+mod prompt;
+mod requests;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use ratatui::layout::Rect;
+
+use self::prompt::Prompt;
+use super::layout::{Layout, Needs, Slot};
+use super::list::Motion;
+use super::overlay::Overlay;
+use super::panes::{self, Pane, View};
+use super::questions::Asking;
+use super::scene::Scene;
+use super::settings::{Exit, Settings};
+use super::task::Jobs;
+use crate::style::{Role, Styled, Theme};
+
+/// A pane's request may change what the others show. This bounds the rounds, should two panes ever disagree.
+const MOST_ROUNDS: usize = 4;
+
+pub enum Effect {
+    Copy(String),
+    Edit(PathBuf, u32),
+    Redraw,
+    Suspend,
+    Exit(Exit),
+}
+
+pub struct App {
+    scene: Scene,
+    /// Of two that want the same slot, the earlier gets it.
+    panes: Vec<Box<dyn Pane>>,
+    overlays: Vec<Overlay>,
+    /// The slot whose pane has the keys, unless there is an overlay.
+    focus: Slot,
+    is_zoomed: bool,
+    /// Characters scrolled off to the left, in what has the keys.
+    scrolled: usize,
+    /// The word that is searched for, in lower case.
+    search: String,
+    asking: Asking,
+    prompt: Option<Prompt>,
+    /// Stands in the footer until the next key.
+    message: Option<Styled>,
+    is_asking_to_quit: bool,
+    /// Until then, the viewer may go to a crash by itself.
+    user_has_acted: bool,
+    /// The reason of the last error that the user was told of.
+    known_error: Option<Arc<str>>,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(settings: Settings, theme: Theme, jobs: Rc<Jobs>) -> Self {
+        Self {
+            scene: Scene::new(settings, theme, jobs),
+            panes: panes::all(),
+            overlays: Vec::new(),
+            focus: Slot::Main,
+            is_zoomed: false,
+            scrolled: 0,
+            search: String::new(),
+            asking: Asking::default(),
+            prompt: None,
+            message: None,
+            is_asking_to_quit: false,
+            user_has_acted: false,
+            known_error: None,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.scene.theme = theme;
+    }
+
+    pub fn resize(&mut self, columns: u16, rows: u16) {
+        self.scene.layout.screen = Rect::new(0, 0, columns, rows);
+        self.update_panes();
+    }
+
+    pub fn warn(&mut self, text: impl AsRef<str>) {
+        self.message = Some(Styled::new(Role::Warning, text));
+    }
+
+    /// Whether work is under way that is short enough for a key or a frame to wait for.
+    pub fn will_change_soon(&self) -> bool {
+        self.scene.jobs.is_busy() && self.scene.selection.is_small()
+    }
+
+    /// Brings all that follows from the last change up to date, and hands over what must be done for it.
+    pub fn settle(&mut self) -> Vec<Effect> {
+        if self.is_asking_to_quit && !self.scene.is_fed() {
+            self.effects.push(Effect::Exit(Exit::Quit));
+        }
+        match self.asking.take_answer() {
+            Some(Ok(answer)) => self.grant(answer),
+            Some(Err(error)) => self.say(format!("{error:#}")),
+            None => {}
+        }
+        for _ in 0..MOST_ROUNDS {
+            if let Some(note) = self.scene.selection.poll() {
+                self.message = Some(note);
+            }
+            if !self.update_panes() {
+                break;
+            }
+        }
+        self.update_overlay();
+        self.scene.selection.free_retired();
+        std::mem::take(&mut self.effects)
+    }
+
+    fn say(&mut self, text: impl AsRef<str>) {
+        self.message = Some(Styled::new(Role::Plain, text));
+    }
+
+    /// Says why something could not be done, if so.
+    fn report(&mut self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.say(format!("{error:#}"));
+        }
+    }
+
+    fn pane_in(&self, slot: Slot) -> Option<usize> {
+        self.panes.iter().position(|pane| pane.slot(&self.scene) == Some(slot))
+    }
+
+    /// Calls the pane at `index`, and grants what it requests.
+    fn with_pane<T>(&mut self, index: usize, call: impl FnOnce(&mut dyn Pane, &Scene) -> T) -> T {
+        let result = call(&mut *self.panes[index], &self.scene);
+        self.grant_requests(Some(index));
+        result
+    }
+
+    /// Moves in the top overlay, or without one in the pane of `slot`.
+    fn move_in(&mut self, slot: Slot, motion: Motion<'_>) {
+        if let Some(overlay) = self.overlays.last_mut() {
+            overlay.list.apply(motion, &self.scene.jobs);
+        } else if let Some(index) = self.pane_in(slot) {
+            self.with_pane(index, |pane, scene| pane.apply(motion, scene));
+        }
+    }
+
+    fn lay_out(&mut self) {
+        let slots: Vec<Slot> = self.panes.iter().filter_map(|pane| pane.slot(&self.scene)).collect();
+        let below_main = self.pane_in(Slot::BelowMain).map(|index| &self.panes[index]);
+        let mut needs = Needs {
+            slots: &slots,
+            focus: self.focus,
+            is_zoomed: self.is_zoomed,
+            rows_below_main: below_main.map_or(0, |pane| pane.rows_wanted(&self.scene)),
+            notice_rows: header::notices(&self.scene).len(),
+        };
+        let mut layout = Layout::new(self.scene.layout.screen, &needs);
+        if !slots.contains(&self.focus) || layout.content(self.focus).is_empty() {
+            self.focus = Slot::Main;
+            needs.focus = Slot::Main;
+            layout = Layout::new(layout.screen, &needs);
+        }
+        self.scene.layout = layout;
+    }
+
+    /// Returns whether any pane has requested something.
+    fn update_panes(&mut self) -> bool {
+        self.lay_out();
+        let mut has_requested = false;
+        for index in 0..self.panes.len() {
+            let slot = self.panes[index].slot(&self.scene).filter(|&slot| self.pane_in(slot) == Some(index));
+            let view = slot.map(|slot| self.view_of(slot).without_search()).unwrap_or_default();
+            self.panes[index].update(&self.scene, view);
+            has_requested |= self.grant_requests(Some(index));
+        }
+        has_requested
+    }
+
+    fn update_overlay(&mut self) {
+        let Some(overlay) = self.overlays.last_mut() else { return };
+        let polled = overlay.list.poll(&self.scene.jobs);
+        let layout = &self.scene.layout;
+        overlay.list.fit(layout.inside(overlay.area(layout)).height.into(), 0);
+        if let Err(error) = polled {
+            self.warn(error.to_string());
+        }
+    }
+
+    fn view_of(&self, slot: Slot) -> View<'_> {
+        let area = self.scene.layout.content(slot);
+        let has_keys = slot == self.focus;
+        let is_uncovered = self.overlays.is_empty();
+        View {
+            width: area.width.into(),
+            height: area.height.into(),
+            has_keys,
+            scrolled: if has_keys && is_uncovered { self.scrolled } else { 0 },
+            search: if is_uncovered && (has_keys || slot == Slot::Main) { &self.search } else { "" },
+        }
+    }
+}

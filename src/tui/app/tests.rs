@@ -1,0 +1,90 @@
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::*;
+use crate::tui::testing::{self, Waiter};
+
+struct Driver {
+    app: App,
+    waiter: Waiter,
+}
+
+impl Driver {
+    fn open(name: &str, columns: u16, rows: u16) -> Self {
+        let (jobs, waiter) = Waiter::with_jobs();
+        let (settings, update) = testing::read(name);
+        let mut driver = Self { app: App::new(settings, Theme::default(), Rc::new(jobs)), waiter };
+        driver.app.resize(columns, rows);
+        driver.app.inputs_changed(update);
+        driver.settle();
+        driver
+    }
+
+    fn settle(&mut self) -> &mut Self {
+        self.app.settle();
+        while self.app.scene.jobs.is_busy() {
+            self.waiter.wait(&self.app.scene.jobs);
+            self.app.settle();
+        }
+        self
+    }
+
+    /// No answer is taken in between the keys, as if every job were slow.
+    fn type_ahead(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            let code = match key {
+                '\r' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                _ => KeyCode::Char(key),
+            };
+            self.app.handle(&Event::Key(KeyEvent::from(code)));
+        }
+        self
+    }
+
+    fn keys(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            self.type_ahead(&key.to_string()).settle();
+        }
+        self
+    }
+
+    fn screen(&self) -> String {
+        let size = self.app.scene.layout.screen;
+        let mut terminal = Terminal::new(TestBackend::new(size.width, size.height)).unwrap();
+        terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        terminal.backend().to_string()
+    }
+}
+
+#[test]
+fn a_question_takes_the_place_of_the_one_before() {
+    let mut driver = Driver::open("crashes/interpreter.log", 80, 24);
+    assert!(driver.type_ahead("Fop:add\r").screen().contains("searching all graphs…"));
+    assert!(driver.type_ahead("x").settle().screen().contains("this node crashed"));
+    let screen = driver.keys("j").screen();
+    assert!(screen.contains("q quit") && !screen.contains("searching"), "{screen}");
+}
+
+#[test]
+fn escape_stops_a_question() {
+    let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
+    let screen = driver.type_ahead("Fop:add\r\x1b").settle().screen();
+    assert!(screen.contains("q quit") && !screen.contains("matches"), "{screen}");
+}
+
+#[test]
+fn every_pane_and_overlay_fits_the_smallest_screens() {
+    let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
+    for columns in [1, 2, 5, 80, 140] {
+        for rows in 1..=5 {
+            driver.app.resize(columns, rows);
+            for key in "?j\x1b\r\x1bvqsGq\tj\x1bm\x1bL\x1bM\x1bzfx\x1bz".chars() {
+                let screen = driver.keys(&key.to_string()).screen();
+                assert_eq!(screen.lines().count(), usize::from(rows));
+            }
+        }
+    }
+}

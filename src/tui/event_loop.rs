@@ -1,0 +1,127 @@
+//! Hands each message to the app, carries out its effects, and draws a frame when things have settled.
+
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::app::{App, Effect};
+use super::settings::Exit;
+use super::terminal::Screen;
+use super::{Message, desktop};
+use crate::os::{self, Signal};
+use crate::style::Theme;
+use crate::watch::Change;
+
+/// On a graph of ordinary size the next key waits for the work of the last, so that typing ahead has one outcome.
+const LONGEST_KEY_WAIT: Duration = Duration::from_millis(250);
+/// A frame waits this long for work that is nearly done, rather than flicker.
+const LONGEST_FRAME_WAIT: Duration = Duration::from_millis(4);
+
+pub struct EventLoop<'a> {
+    app: &'a mut App,
+    screen: Screen,
+    next_key: Sender<()>,
+    /// Present while the keyboard waits to be told to go on.
+    key_waits_until: Option<Instant>,
+    theme: &'a dyn Fn(Option<bool>) -> Result<Theme>,
+}
+
+impl<'a> EventLoop<'a> {
+    pub fn new(
+        app: &'a mut App,
+        screen: Screen,
+        next_key: Sender<()>,
+        theme: &'a dyn Fn(Option<bool>) -> Result<Theme>,
+    ) -> Self {
+        Self { app, screen, next_key, key_waits_until: None, theme }
+    }
+
+    pub(super) fn run(mut self, messages: &Receiver<Message>) -> Result<Exit> {
+        self.fit_screen()?;
+        loop {
+            self.screen.draw(|frame| self.app.draw(frame))?;
+            let mut next = self.wait_for_message(messages);
+            let draw_by = Instant::now() + LONGEST_FRAME_WAIT;
+            while let Some(message) = next {
+                if let Some(exit) = self.handle(message)? {
+                    return Ok(exit);
+                }
+                self.release_keyboard();
+                let time_left = draw_by.saturating_duration_since(Instant::now());
+                if time_left.is_zero() {
+                    break;
+                }
+                let patience = if self.app.will_change_soon() { time_left } else { Duration::ZERO };
+                next = messages.recv_timeout(patience).ok();
+            }
+        }
+    }
+
+    fn wait_for_message(&mut self, messages: &Receiver<Message>) -> Option<Message> {
+        while let Some(until) = self.key_waits_until {
+            match messages.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                Ok(message) => return Some(message),
+                Err(_) => self.release_keyboard(),
+            }
+        }
+        messages.recv().ok()
+    }
+
+    fn release_keyboard(&mut self) {
+        if self.key_waits_until.is_some_and(|until| !self.app.will_change_soon() || Instant::now() >= until) {
+            self.key_waits_until = None;
+            let _ = self.next_key.send(());
+        }
+    }
+
+    fn fit_screen(&mut self) -> Result<()> {
+        let (columns, rows) = crossterm::terminal::size()?;
+        self.app.resize(columns, rows);
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Message) -> Result<Option<Exit>> {
+        match message {
+            Message::Event(event) => {
+                // For the test that the terminal survives a panic.
+                debug_assert!(std::env::var_os("GRAPHVIEW_TEST_PANIC").is_none(), "a panic on request");
+                self.key_waits_until = Some(Instant::now() + LONGEST_KEY_WAIT);
+                self.app.handle(&event);
+            }
+            Message::Background { is_light } => self.app.set_theme((self.theme)(Some(is_light))?),
+            Message::HungUp => return Ok(Some(Exit::Signalled(129))),
+            Message::Signal(Signal::Terminate(status)) => return Ok(Some(Exit::Signalled(status))),
+            Message::Signal(Signal::Interrupt) => return Ok(Some(Exit::Signalled(130))),
+            Message::Signal(Signal::Suspend) => self.screen.lend(os::stop)?,
+            Message::Signal(Signal::Resume) => {
+                self.screen.retake()?;
+                self.fit_screen()?;
+            }
+            Message::Change(Change::Dump(update)) => self.app.inputs_changed(*update),
+            Message::Change(Change::Source) => self.app.source_changed(),
+            Message::JobDone(ticket) => ticket.expire(),
+            Message::Output => self.app.output_grew(),
+            Message::Ended(ending) => self.app.program_ended(ending),
+        }
+        self.carry_out_effects()
+    }
+
+    fn carry_out_effects(&mut self) -> Result<Option<Exit>> {
+        for effect in self.app.settle() {
+            match effect {
+                Effect::Copy(text) => desktop::copy(&text)?,
+                Effect::Edit(path, line) => {
+                    if let Err(error) = self.screen.lend(|| desktop::edit(&path, line))? {
+                        self.app.warn(format!("{error:#}"));
+                    }
+                    self.fit_screen()?;
+                }
+                Effect::Redraw => self.screen.retake()?,
+                Effect::Suspend => os::suspend_job(),
+                Effect::Exit(exit) => return Ok(Some(exit)),
+            }
+        }
+        Ok(None)
+    }
+}

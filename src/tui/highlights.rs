@@ -1,0 +1,70 @@
+//! Syntax colours for the lines on screen. Text is drawn plain until they come.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::scene::Scene;
+use super::task::Task;
+use crate::source::SourceFile;
+use crate::source::highlight::Inks;
+
+/// How many lines beyond the screen are highlighted, on each side.
+const LINES_AHEAD: u32 = 60;
+/// How far above those a definition is looked for.
+const LINES_TO_DEFINITION: u32 = 300;
+
+struct Highlighted {
+    file: Arc<SourceFile>,
+    first_line: u32,
+    inks: Vec<Inks>,
+}
+
+#[derive(Default)]
+pub struct Highlights {
+    done: Option<Highlighted>,
+    asked: Option<(Arc<SourceFile>, Range<u32>)>,
+    task: Task<Highlighted>,
+}
+
+impl Highlights {
+    pub fn inks(&self, file: &SourceFile, line: u32) -> Option<&Inks> {
+        let done = self.done.as_ref().filter(|done| done.file.text == file.text)?;
+        done.inks.get(line.checked_sub(done.first_line)? as usize)
+    }
+
+    /// Has `height` lines from row `top` on highlighted, unless they are or will be.
+    pub fn update(&mut self, scene: &Scene, file: &Arc<SourceFile>, top: usize, height: usize) {
+        if let Some(Ok(highlighted)) = self.task.take() {
+            self.done = Some(highlighted);
+        }
+        let first = top as u32 + 1;
+        let last = (top + height) as u32;
+        let is_asked = self
+            .asked
+            .as_ref()
+            .is_some_and(|(asked, lines)| lines.contains(&first) && lines.contains(&last) && asked.text == file.text);
+        if height == 0 || is_asked {
+            return;
+        }
+
+        let lines = safe_start(file, first.saturating_sub(LINES_AHEAD).max(1))..last + LINES_AHEAD;
+        self.asked = Some((file.clone(), lines.clone()));
+        let file = file.clone();
+        let colours = scene.theme.syntax.clone();
+        self.task.start_unawaited(&scene.jobs, move |ticket| {
+            let texts = lines.clone().filter_map(|line| file.line(line));
+            let inks = colours.highlight(texts).take_while(|_| !ticket.is_stale()).collect();
+            Ok(Highlighted { file, first_line: lines.start, inks })
+        });
+    }
+}
+
+/// The nearest definition at or above `line`. That lies outside any string, so the grammar can start there.
+fn safe_start(file: &SourceFile, line: u32) -> u32 {
+    let is_definition = |&line: &u32| {
+        let text = file.line(line).unwrap_or_default().trim_start();
+        text.starts_with("def ") || text.starts_with("class ")
+    };
+    let earliest = line.saturating_sub(LINES_TO_DEFINITION).max(1);
+    (earliest..=line).rev().find(is_definition).unwrap_or(earliest)
+}

@@ -1,0 +1,51 @@
+//! What keys and the mouse ask of any list.
+
+use crate::tui::action::Action;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SearchStep {
+    /// The prompt has opened. What is typed is looked for from the row that is selected now.
+    Begin,
+    /// The word has changed. An empty one leads back to where the search began.
+    Type,
+    Accept,
+    Repeat(Direction),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion<'a> {
+    /// By this many rows, downward.
+    By(isize),
+    /// On this row of the pane.
+    Click(usize),
+    /// For this word, which is in lower case.
+    Search(SearchStep, &'a str),
+}
+
+impl Motion<'_> {
+    pub const TO_FIRST: Self = Self::By(-isize::MAX);
+    pub const TO_LAST: Self = Self::By(isize::MAX);
+
+    /// How far `action` moves in a pane of `height` rows.
+    pub fn of(action: Action, height: usize) -> Option<Self> {
+        let page = height.saturating_sub(1).max(1) as isize;
+        let half_page = (page + 1) / 2;
+        match action {
+            Action::Down => Some(Self::By(1)),
+            Action::Up => Some(Self::By(-1)),
+            Action::PageDown => Some(Self::By(page)),
+            Action::PageUp => Some(Self::By(-page)),
+            Action::HalfPageDown => Some(Self::By(half_page)),
+            Action::HalfPageUp => Some(Self::By(-half_page)),
+            Action::First => Some(Self::TO_FIRST),
+            Action::Last => Some(Self::TO_LAST),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Which rows a list shows, and in which order. A *row* counts in [`Rows`], and a *position* in an [`Order`].
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::Rows;
+
+/// Says which of two rows comes first. Equal rows keep their order.
+pub type SortOrder = Arc<dyn Fn(usize, usize) -> Ordering + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Order {
+    /// This many rows as they are, which costs nothing however many they are.
+    Natural(usize),
+    Listed(Arc<Vec<u32>>),
+}
+
+impl Order {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Natural(len) => *len,
+            Self::Listed(rows) => rows.len(),
+        }
+    }
+
+    /// `position` must be less than the length.
+    pub fn row_at(&self, position: usize) -> usize {
+        match self {
+            Self::Natural(_) => position,
+            Self::Listed(rows) => rows[position] as usize,
+        }
+    }
+
+    pub fn position_of(&self, row: usize) -> Option<usize> {
+        match self {
+            Self::Natural(len) => (row < *len).then_some(row),
+            Self::Listed(rows) => rows.iter().position(|&listed| listed as usize == row),
+        }
+    }
+
+    /// Sorts each row's children among themselves, so that a tree stays a tree.
+    pub fn sorted(rows: &dyn Rows, order: &SortOrder) -> Self {
+        let parents = parents(rows);
+        let is_kept = |&row: &usize| !rows.is_heading(row) || has_children(rows, row);
+        let mut by_parent: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
+        by_parent.sort_by(|&a, &b| parents[a].cmp(&parents[b]).then_with(|| order(a, b)));
+
+        let children_of = |parent: Option<usize>| {
+            let start = by_parent.partition_point(|&row| parents[row] < parent);
+            let end = by_parent.partition_point(|&row| parents[row] <= parent);
+            by_parent[start..end].iter().copied()
+        };
+        let mut sorted = Vec::with_capacity(by_parent.len());
+        let mut waiting: Vec<usize> = children_of(None).rev().collect();
+        while let Some(row) = waiting.pop() {
+            sorted.push(row as u32);
+            if has_children(rows, row) {
+                waiting.extend(children_of(Some(row)).rev());
+            }
+        }
+        Self::Listed(Arc::new(sorted))
+    }
+
+    /// Leaves out the descendants of the rows whose keys are `folded`.
+    pub fn without_folded(&self, rows: &dyn Rows, folded: &FxHashSet<String>) -> Self {
+        if folded.is_empty() {
+            return self.clone();
+        }
+        let mut shown = Vec::new();
+        let mut deepest_shown = usize::MAX;
+        for position in 0..self.len() {
+            let row = self.row_at(position);
+            let depth = rows.depth(row);
+            if depth <= deepest_shown {
+                shown.push(row as u32);
+                let is_folded = rows.fold_key(row).is_some_and(|key| folded.contains(key));
+                deepest_shown = if is_folded { depth } else { usize::MAX };
+            }
+        }
+        Self::Listed(Arc::new(shown))
+    }
+}
+
+/// The row's parent, then that one's, and so on.
+pub fn ancestors(rows: &dyn Rows, row: usize) -> impl Iterator<Item = usize> {
+    let parent = move |&child: &usize| match rows.depth(child) {
+        0 => None,
+        depth => (0..child).rfind(|&above| rows.depth(above) < depth),
+    };
+    std::iter::successors(parent(&row), parent)
+}
+
+fn has_children(rows: &dyn Rows, row: usize) -> bool {
+    row + 1 < rows.len() && rows.depth(row + 1) > rows.depth(row)
+}
+
+fn parents(rows: &dyn Rows) -> Vec<Option<usize>> {
+    let mut parents = Vec::with_capacity(rows.len());
+    let mut path: Vec<usize> = Vec::new();
+    for row in 0..rows.len() {
+        while path.last().is_some_and(|&above| rows.depth(above) >= rows.depth(row)) {
+            path.pop();
+        }
+        parents.push(path.last().copied());
+        path.push(row);
+    }
+    parents
+}

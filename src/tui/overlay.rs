@@ -1,0 +1,147 @@
+//! A panel over the panes: the help, a node's details, a menu, or the results of a question.
+
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::action::Action::{Close, Down, Input, Open, Search, Up, User};
+use super::layout::Layout;
+use super::list::{List, Rows, contains_word};
+use super::panes::{Hint, MOVE, Panel, View};
+use super::scene::Request;
+use super::selection::{Jump, Target};
+use crate::compile::Workspace;
+use crate::style::Styled;
+
+/// Only the rows on screen are formatted, so there may be very many.
+pub trait Results: Rows {
+    fn line(&self, row: usize, width: usize) -> Styled;
+    fn target(&self, row: usize) -> Option<Target>;
+}
+
+/// Results that are formatted already.
+pub type Lines = Vec<(Styled, Option<Target>)>;
+
+impl Rows for Lines {
+    fn len(&self) -> usize {
+        self.as_slice().len()
+    }
+
+    fn contains(&self, row: usize, word: &str) -> bool {
+        contains_word(self[row].0.text(), word)
+    }
+}
+
+impl Results for Lines {
+    fn line(&self, row: usize, _: usize) -> Styled {
+        self[row].0.clone()
+    }
+
+    fn target(&self, row: usize) -> Option<Target> {
+        self[row].1.clone()
+    }
+}
+
+/// What choosing a row does.
+enum Choice {
+    Close,
+    /// Goes to the row's target, which lies in this workspace.
+    Go(Workspace),
+    Request(Box<dyn Fn(usize) -> Request + Send>),
+}
+
+pub struct Overlay {
+    title: Styled,
+    rows: Arc<dyn Results>,
+    pub list: List,
+    choice: Choice,
+    /// It takes the whole height, whatever its rows need.
+    is_large: bool,
+}
+
+fn without_targets(lines: impl IntoIterator<Item = Styled>) -> Arc<Lines> {
+    Arc::new(lines.into_iter().map(|line| (line, None)).collect())
+}
+
+impl Overlay {
+    pub fn text(title: Styled, lines: Vec<Styled>) -> Self {
+        let rows = without_targets(lines);
+        Self { title, list: List::of_text(rows.clone()), rows, choice: Choice::Close, is_large: false }
+    }
+
+    pub fn wrapped_text(title: Styled, lines: &[Styled], layout: &Layout) -> Self {
+        let width = layout.inside(layout.body).width.into();
+        Self::text(title, lines.iter().flat_map(|line| line.wrapped(width)).collect())
+    }
+
+    /// Rows that lead to places in `workspace`. The cursor starts on the first that does.
+    pub fn results(title: Styled, workspace: Workspace, rows: impl Results + 'static) -> Self {
+        let rows = Arc::new(rows);
+        let mut list = List::new(rows.clone());
+        list.select((0..rows.len()).find(|&row| rows.target(row).is_some()).unwrap_or(0));
+        Self { title, rows, list, choice: Choice::Go(workspace), is_large: false }
+    }
+
+    /// `choose` gets the position of the chosen line.
+    pub fn menu(title: Styled, lines: Vec<Styled>, choose: impl Fn(usize) -> Request + Send + 'static) -> Self {
+        let rows = without_targets(lines);
+        let choice = Choice::Request(Box::new(choose));
+        Self { title, list: List::new(rows.clone()), rows, choice, is_large: false }
+    }
+
+    #[must_use]
+    pub fn large(self) -> Self {
+        Self { is_large: true, ..self }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.choice, Choice::Close)
+    }
+
+    /// What the row under the cursor asks for, if anything.
+    pub fn choose(&self) -> Option<Request> {
+        let chosen = self.list.selected()?;
+        match &self.choice {
+            Choice::Close => None,
+            Choice::Request(choose) => Some(choose(chosen)),
+            Choice::Go(workspace) => {
+                self.rows.target(chosen)?;
+                let targets_before = |end: usize| (0..end).filter_map(|row| self.rows.target(row));
+                let jump = Jump::among(workspace, "result", targets_before(self.rows.len()).collect());
+                Some(Request::Go(jump.starting_at(targets_before(chosen).count())))
+            }
+        }
+    }
+
+    /// At the bottom, so that as much as possible of the panes stays in view.
+    pub fn area(&self, layout: &Layout) -> Rect {
+        let body = layout.body;
+        let needed = self.rows.len().max(1) + usize::from(layout.frame_rows());
+        let height = if self.is_large { body.height } else { needed.min(body.height.into()) as u16 };
+        Rect { y: body.bottom() - height, height, ..body }
+    }
+
+    pub fn hints(&self) -> &'static [Hint] {
+        match self.choice {
+            Choice::Close => &[(&[Down, Up], "scroll"), (&[Close], "close")],
+            Choice::Go(_) => &[MOVE, (&[Open], "go there"), (&[Input, User], "scroll"), (&[Close], "close")],
+            Choice::Request(_) => &[MOVE, (&[Open], "choose"), (&[Search], "search"), (&[Close], "close")],
+        }
+    }
+
+    pub fn draw(&self, view: View<'_>) -> Panel {
+        let line = |row| view.show(&self.rows.line(row, view.width + view.scrolled));
+        Panel {
+            title: self.title.clone(),
+            corner: self.list.position(),
+            rows: self.list.visible().map(line).collect(),
+            highlighted: self.list.highlighted(),
+        }
+    }
+}
+
+impl From<Overlay> for Request {
+    fn from(overlay: Overlay) -> Self {
+        Self::Show(Box::new(overlay))
+    }
+}

@@ -1,0 +1,215 @@
+//! The graphs, events and generated code, by compile.
+
+use std::sync::Arc;
+
+use super::{Hint, MOVE, Pane, Panel, QUIT, Seen, View, poll};
+use crate::compile::Workspace;
+use crate::model::{GraphId, Kind};
+use crate::present::listing;
+use crate::store::Dump;
+use crate::style::{Role, Styled};
+use crate::text::{clip_start, grouped};
+use crate::tui::action::Action;
+use crate::tui::layout::Slot;
+use crate::tui::list::{List, Rows, contains_word};
+use crate::tui::scene::{Request, Scene};
+use crate::tui::selection::{Item, Target};
+
+#[derive(Default)]
+pub struct Graphs {
+    list: List,
+    contents: Arc<Contents>,
+    workspace: Seen<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    /// A position in [`Dump::files`].
+    File(usize),
+    /// A position in [`Dump::compiles`].
+    Compile(usize),
+    Item(Item),
+}
+
+#[derive(Default)]
+struct Contents {
+    dump: Workspace,
+    entries: Vec<Entry>,
+}
+
+impl Contents {
+    fn of(dump: &Workspace) -> Self {
+        let compiles = dump.compiles();
+        let has_several_files = compiles.first().map(|first| first.file) != compiles.last().map(|last| last.file);
+        let mut entries = Vec::new();
+        for (index, compile) in compiles.iter().enumerate() {
+            let starts_file = index == 0 || compiles[index - 1].file != compile.file;
+            let is_named = compile.origin.compile_id.is_some() || compile.origin.rank.is_some();
+            if starts_file && has_several_files {
+                entries.push(Entry::File(compile.file));
+            }
+            if is_named || !starts_file {
+                entries.push(Entry::Compile(index));
+            }
+            entries.extend(Item::of_compile(dump, compile).map(Entry::Item));
+        }
+        Self { dump: dump.clone(), entries }
+    }
+
+    fn item(&self, row: usize) -> Option<Item> {
+        if let Entry::Item(item) = self.entries[row] { Some(item) } else { None }
+    }
+
+    fn label(&self, entry: Entry) -> Styled {
+        let dump = &self.dump;
+        match entry {
+            Entry::File(file) => Styled::new(Role::Place, &dump.files()[file].label.name),
+            Entry::Compile(index) => {
+                let origin = dump.compiles()[index].origin.to_string();
+                Styled::new(Role::Title, if origin.is_empty() { "·" } else { &origin })
+            }
+            Entry::Item(Item::Graph(id)) => Styled::new(Role::Plain, graph_label(dump, id)),
+            Entry::Item(Item::Event(id)) => {
+                let kind = dump.event(id).1.event.kind;
+                Styled::new(listing::event_role(kind), format!("! {}", kind.label()))
+            }
+            Entry::Item(Item::Document(_)) => Styled::new(Role::Plain, "generated code"),
+        }
+    }
+
+    /// What stands at the right edge: a graph's size, or an event's line.
+    fn figure(&self, item: Item) -> String {
+        match item {
+            Item::Graph(id) => {
+                let size = self.dump.entry(id).nodes.map(|nodes| grouped(nodes as u64)).unwrap_or_default();
+                if self.dump.info(id).complete { size } else { format!("cut {size}") }
+            }
+            Item::Event(id) => {
+                let place = self.dump.event(id).1.event.place.as_ref();
+                place.map(|frame| format!(":{}", frame.line)).unwrap_or_default()
+            }
+            Item::Document(_) => String::new(),
+        }
+    }
+}
+
+fn graph_label(dump: &Dump, id: GraphId) -> String {
+    let info = dump.info(id);
+    if dump.parent(id).is_some() {
+        format!("└ {}", info.name)
+    } else if matches!(info.kind, Kind::Fx | Kind::TorchScript | Kind::PreGrad | Kind::PostGrad) {
+        listing::short_name(info).trim_end_matches("_graph").to_owned()
+    } else {
+        info.kind.name().to_owned()
+    }
+}
+
+impl Rows for Contents {
+    fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn contains(&self, row: usize, word: &str) -> bool {
+        contains_word(self.label(self.entries[row]).text(), word)
+    }
+
+    fn is_heading(&self, row: usize) -> bool {
+        self.item(row).is_none()
+    }
+}
+
+impl Pane for Graphs {
+    fn slot(&self, scene: &Scene) -> Option<Slot> {
+        scene.selection.item().map(|_| Slot::Sidebar)
+    }
+
+    fn update(&mut self, scene: &Scene, view: View<'_>) {
+        if self.workspace.has_changed_to(scene.selection.workspace_version()) {
+            self.contents = Arc::new(Contents::of(scene.selection.workspace()));
+            self.list.set_rows(self.contents.clone(), &scene.jobs);
+        }
+        poll(&mut self.list, scene);
+        let has_moved = self.list.take_moved().is_some();
+        let under_cursor = self.list.selected().and_then(|row| self.contents.item(row));
+        match (under_cursor, scene.selection.item()) {
+            (cursor, selected) if cursor == selected => {}
+            (Some(item), _) if has_moved => scene.request(Request::Select(Target::of_item(item))),
+            (_, selected) => {
+                let row = (0..self.contents.len()).find(|&row| self.contents.item(row) == selected);
+                self.list.select(row.unwrap_or(0));
+            }
+        }
+        self.list.fit(view.height, 0);
+    }
+
+    fn list(&mut self) -> Option<&mut List> {
+        Some(&mut self.list)
+    }
+
+    fn handle_key(&mut self, action: Action, scene: &Scene) -> bool {
+        match action {
+            Action::Open | Action::User => scene.request(Request::ReturnKeys),
+            Action::Input => {}
+            _ => return false,
+        }
+        true
+    }
+
+    fn draw(&self, scene: &Scene, view: View<'_>) -> Panel {
+        let row = |row: usize| {
+            let entry = self.contents.entries[row];
+            let label = self.contents.label(entry);
+            match entry {
+                Entry::File(_) => view.mark(Styled::new(Role::Place, clip_start(label.text(), view.width))),
+                Entry::Compile(_) => view.mark(label),
+                Entry::Item(item) => {
+                    let figure = format!(" {}", self.contents.figure(item));
+                    let mark = Styled::new(Role::Mark, if scene.selection.item() == Some(item) { "▸ " } else { "  " });
+                    mark.and(&view.mark(label)).fitted(view.width.saturating_sub(figure.len())).with(Role::Dim, figure)
+                }
+            }
+        };
+        Panel {
+            rows: self.list.visible().map(row).collect(),
+            highlighted: self.list.highlighted().filter(|_| view.has_keys),
+            ..Panel::titled("Graphs")
+        }
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[
+            MOVE,
+            (&[Action::Open], "open"),
+            (&[Action::GoTo], "go to"),
+            (&[Action::Search], "search"),
+            (&[Action::NextPane], "pane"),
+            QUIT,
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::testing::Bench;
+
+    fn selected_number(bench: &Bench<Graphs>) -> Option<usize> {
+        bench.scene.selection.item()?.graph().map(GraphId::number)
+    }
+
+    #[test]
+    fn the_cursor_and_the_selection_follow_each_other() {
+        let mut bench = Bench::<Graphs>::train();
+        assert_eq!(selected_number(bench.press(Action::Down)), Some(2));
+        bench.go(Target::Graph(GraphId::new(7)));
+        assert!(bench.highlighted().starts_with("▸ backward"));
+        assert_eq!(selected_number(bench.press(Action::Up)), Some(7));
+    }
+
+    #[test]
+    fn a_search_selects_the_graph_that_it_finds() {
+        let mut bench = Bench::<Graphs>::train();
+        assert_eq!(selected_number(bench.search("backw")), Some(4));
+        assert!(bench.search("0/1").highlighted().contains("recompile"));
+    }
+}

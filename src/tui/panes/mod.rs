@@ -1,0 +1,140 @@
+//! One module a pane. A pane owns its state, keys and drawing, and knows of no other pane.
+//!
+//! It reads the [`Scene`], which holds the selection, and changes anything else only by a request to it.
+
+mod blank;
+mod context;
+mod document;
+mod event;
+mod freshness;
+mod graphs;
+mod log;
+mod modules;
+mod nodes;
+mod source;
+mod stack;
+
+use self::freshness::{Age, Freshness, Seen};
+use super::action::Action;
+use super::layout::Slot;
+use super::list::{List, Motion};
+use super::scene::Scene;
+use crate::style::{Role, Styled};
+
+pub fn all() -> Vec<Box<dyn Pane>> {
+    vec![
+        Box::<graphs::Graphs>::default(),
+        Box::<nodes::Nodes>::default(),
+        Box::<event::Event>::default(),
+        Box::<document::Document>::default(),
+        Box::<blank::Blank>::default(),
+        Box::<modules::Modules>::default(),
+        Box::<context::Context>::default(),
+        Box::<source::Source>::default(),
+        Box::<stack::Stack>::default(),
+        Box::<log::Log>::default(),
+    ]
+}
+
+pub trait Pane {
+    /// Where it wants to be now, or nothing to stay hidden.
+    fn slot(&self, scene: &Scene) -> Option<Slot>;
+
+    /// Formats the rows on screen, and no others.
+    fn draw(&self, scene: &Scene, view: View<'_>) -> Panel;
+
+    /// Catches up with the selection and with its own tasks. It is called after every key and every change,
+    /// so it must be quick. A pane that is not on screen gets a view of no size.
+    fn update(&mut self, _scene: &Scene, _view: View<'_>) {}
+
+    /// A pane that has a list gets moving, clicking and searching from it.
+    fn list(&mut self) -> Option<&mut List> {
+        None
+    }
+
+    fn apply(&mut self, motion: Motion<'_>, scene: &Scene) {
+        if let Some(list) = self.list() {
+            list.apply(motion, &scene.jobs);
+        }
+    }
+
+    /// Gets a key while the pane has the keys, and says whether it has used it.
+    fn handle_key(&mut self, _action: Action, _scene: &Scene) -> bool {
+        false
+    }
+
+    /// Gets a key that is still unused, even while the pane is hidden, and says whether it has used it.
+    fn handle_global_key(&mut self, _action: Action, _scene: &Scene, _has_keys: bool) -> bool {
+        false
+    }
+
+    /// For a pane that the user opens: hides it again.
+    fn close(&mut self) {}
+
+    /// For the footer, the most useful first. The last is always shown.
+    fn hints(&self) -> &'static [Hint] {
+        &[]
+    }
+
+    /// How high [`Slot::BelowMain`] should be, if the pane is there.
+    fn rows_wanted(&self, _scene: &Scene) -> usize {
+        0
+    }
+}
+
+/// Some keys, and what they do.
+pub type Hint = (&'static [Action], &'static str);
+
+pub const MOVE: Hint = (&[Action::Down, Action::Up], "move");
+const BACK: Hint = (&[Action::Close], "back");
+const QUIT: Hint = (&[Action::Quit], "quit");
+
+/// The room inside a pane's frame, and how its rows are to be shown.
+#[derive(Clone, Copy, Default)]
+pub struct View<'a> {
+    pub width: usize,
+    pub height: usize,
+    pub has_keys: bool,
+    /// Characters scrolled off to the left.
+    pub scrolled: usize,
+    /// The word to mark.
+    pub search: &'a str,
+}
+
+impl View<'_> {
+    /// The line as it is scrolled, with the searched word marked.
+    pub fn show(self, line: &Styled) -> Styled {
+        self.mark(line.skipping(self.scrolled))
+    }
+
+    pub fn mark(self, line: Styled) -> Styled {
+        line.marking(self.search, Role::Match)
+    }
+
+    pub fn without_search(self) -> View<'static> {
+        View { width: self.width, height: self.height, has_keys: self.has_keys, scrolled: self.scrolled, search: "" }
+    }
+}
+
+/// What a pane looks like. The app paints it.
+#[derive(Default)]
+pub struct Panel {
+    pub title: Styled,
+    /// At the right of the frame, if the title leaves room.
+    pub corner: Styled,
+    pub rows: Vec<Styled>,
+    pub highlighted: Option<usize>,
+}
+
+impl Panel {
+    fn titled(title: &str) -> Self {
+        Self { title: Styled::new(Role::Title, title), ..Self::default() }
+    }
+}
+
+/// Takes in what the list's tasks have found, and says so if a search found nothing.
+fn poll(list: &mut List, scene: &Scene) {
+    if let Err(error) = list.poll(&scene.jobs) {
+        scene.warn(error.to_string());
+    }
+}

@@ -1,0 +1,114 @@
+//! The node list's columns of figures, and the order that one of them gives it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::answer::Answer;
+use crate::answer::figures::{self, Wanted};
+use crate::compile::Workspace;
+use crate::measure::{Measure, Measured, View};
+use crate::model::{Graph, GraphId, NodeId};
+use crate::tui::list::{List, SortOrder};
+use crate::tui::panes::{Age, Freshness, Seen};
+use crate::tui::scene::Scene;
+use crate::tui::selection::{GraphView, Outline};
+use crate::tui::task::{Jobs, Task};
+
+#[derive(Default)]
+pub struct Figures {
+    measured: Columns,
+    task: Task<Answer<Columns>>,
+    freshness: Freshness,
+    sort: Seen<Option<&'static Measure>>,
+    /// The user has just chosen an order, and wants to see what comes first in it.
+    goes_to_first: bool,
+}
+
+#[derive(Default)]
+struct Columns {
+    columns: Vec<Measured>,
+    /// The measure that gives the order, and each node's place in that.
+    order: Option<(&'static Measure, Arc<[u32]>)>,
+}
+
+fn measure(workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, wanted: &Wanted) -> Result<Answer<Columns>> {
+    let Answer { value: columns, gaps } = figures::columns(workspace, id, graph, View::Nodes, wanted)?;
+    let order = wanted.sorting(&columns).map(|column| (column.measure, places(graph, column)));
+    Ok(Answer { value: Columns { columns, order }, gaps })
+}
+
+fn places(graph: &Graph, column: &Measured) -> Arc<[u32]> {
+    let mut sorted: Vec<NodeId> = graph.ids().collect();
+    column.sort(&mut sorted);
+    let mut places = vec![0; sorted.len()];
+    for (node, place) in sorted.into_iter().zip(0..) {
+        places[node] = place;
+    }
+    places.into()
+}
+
+impl Figures {
+    pub fn columns(&self) -> &[Measured] {
+        &self.measured.columns
+    }
+
+    pub fn has_columns(&self) -> bool {
+        !self.measured.columns.is_empty()
+    }
+
+    pub fn sorted_by(&self) -> Option<&'static Measure> {
+        self.measured.order.as_ref().map(|(measure, _)| *measure)
+    }
+
+    pub fn clear(&mut self) {
+        self.measured = Columns::default();
+        self.task.cancel();
+    }
+
+    /// Returns whether new figures have come.
+    pub fn update(&mut self, shown: &GraphView, scene: &Scene) -> bool {
+        let finished = self.task.take();
+        let age = self.freshness.check(&scene.selection, self.task.is_pending());
+        if age == Age::OfAnotherSubject {
+            self.clear();
+        }
+        if age != Age::Current {
+            self.start(shown, scene);
+        }
+        match finished.filter(|_| age != Age::OfAnotherSubject) {
+            Some(Ok(answer)) => {
+                self.freshness.tell(&answer.gaps, scene);
+                self.measured = answer.value;
+                return true;
+            }
+            Some(Err(error)) => scene.warn(format!("{error:#}")),
+            None => {}
+        }
+        false
+    }
+
+    fn start(&mut self, shown: &GraphView, scene: &Scene) {
+        let wanted = scene.selection.measures.clone();
+        if self.sort.has_changed_to(wanted.sort) {
+            self.goes_to_first = wanted.sort.is_some();
+        }
+        let workspace = shown.workspace.clone();
+        let id = shown.id;
+        let graph = shown.graph.clone();
+        self.task.start(&scene.jobs, move |_| measure(&workspace, id, &graph, &wanted));
+    }
+
+    /// Puts `list`, whose rows are `outline`, in the order of these figures.
+    pub fn sort(&mut self, list: &mut List, outline: &Arc<Outline>, jobs: &Jobs) {
+        let goes_to_first = std::mem::take(&mut self.goes_to_first);
+        let Some((_, places)) = self.measured.order.clone() else { return list.sort_by(None, jobs) };
+        if goes_to_first {
+            list.aim_at_first();
+        }
+        let outline = outline.clone();
+        let place_of = move |row: usize| outline.node_at(row).map_or(u32::MAX, |node| places[node]);
+        let order: SortOrder = Arc::new(move |one, other| place_of(one).cmp(&place_of(other)));
+        list.sort_by(Some(order), jobs);
+    }
+}

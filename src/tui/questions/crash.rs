@@ -1,0 +1,49 @@
+//! From an error to the node that raised it.
+
+use anyhow::{Context, Result};
+
+use super::Question;
+use crate::answer::crash;
+use crate::answer::trace::RUN_ADVICE;
+use crate::model::{EventId, EventKind, Site};
+use crate::store::Dump;
+use crate::style::{Role, Styled};
+use crate::tui::action::Action;
+use crate::tui::scene::{Request, Scene};
+use crate::tui::selection::{Item, Jump, Target};
+
+fn is_error(dump: &Dump, id: EventId) -> bool {
+    dump.event(id).1.event.kind == EventKind::Error
+}
+
+pub fn last_error(dump: &Dump) -> Option<EventId> {
+    dump.events().filter(|&id| is_error(dump, id)).last()
+}
+
+/// About the error on screen, or else the last one.
+pub fn ask(scene: &Scene) -> Result<Question> {
+    let workspace = scene.selection.workspace().clone();
+    let on_screen = scene.selection.item().and_then(Item::event).filter(|&id| is_error(&workspace, id));
+    let event = on_screen.or_else(|| last_error(&workspace)).context("the input has no error")?;
+    let next_key = scene.key(Action::Sibling).to_owned();
+    Ok(Question::new("looking for the node that crashed", move |_| {
+        let Some(site) = crash::site(&workspace, event)? else {
+            let note = Styled::new(Role::Plain, "nothing ties this error to a node");
+            return Ok(match on_screen {
+                Some(_) => Request::Say(note),
+                None => Request::Go(Jump::to(&workspace, Target::Event(event)).saying(note)),
+            });
+        };
+        let reason = workspace.event(event).1.event.reason.as_deref().unwrap_or_default();
+        let note = Styled::new(Role::Error, format!("{}: ", describe(&site, &next_key))).with(Role::Plain, reason);
+        Ok(Request::Go(Jump::among_nodes(&workspace, "candidate", site.graph, &site.nodes).saying(note)))
+    }))
+}
+
+fn describe(site: &Site, next_key: &str) -> String {
+    match site.nodes.len() {
+        _ if site.certainty.is_stated() => "this node crashed".to_owned(),
+        1 => format!("a candidate for the crash ({RUN_ADVICE})"),
+        count => format!("one of {count} candidates for the crash ({next_key} goes on; {RUN_ADVICE})"),
+    }
+}

@@ -1,0 +1,188 @@
+//! Two graphs side by side: the one on screen and another, or itself before a reload.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Question;
+use crate::analysis::diff::{self, Status};
+use crate::answer::diff::Compared;
+use crate::compile::Workspace;
+use crate::model::{Graph, GraphId, NodeId};
+use crate::present::diff::{Comparison, counts, sign};
+use crate::present::node::{self, Columns, SUMMARY_BYTES};
+use crate::present::{listing, matches};
+use crate::store::Dump;
+use crate::style::{Role, Styled};
+use crate::text::counted;
+use crate::tui::list::{Rows, contains_word};
+use crate::tui::overlay::{Overlay, Results};
+use crate::tui::scene::{Request, Scene};
+use crate::tui::selection::Target;
+
+/// Unchanged nodes on each side of a change.
+const AROUND: usize = 2;
+/// A search sees a row as a screen of this width would show it.
+const SEARCHED_WIDTH: usize = 400;
+
+pub fn choose_partner(scene: &Scene) -> Result<Question> {
+    let shown = scene.selection.graph().context("select a graph to compare")?;
+    let workspace = shown.workspace.clone();
+    let id = shown.id;
+    ensure!(workspace.graph_count() > 1, "there is no other graph; `graphview A B` opens two runs together");
+    Ok(Question::new("listing the graphs", move |_| {
+        let others = partners(&workspace, id);
+        let line = |&other: &GraphId| {
+            let name = format!("  {}  {}", listing::short_name(workspace.info(other)), workspace.place_of(other));
+            matches::graph_title(other, workspace.info(other)).with(Role::Dim, name)
+        };
+        let lines = others.iter().map(line).collect();
+        let choose = move |row: usize| Request::Ask(compare(&workspace, id.min(others[row]), id.max(others[row])));
+        Ok(Overlay::menu(Styled::new(Role::Title, format!("Compare graph {id} with")), lines, choose).into())
+    }))
+}
+
+pub fn with_state_before_reload(scene: &Scene) -> Result<Question> {
+    let states = scene.selection.graph().and_then(|shown| Some((shown, shown.before_reload.clone()?)));
+    let (shown, before) = states.context("this graph has not been reloaded while it was on screen")?;
+    let workspace = shown.workspace.clone();
+    let graph = shown.graph.clone();
+    let old = Side { id: None, name: Styled::new(Role::Title, "before the reload") };
+    let new = Side::of(&workspace, shown.id);
+    Ok(Question::new("comparing", move |_| SideBySide::show(workspace, Compared::of_graphs(before, graph), old, new)))
+}
+
+fn compare(workspace: &Workspace, old: GraphId, new: GraphId) -> Question {
+    let workspace = workspace.clone();
+    Question::new("comparing", move |_| {
+        let compared = Compared::load((&workspace, old), (&workspace, new))?;
+        SideBySide::show(workspace.clone(), compared, Side::of(&workspace, old), Side::of(&workspace, new))
+    })
+}
+
+/// The other graphs, the likeliest to be compared with `id` first.
+fn partners(dump: &Dump, id: GraphId) -> Vec<GraphId> {
+    let own = dump.info(id);
+    let mut others: Vec<GraphId> = dump.graph_ids().filter(|&other| other != id).collect();
+    others.sort_by_cached_key(|&other| {
+        let info = dump.info(other);
+        let stage = (info.kind != own.kind, info.parent_back.is_some() != own.parent_back.is_some());
+        let compile = (info.origin.compile_id != own.origin.compile_id, info.origin.rank != own.origin.rank);
+        (stage, compile, other.index().abs_diff(id.index()))
+    });
+    others
+}
+
+struct Side {
+    /// Absent for a graph that the inputs no longer have.
+    id: Option<GraphId>,
+    name: Styled,
+}
+
+impl Side {
+    fn of(dump: &Dump, id: GraphId) -> Self {
+        let file = format!(" {}", dump.file_of(id).label.name);
+        Self { id: Some(id), name: matches::graph_title(id, dump.info(id)).with(Role::Dim, file) }
+    }
+}
+
+enum Entry {
+    Names,
+    /// A position in the diff's rows.
+    Pair(usize),
+    /// What changed in that pair, and where that is.
+    Change(usize),
+    /// This many pairs that are the same.
+    Skipped(usize),
+}
+
+struct SideBySide {
+    compared: Compared,
+    old: Side,
+    new: Side,
+    columns: Columns,
+    entries: Vec<Entry>,
+}
+
+fn entries(compared: &Compared) -> Vec<Entry> {
+    let pairs = &compared.diff.rows;
+    let differs = |at: usize| pairs[at].status() != Status::Same;
+    let mut entries = vec![Entry::Names];
+    for at in 0..pairs.len() {
+        let is_near_change = (at.saturating_sub(AROUND)..pairs.len().min(at + AROUND + 1)).any(differs);
+        if differs(at) {
+            entries.extend([Entry::Pair(at), Entry::Change(at)]);
+        } else if is_near_change {
+            entries.push(Entry::Pair(at));
+        } else if let Some(Entry::Skipped(count)) = entries.last_mut() {
+            *count += 1;
+        } else {
+            entries.push(Entry::Skipped(1));
+        }
+    }
+    entries
+}
+
+impl SideBySide {
+    fn show(workspace: Workspace, compared: Compared, old: Side, new: Side) -> Result<Request> {
+        ensure!(compared.diff.differences().next().is_some(), "the two graphs have the same structure");
+        let columns = Columns::fitting(compared.new.nodes().iter(), Columns { name: 14, value: 0 });
+        let rows = Self { entries: entries(&compared), compared, old, new, columns };
+        let title = Styled::new(Role::Title, "Diff · ").and(&counts(rows.comparison().counts()));
+        Ok(Overlay::results(title, workspace, rows).large().into())
+    }
+
+    fn comparison(&self) -> Comparison<'_> {
+        Comparison { old: &self.compared.old, new: &self.compared.new, diff: &self.compared.diff }
+    }
+
+    fn half(&self, graph: &Graph, node: Option<NodeId>, status: Status) -> Styled {
+        let Some(id) = node else { return Styled::default() };
+        sign(status).with(Role::Plain, " ").and(&node::row(graph, id, self.columns, 28, SUMMARY_BYTES))
+    }
+
+    fn change(&self, at: usize) -> Styled {
+        let Compared { old, new, diff } = &self.compared;
+        let node = diff::fold::subject(&diff.rows[at], old, new);
+        let mut line = Styled::new(Role::Dim, "  └ ");
+        if let Some(frame) = node.and_then(|node| node.frame()) {
+            line.push(Role::Place, format!("{} ", frame.short_place()));
+        }
+        if let Some(module) = node.and_then(|node| node.modules.last()) {
+            line.append(&node::module(module, 0).with(Role::Plain, " "));
+        }
+        line.and(&self.comparison().describe(&diff.rows[at]))
+    }
+}
+
+impl Rows for SideBySide {
+    fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn contains(&self, row: usize, word: &str) -> bool {
+        contains_word(self.line(row, SEARCHED_WIDTH).text(), word)
+    }
+}
+
+impl Results for SideBySide {
+    fn line(&self, row: usize, width: usize) -> Styled {
+        let Compared { old, new, diff } = &self.compared;
+        let both =
+            |left: Styled, right: &Styled| left.fitted(width.saturating_sub(2) / 2).with(Role::Border, "│ ").and(right);
+        match self.entries[row] {
+            Entry::Names => both(self.old.name.clone(), &self.new.name),
+            Entry::Skipped(count) => Styled::new(Role::Dim, format!("  ⋮ {} the same", counted(count, "node"))),
+            Entry::Pair(at) => {
+                let pair = &diff.rows[at];
+                both(self.half(old, pair.left, pair.status()), &self.half(new, pair.right, pair.status()))
+            }
+            Entry::Change(at) => self.change(at),
+        }
+    }
+
+    fn target(&self, row: usize) -> Option<Target> {
+        let Entry::Pair(at) = self.entries[row] else { return None };
+        let pair = &self.compared.diff.rows[at];
+        let (graph, node) = self.new.id.zip(pair.right).or(self.old.id.zip(pair.left))?;
+        (pair.status() != Status::Same).then_some(Target::Node(graph, node))
+    }
+}

@@ -1,0 +1,71 @@
+//! Keys that ask something slow. Each file gets its answer from `answer/`, and turns it into an overlay or a jump.
+
+pub mod crash;
+mod diff;
+pub mod find;
+mod measures;
+mod picture;
+mod saved;
+pub mod source_diff;
+pub mod trace;
+
+use anyhow::Result;
+
+use super::action::Action;
+use super::scene::{Request, Scene};
+use super::task::{Jobs, Task, Ticket};
+
+/// The question that `action` asks, or why it cannot be asked now.
+pub fn of(action: Action, scene: &Scene) -> Option<Result<Question>> {
+    Some(match action {
+        Action::Saved => saved::ask(scene),
+        Action::Crash => crash::ask(scene),
+        Action::Trace => trace::of_node(scene),
+        Action::Diff => diff::choose_partner(scene),
+        Action::ReloadDiff => diff::with_state_before_reload(scene),
+        Action::Measures => measures::choose_columns(scene),
+        Action::Sort => measures::choose_order(scene),
+        Action::Picture => picture::ask(scene),
+        _ => return None,
+    })
+}
+
+type Work = Box<dyn FnOnce(&Ticket) -> Result<Request> + Send>;
+
+pub struct Question {
+    doing: &'static str,
+    work: Work,
+}
+
+impl Question {
+    /// While `work` runs on another thread, the footer says `doing`. Its error is shown as a message.
+    pub fn new(doing: &'static str, work: impl FnOnce(&Ticket) -> Result<Request> + Send + 'static) -> Self {
+        Self { doing, work: Box::new(work) }
+    }
+}
+
+/// The one question that is being answered. A new one takes its place.
+#[derive(Default)]
+pub struct Asking {
+    doing: &'static str,
+    task: Task<Request>,
+}
+
+impl Asking {
+    pub fn start(&mut self, question: Question, jobs: &Jobs) {
+        self.doing = question.doing;
+        self.task.start(jobs, question.work);
+    }
+
+    pub fn cancel(&mut self) {
+        self.task.cancel();
+    }
+
+    pub fn doing(&self) -> Option<&'static str> {
+        self.task.is_pending().then_some(self.doing)
+    }
+
+    pub fn take_answer(&mut self) -> Option<Result<Request>> {
+        self.task.take()
+    }
+}

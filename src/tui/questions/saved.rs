@@ -1,0 +1,25 @@
+//! The tensors that are saved for backward.
+
+use anyhow::{Context, Result};
+
+use super::Question;
+use crate::answer;
+use crate::present::saved;
+use crate::style::{Role, Styled};
+use crate::tui::overlay::{Lines, Overlay};
+use crate::tui::scene::Scene;
+use crate::tui::selection::Target;
+
+pub fn ask(scene: &Scene) -> Result<Question> {
+    let shown = scene.selection.graph().context("select a graph")?;
+    let workspace = shown.workspace.clone();
+    let id = shown.id;
+    Ok(Question::new("adding up what is saved", move |_| {
+        let found = answer::saved::of(&workspace, id)?;
+        let lines = saved::rows(&found, |_, frame| frame.short_place().into());
+        let tensors = found.tensors.iter().map(|tensor| tensor.site.map(|(graph, node)| Target::Node(graph, node)));
+        let rows: Lines = lines.into_iter().zip(std::iter::once(None).chain(tensors)).collect();
+        let title = Styled::new(Role::Title, "Saved for backward · ").and(&saved::summary(&found));
+        Ok(Overlay::results(title, workspace, rows).into())
+    }))
+}

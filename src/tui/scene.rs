@@ -1,0 +1,132 @@
+//! All that a pane may read, and all that it may ask for.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::action::Action;
+use super::layout::Layout;
+use super::overlay::Overlay;
+use super::questions::Question;
+use super::selection::{Bookmark, Jump, Selection, Target};
+use super::settings::{Ending, Settings};
+use super::task::Jobs;
+use crate::answer::figures::Wanted;
+use crate::compile::Workspace;
+use crate::model::NodeId;
+use crate::style::{Role, Styled, Theme};
+use crate::watch::Status;
+
+pub struct Scene {
+    pub selection: Selection,
+    pub settings: Settings,
+    pub theme: Theme,
+    pub layout: Layout,
+    pub inputs: Inputs,
+    pub jobs: Rc<Jobs>,
+    requests: RefCell<Vec<Request>>,
+}
+
+/// How the reading of the inputs stands.
+#[derive(Default)]
+pub struct Inputs {
+    /// Absent until they have first been looked at.
+    pub status: Option<Status>,
+    pub ending: Option<Ending>,
+    /// Goes up whenever a source file may have changed.
+    pub source_version: u64,
+    /// Goes up whenever a log, or the program's output, may have changed.
+    pub log_version: u64,
+}
+
+pub enum Request {
+    /// Goes there and gives the keys to the main pane. The history leads back.
+    Go(Jump),
+    /// Goes there as a cursor does: the keys and the history stay as they are.
+    Select(Target),
+    /// The node list's cursor is on this node, or on a row that is no node.
+    SelectNode(Option<NodeId>),
+    /// Where the command line says to start.
+    Open(Bookmark),
+    /// Gives the keys to the pane that asks, and brings it before others that want its slot.
+    TakeKeys,
+    /// Gives the keys back to the main pane.
+    ReturnKeys,
+    /// Shows these measures from now on.
+    Measure(Wanted),
+    Ask(Question),
+    Show(Box<Overlay>),
+    Say(Styled),
+    Copy(String),
+    Edit(PathBuf, u32),
+}
+
+impl Scene {
+    pub fn new(settings: Settings, theme: Theme, jobs: Rc<Jobs>) -> Self {
+        let workspace = Workspace::new(settings.locator.clone(), settings.profile.clone());
+        Self {
+            selection: Selection::new(workspace, jobs.clone()),
+            settings,
+            theme,
+            layout: Layout::default(),
+            inputs: Inputs::default(),
+            jobs,
+            requests: RefCell::default(),
+        }
+    }
+
+    /// The app grants it as soon as the pane returns.
+    pub fn request(&self, request: Request) {
+        self.requests.borrow_mut().push(request);
+    }
+
+    pub fn take_requests(&self) -> Vec<Request> {
+        self.requests.take()
+    }
+
+    pub fn go_to(&self, target: Target) {
+        self.request(Request::Go(Jump::to(self.selection.workspace(), target)));
+    }
+
+    /// Says instead why the question cannot be asked, if so.
+    pub fn ask(&self, question: Result<Question>) {
+        self.report(question.map(|question| self.request(Request::Ask(question))));
+    }
+
+    /// Says why something could not be done, if so.
+    pub fn report(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.say(format!("{error:#}"));
+        }
+    }
+
+    pub fn say(&self, text: impl AsRef<str>) {
+        self.request(Request::Say(Styled::new(Role::Plain, text)));
+    }
+
+    pub fn warn(&self, text: impl AsRef<str>) {
+        self.request(Request::Say(Styled::new(Role::Warning, text)));
+    }
+
+    /// The key to name in a message.
+    pub fn key(&self, action: Action) -> &str {
+        self.settings.keymap.key(action)
+    }
+
+    /// Whether a program is still writing to the viewer.
+    pub fn is_fed(&self) -> bool {
+        let is_running = self.settings.program.is_some() && self.inputs.ending.is_none();
+        is_running || self.inputs.status.as_ref().map_or(self.settings.piped, |status| status.arriving)
+    }
+
+    pub fn is_scanning(&self) -> bool {
+        self.inputs.status.as_ref().is_none_or(|status| status.scanning.is_some())
+    }
+
+    /// What is wrong with the inputs.
+    pub fn notices(&self) -> &[String] {
+        self.inputs.status.as_ref().map_or(&[], |status| &status.notices)
+    }
+}

@@ -1,0 +1,129 @@
+//! The graph on screen, its rows, and the selected node.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::subject::Landing;
+use crate::analysis::lineage::Match;
+use crate::analysis::lines::LineIndex;
+use crate::compile::Workspace;
+use crate::model::{Certainty, Graph, GraphId, Node, NodeId};
+use crate::present::node::Columns;
+use crate::present::outline::{self, OutlineRow};
+
+const WIDEST: Columns = Columns { name: 22, value: 20 };
+
+pub struct GraphView {
+    /// The state of the inputs in which `id` means this graph.
+    pub workspace: Workspace,
+    pub id: GraphId,
+    pub graph: Arc<Graph>,
+    pub lines: Arc<LineIndex>,
+    pub widths: Columns,
+    /// Absent if no node is shown, or the cursor is on a line that could not be read.
+    pub selected: Option<NodeId>,
+    /// The nodes that pass the filter.
+    pub shown: Arc<Outline>,
+    pub before_reload: Option<Arc<Graph>>,
+    pub(super) whole: Arc<Outline>,
+}
+
+/// Some of a graph's nodes in their order, under their module headings.
+#[derive(Default)]
+pub struct Outline {
+    pub graph: Arc<Graph>,
+    pub rows: Vec<OutlineRow>,
+    pub node_count: usize,
+}
+
+impl Outline {
+    pub fn of(graph: &Arc<Graph>, nodes: impl ExactSizeIterator<Item = NodeId>) -> Self {
+        Self { graph: graph.clone(), node_count: nodes.len(), rows: outline::rows(graph, nodes) }
+    }
+
+    pub fn node_at(&self, row: usize) -> Option<NodeId> {
+        if let OutlineRow::Node(id) = self.rows.get(row)? { Some(*id) } else { None }
+    }
+
+    /// The row of `node`, or where that would be.
+    pub fn row_of(&self, node: NodeId) -> usize {
+        self.rows.partition_point(|row| match *row {
+            OutlineRow::Node(other) => other < node,
+            OutlineRow::Heading(next) => next <= node,
+            OutlineRow::Unparsed(index) => self.graph.unparsed[index as usize].position <= node.index(),
+        })
+    }
+
+    pub fn has(&self, node: NodeId) -> bool {
+        self.node_at(self.row_of(node)) == Some(node)
+    }
+
+    /// The first node from `node` on, or else the last one.
+    pub(super) fn nearest(&self, node: NodeId) -> Option<NodeId> {
+        let row = self.row_of(node);
+        (row..self.rows.len()).chain((0..row).rev()).find_map(|row| self.node_at(row))
+    }
+}
+
+impl GraphView {
+    pub(super) fn load(workspace: Workspace, id: GraphId) -> Result<Self> {
+        let graph = workspace.graph(id)?;
+        if let Some(first) = graph.ids().next() {
+            // Builds the table of users, which a frame would otherwise wait for.
+            let _ = graph.users(first);
+        }
+        let whole = Arc::new(Outline::of(&graph, graph.ids()));
+        Ok(Self {
+            lines: Arc::new(LineIndex::of(&graph)),
+            widths: Columns::fitting(graph.nodes().iter(), WIDEST),
+            selected: None,
+            shown: whole.clone(),
+            before_reload: None,
+            whole,
+            workspace,
+            id,
+            graph,
+        })
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        !Arc::ptr_eq(&self.shown, &self.whole)
+    }
+
+    pub(super) fn first_call(&self) -> NodeId {
+        self.graph.first(Node::is_call).unwrap_or_default()
+    }
+
+    /// Selects a node, and returns what must be said of it.
+    pub(super) fn land(&mut self, landing: Landing) -> Option<String> {
+        let (node, note) = match landing {
+            Landing::Start | Landing::Line(_) => (self.first_call(), None),
+            Landing::Node(node) => (node, None),
+            Landing::Named(name, fallback) => match self.graph.find_by_label(&name) {
+                Some(node) => (node, None),
+                None => (fallback, Some(format!("this graph has no node `{name}`"))),
+            },
+            Landing::Counterpart(graph, node) => self.counterpart(graph, node),
+        };
+        self.selected = self.shown.nearest(node);
+        note
+    }
+
+    fn counterpart(&self, from: GraphId, node: NodeId) -> (NodeId, Option<String>) {
+        let origin = self.workspace.graph(from).ok();
+        let name = origin.and_then(|graph| Some(graph.nodes().get(node.index())?.name.clone())).unwrap_or_default();
+        let found = self.workspace.counterpart(from, node, self.id);
+        let Match { nodes, certainty } = found.unwrap_or_default();
+        let note = match (nodes.len(), certainty) {
+            (0, _) => format!("no counterpart of `{name}` was found here"),
+            (1, Certainty::Stated) => format!("the counterpart of `{name}`"),
+            (count, Certainty::Stated) => format!("one of {count} counterparts of `{name}`"),
+            (1, Certainty::Inferred) => format!("a candidate for `{name}`, inferred from source lines"),
+            (count, Certainty::Inferred) => {
+                format!("one of {count} candidates for `{name}`, inferred from source lines")
+            }
+        };
+        (nodes.first().copied().unwrap_or_else(|| self.first_call()), Some(note))
+    }
+}

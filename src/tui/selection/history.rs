@@ -1,0 +1,88 @@
+//! Jumps, the way back from them, and the way on to their other targets.
+
+use anyhow::{Context, Result};
+
+use super::subject::Landing;
+use super::{Bookmark, Jump, Selection, Target};
+
+const GONE: &str = "that is not in the input any more";
+const LONGEST_HISTORY: usize = 1000;
+
+#[derive(Default)]
+pub struct History {
+    earlier: Vec<Bookmark>,
+    later: Vec<Bookmark>,
+}
+
+impl History {
+    pub fn push(&mut self, place: Option<Bookmark>) {
+        if self.earlier.len() == LONGEST_HISTORY {
+            self.earlier.remove(0);
+        }
+        self.earlier.extend(place);
+        self.later.clear();
+    }
+}
+
+impl Selection {
+    /// Goes to `target` and leaves no trace in the history.
+    pub fn select(&mut self, target: &Target) -> Result<()> {
+        self.visit(target, &self.workspace.clone())
+    }
+
+    pub fn jump(&mut self, jump: Jump) -> Result<()> {
+        let target = jump.targets.get(jump.at).context("there is nothing to go to")?.clone();
+        let found_in = jump.workspace.clone();
+        if !matches!(target, Target::Module { .. }) {
+            self.history.push(self.bookmark());
+        }
+        self.siblings = Some(jump);
+        self.visit(&target, &found_in)
+    }
+
+    /// Goes `steps` on among the targets of the last jump.
+    pub fn visit_sibling(&mut self, steps: usize) -> Result<()> {
+        let jump = self.siblings.as_mut().context("this follows a jump to an input, a user or a result")?;
+        jump.at = (jump.at + steps) % jump.targets.len();
+        let target = jump.targets[jump.at].clone();
+        let found_in = jump.workspace.clone();
+        self.visit(&target, &found_in)
+    }
+
+    /// `user 1 of 2`, if the last jump has more than one target.
+    pub fn place_among_siblings(&self) -> Option<String> {
+        let jump = self.siblings.as_ref().filter(|jump| jump.targets.len() > 1)?;
+        Some(format!("{} {} of {}", jump.noun, jump.at + 1, jump.targets.len()))
+    }
+
+    pub fn go_back(&mut self) -> Result<()> {
+        let place = take_last_found(&mut self.history.earlier, &self.workspace).context("no earlier jump")?;
+        self.history.later.extend(self.bookmark());
+        self.open_bookmark(&place)
+    }
+
+    pub fn go_forward(&mut self) -> Result<()> {
+        let place = take_last_found(&mut self.history.later, &self.workspace).context("no later jump")?;
+        self.history.earlier.extend(self.bookmark());
+        self.open_bookmark(&place)
+    }
+
+    /// Opens it anew even if it is on screen, so that the first screen does not depend on what had loaded by then.
+    pub fn start_at(&mut self, place: &Bookmark) -> Result<()> {
+        self.open(place.find(&self.workspace).context(GONE)?, Landing::of(place));
+        Ok(())
+    }
+
+    fn open_bookmark(&mut self, place: &Bookmark) -> Result<()> {
+        let item = place.find(&self.workspace).context(GONE)?;
+        let on_screen = self.current_graph().filter(|_| self.item() == Some(item));
+        let node = on_screen.zip(place.node.as_ref()).and_then(|(view, (name, _))| view.graph.find(name));
+        self.open(item, node.map_or_else(|| Landing::of(place), Landing::Node));
+        Ok(())
+    }
+}
+
+/// Drops the places that a reload has taken away.
+fn take_last_found(places: &mut Vec<Bookmark>, dump: &crate::store::Dump) -> Option<Bookmark> {
+    std::iter::from_fn(|| places.pop()).find(|place| place.find(dump).is_some())
+}

@@ -1,0 +1,158 @@
+//! What the user is looking at: an item, a node in it, a filter and some measures. Every pane follows it.
+
+mod bookmark;
+mod filter;
+mod graph;
+mod history;
+mod item;
+mod loading;
+mod neighbours;
+mod subject;
+mod target;
+
+use std::rc::Rc;
+
+pub use self::bookmark::Bookmark;
+pub use self::filter::Filter;
+use self::filter::Filtering;
+pub use self::graph::{GraphView, Outline};
+use self::history::History;
+pub use self::item::Item;
+use self::loading::Loading;
+pub use self::subject::{DocumentView, EventView, Subject};
+pub use self::target::{Jump, Target};
+use super::task::Jobs;
+use crate::answer::figures::Wanted;
+use crate::compile::Workspace;
+use crate::model::NodeId;
+use crate::style::{Role, Styled};
+
+/// Up to this many nodes, any job on a graph takes no longer than a few frames.
+const SMALL_GRAPH: usize = 20_000;
+
+pub struct Selection {
+    /// The newest state of the inputs. The subject may lag behind it while it loads.
+    workspace: Workspace,
+    items: Vec<Item>,
+    /// Of the selected item.
+    position: usize,
+    /// What the user last chose. It outlasts a reload in which that is missing.
+    wanted: Option<Bookmark>,
+    subject: Subject,
+    loading: Loading,
+    filtering: Filtering,
+    pub measures: Wanted,
+    pub history: History,
+    siblings: Option<Jump>,
+    /// What the user should be told of the last change.
+    note: Option<Styled>,
+    jobs: Rc<Jobs>,
+}
+
+impl Selection {
+    pub fn new(workspace: Workspace, jobs: Rc<Jobs>) -> Self {
+        Self {
+            workspace,
+            items: Vec::new(),
+            position: 0,
+            wanted: None,
+            subject: Subject::Nothing,
+            loading: Loading::default(),
+            filtering: Filtering::default(),
+            measures: Wanted::default(),
+            history: History::default(),
+            siblings: None,
+            note: None,
+            jobs,
+        }
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    pub fn item(&self) -> Option<Item> {
+        self.items.get(self.position).copied()
+    }
+
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
+    pub fn graph(&self) -> Option<&GraphView> {
+        if let Subject::Graph(view) = &self.subject { Some(view) } else { None }
+    }
+
+    pub fn event(&self) -> Option<&EventView> {
+        if let Subject::Event(view) = &self.subject { Some(view) } else { None }
+    }
+
+    pub fn document(&self) -> Option<&DocumentView> {
+        if let Subject::Document(view) = &self.subject { Some(view) } else { None }
+    }
+
+    /// The graph on screen, and its selected node.
+    pub fn node(&self) -> Option<(&GraphView, NodeId)> {
+        let view = self.graph()?;
+        Some((view, view.selected?))
+    }
+
+    /// Whether the user has chosen anything, rather than been shown the first graph.
+    pub fn is_chosen(&self) -> bool {
+        self.wanted.is_some()
+    }
+
+    pub fn is_small(&self) -> bool {
+        let scanned = self.item().and_then(Item::graph).and_then(|id| self.workspace.entry(id).nodes);
+        let loaded = self.graph().map(|view| view.graph.nodes().len());
+        scanned.or(loaded).is_none_or(|nodes| nodes <= SMALL_GRAPH)
+    }
+
+    pub fn bookmark(&self) -> Option<Bookmark> {
+        let mut mark = Bookmark::of(&self.workspace, self.item()?);
+        mark.node = match self.current_graph() {
+            Some(view) => view.selected.map(|id| (view.graph.nodes()[id].name.clone(), id)),
+            None => self.wanted.as_ref().and_then(|wanted| wanted.node.clone()),
+        };
+        Some(mark)
+    }
+
+    /// Selects a node of the graph on screen, even one that the filter hides.
+    pub fn select_node(&mut self, node: Option<NodeId>) {
+        let Subject::Graph(view) = &mut self.subject else { return };
+        view.selected = node;
+        if node.is_some_and(|node| !view.shown.has(node)) {
+            self.set_filter(None, node);
+            self.note = Some(Styled::new(Role::Plain, "the filter hid this node, and is cleared"));
+        }
+        self.remember();
+    }
+
+    /// Takes in what has been worked out in the background, and returns what the user should be told.
+    pub fn poll(&mut self) -> Option<Styled> {
+        self.poll_loading();
+        self.poll_filter();
+        self.note.take()
+    }
+
+    /// The graph on screen, unless another is selected or the inputs have changed it.
+    fn current_graph(&self) -> Option<&GraphView> {
+        let entry = self.workspace.entry(self.item()?.graph()?);
+        self.graph().filter(|view| std::sync::Arc::ptr_eq(view.workspace.entry(view.id), entry))
+    }
+
+    /// Makes the present place the one to come back to after a reload.
+    fn remember(&mut self) {
+        if self.current_graph().is_some() {
+            self.wanted = self.bookmark();
+        }
+    }
+
+    fn warn(&mut self, text: impl AsRef<str>) {
+        self.note = Some(Styled::new(Role::Warning, text));
+    }
+}

@@ -1,0 +1,116 @@
+//! The selected item once it is loaded: a graph, an event or generated code.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Bookmark, GraphView, Item};
+use crate::analysis::lines::LineIndex;
+use crate::compile::Workspace;
+use crate::index::IndexedFile;
+use crate::model::{DocumentId, Event, EventId, GraphId, Name, NodeId};
+use crate::source::SourceFile;
+
+pub enum Subject {
+    Nothing,
+    Graph(Box<GraphView>),
+    Event(Box<EventView>),
+    Document(DocumentView),
+    Unreadable(String),
+}
+
+pub struct EventView {
+    pub file: Arc<IndexedFile>,
+    pub event: Event,
+    /// torch's whole message.
+    pub detail: Option<Arc<str>>,
+    /// Holds only the event's own place.
+    pub lines: Arc<LineIndex>,
+}
+
+pub struct DocumentView {
+    /// The state of the inputs in which `id` means this document.
+    pub workspace: Workspace,
+    pub id: DocumentId,
+    pub text: Arc<SourceFile>,
+    /// The line, from 1, that it was opened at.
+    pub first_line: usize,
+}
+
+/// What to select in an item once it is loaded.
+pub enum Landing {
+    /// A graph's first call, or a text's first line.
+    Start,
+    Node(NodeId),
+    /// By name, or else by id.
+    Named(Name, NodeId),
+    /// What this node of another stage became, or came from.
+    Counterpart(GraphId, NodeId),
+    Line(usize),
+}
+
+impl Landing {
+    pub fn of(mark: &Bookmark) -> Self {
+        mark.node.clone().map_or(Self::Start, |(name, id)| Self::Named(name, id))
+    }
+}
+
+pub struct Loaded {
+    pub subject: Subject,
+    /// What must be said of where it opened.
+    pub note: Option<String>,
+}
+
+impl From<Subject> for Loaded {
+    fn from(subject: Subject) -> Self {
+        Self { subject, note: None }
+    }
+}
+
+impl Subject {
+    /// Takes on the ids of a newer state of the inputs, if it is `item` there and has not changed.
+    pub(super) fn move_to(&mut self, newer: &Workspace, item: Item) -> bool {
+        match (self, item) {
+            (Self::Graph(view), Item::Graph(id)) if Arc::ptr_eq(view.workspace.entry(view.id), newer.entry(id)) => {
+                view.workspace = newer.clone();
+                view.id = id;
+                true
+            }
+            (Self::Document(view), Item::Document(id))
+                if std::ptr::eq(view.workspace.document(view.id).1, newer.document(id).1) =>
+            {
+                view.workspace = newer.clone();
+                view.id = id;
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Does all the slow work, so it belongs in a task.
+pub fn load(workspace: Workspace, item: Item, landing: Landing) -> Result<Loaded> {
+    match item {
+        Item::Graph(id) => {
+            let mut view = GraphView::load(workspace, id)?;
+            let note = view.land(landing);
+            Ok(Loaded { subject: Subject::Graph(Box::new(view)), note })
+        }
+        Item::Event(id) => Ok(Subject::Event(Box::new(load_event(&workspace, id)?)).into()),
+        Item::Document(id) => {
+            let text = Arc::new(SourceFile::new(None, &workspace.document_text(id)?));
+            let first_line = if let Landing::Line(line) = landing { line } else { 1 };
+            Ok(Subject::Document(DocumentView { workspace, id, text, first_line }).into())
+        }
+    }
+}
+
+fn load_event(workspace: &Workspace, id: EventId) -> Result<EventView> {
+    let (file, entry) = workspace.event(id);
+    let mut lines = LineIndex::default();
+    if let Some(frame) = &entry.event.place {
+        lines.add(frame);
+    }
+    let detail = workspace.event_detail(id)?;
+    Ok(EventView { file: file.clone(), event: entry.event.clone(), detail, lines: Arc::new(lines) })
+}

@@ -1,0 +1,140 @@
+//! The places that a pane or a result can ask to go to.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::filter::Filter;
+use super::subject::Landing;
+use super::{Bookmark, Item, Selection};
+use crate::compile::Workspace;
+use crate::model::{DocumentId, EventId, GraphId, NodeId};
+use crate::style::Styled;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    /// On its first call.
+    Graph(GraphId),
+    /// On the selected node's counterpart if the graph is of the same compile, and else on its first call.
+    Counterpart(GraphId),
+    Node(GraphId, NodeId),
+    Event(EventId),
+    Document(DocumentId),
+    /// In generated code, at this line from 1.
+    Kernel(DocumentId, usize),
+    /// Narrows the graph on screen to a row of its module tree. The root's path is empty.
+    Module {
+        path: String,
+        call: Option<u32>,
+    },
+    /// The nodes of the graph on screen that this line made, as the dump records it.
+    Line {
+        file: Arc<str>,
+        line: u32,
+    },
+}
+
+/// One or more targets, of which the sibling key visits each in turn.
+pub struct Jump {
+    /// The state of the inputs that the targets' ids refer to.
+    pub(super) workspace: Workspace,
+    /// What a target is called, as in "user 1 of 2".
+    pub(super) noun: &'static str,
+    pub(super) targets: Vec<Target>,
+    pub(super) at: usize,
+    /// Said on arrival.
+    pub note: Option<Styled>,
+}
+
+impl Jump {
+    pub fn to(workspace: &Workspace, target: Target) -> Self {
+        Self::among(workspace, "place", vec![target])
+    }
+
+    pub fn among(workspace: &Workspace, noun: &'static str, targets: Vec<Target>) -> Self {
+        Self { workspace: workspace.clone(), noun, targets, at: 0, note: None }
+    }
+
+    pub fn among_nodes(workspace: &Workspace, noun: &'static str, graph: GraphId, nodes: &[NodeId]) -> Self {
+        Self::among(workspace, noun, nodes.iter().map(|&node| Target::Node(graph, node)).collect())
+    }
+
+    #[must_use]
+    pub fn starting_at(self, at: usize) -> Self {
+        Self { at, ..self }
+    }
+
+    #[must_use]
+    pub fn saying(self, note: Styled) -> Self {
+        Self { note: Some(note), ..self }
+    }
+}
+
+impl Target {
+    /// Stays with the selected node where it can.
+    pub fn of_item(item: Item) -> Self {
+        match item {
+            Item::Graph(id) => Self::Counterpart(id),
+            Item::Event(id) => Self::Event(id),
+            Item::Document(id) => Self::Document(id),
+        }
+    }
+}
+
+impl Selection {
+    /// Goes to `target`, whose ids are those of `found_in`.
+    pub(super) fn visit(&mut self, target: &Target, found_in: &Workspace) -> Result<()> {
+        let (item, landing) = match *target {
+            Target::Graph(id) => (Item::Graph(id), Landing::Start),
+            Target::Counterpart(id) => (Item::Graph(id), self.landing_in(id)),
+            Target::Node(graph, node) => (Item::Graph(graph), Landing::Node(node)),
+            Target::Event(id) => (Item::Event(id), Landing::Start),
+            Target::Document(id) => (Item::Document(id), Landing::Start),
+            Target::Kernel(document, line) => (Item::Document(document), Landing::Line(line)),
+            Target::Module { ref path, call } => {
+                self.set_filter(Filter::of_module(path, call), None);
+                return Ok(());
+            }
+            Target::Line { ref file, line } => {
+                self.siblings = Some(self.nodes_of_line(file, line)?);
+                return self.visit_sibling(0);
+            }
+        };
+        let now = self.find_again(item, found_in).context("that has been reloaded since; ask again")?;
+        self.open(now, landing);
+        Ok(())
+    }
+
+    /// The present id of what was `item` in an earlier state of the inputs. A graph must not have changed since.
+    fn find_again(&self, item: Item, earlier: &Workspace) -> Option<Item> {
+        let now = Bookmark::of(earlier, item).find(&self.workspace)?;
+        match (item, now) {
+            (Item::Graph(then), Item::Graph(id)) if !Arc::ptr_eq(earlier.entry(then), self.workspace.entry(id)) => None,
+            _ => Some(now),
+        }
+    }
+
+    fn landing_in(&self, graph: GraphId) -> Landing {
+        let Some(view) = self.current_graph() else { return Landing::Start };
+        let is_same_compile = std::ptr::eq(self.workspace.compile_of(view.id), self.workspace.compile_of(graph));
+        match view.selected {
+            Some(node) if view.id == graph => Landing::Node(node),
+            Some(node) if is_same_compile => Landing::Counterpart(view.id, node),
+            _ => Landing::Start,
+        }
+    }
+
+    /// Starts with the first of the run of nodes that is nearest to the selected one.
+    fn nodes_of_line(&self, file: &str, line: u32) -> Result<Jump> {
+        let view = self.graph().context("select a graph")?;
+        let ids = view.lines.file(file).and_then(|lines| lines.get(&line)).map_or(&[][..], |made| &made.nodes);
+        let here = view.selected.unwrap_or_default();
+        let Some(mut at) = (0..ids.len()).min_by_key(|&at| ids[at].distance_to(here)) else {
+            bail!("line {line} made no node of this graph");
+        };
+        while at > 0 && ids[at - 1] + 1 == ids[at] {
+            at -= 1;
+        }
+        Ok(Jump::among_nodes(&view.workspace, "node", view.id, ids).starting_at(at))
+    }
+}

@@ -1,0 +1,47 @@
+//! What the viewer is started with, and how it ends.
+
+use std::sync::Arc;
+
+use super::keymap::Keymap;
+use crate::input::Content;
+use crate::parse::profile::ProfiledLine;
+use crate::source::Locator;
+
+pub struct Settings {
+    /// The inputs' names.
+    pub title: String,
+    pub keymap: Keymap,
+    pub context: usize,
+    pub profile: Arc<[ProfiledLine]>,
+    pub locator: Arc<Locator>,
+    pub watching: bool,
+    pub piped: bool,
+    /// The output of the program under `run`.
+    pub program: Option<Arc<Content>>,
+    /// Where to start, until that has been found.
+    pub graph: Option<String>,
+    pub node: Option<String>,
+}
+
+impl Settings {
+    /// Whether the input comes from a program, and not from files.
+    pub fn is_live(&self) -> bool {
+        self.piped || self.program.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Quit,
+    /// The program that feeds the viewer goes on, with its output on the terminal.
+    PassThrough,
+    Signalled(u8),
+}
+
+/// How the program under `run` has ended.
+pub struct Ending {
+    pub status: u8,
+    /// What to say if there turns out to be no graph.
+    pub why_nothing: String,
+    pub faults: Vec<String>,
+}
