@@ -1,6 +1,7 @@
 """Makes the benchmarks' large inputs from the recorded dumps in tests/data."""
 
 import json
+import random
 import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
@@ -98,3 +99,71 @@ def interleaved(ranks: int) -> Iterator[bytes]:
     """One graph from each rank, with the ranks taking turns line by line."""
     for line in as_log(chain(1000)):
         yield from (b"[rank%d]:%s" % (rank, line) for rank in range(ranks))
+
+
+def of_rank(rank: int, lines: Iterable[bytes]) -> list[bytes]:
+    return [b"[rank%d]:%s" % (rank, line.replace(b" 4242 ", b" %d " % (4242 + rank), 1)) for line in lines]
+
+
+def shuffled(ranks: int, megabytes: float) -> Iterator[bytes]:
+    """Small graphs from each rank, whose lines come in no order."""
+    graph = list(as_log(chain(30)))
+    copies = max(1, round(megabytes * 1e6 / (ranks * sum(map(len, graph)))))
+    logs = [iter(of_rank(rank, graph) * copies) for rank in range(ranks)]
+    turns = list(range(ranks)) * (len(graph) * copies)
+    random.Random(0).shuffle(turns)
+    return (next(logs[rank]) for rank in turns)
+
+
+def cut_off(processes: int) -> Iterator[bytes]:
+    """Each process is killed in the middle of a graph, and its launcher says so."""
+    head = list(as_log(chain(30)))[:-1]
+    for rank in range(processes):
+        yield from of_rank(rank, head)
+        yield b"E0101 12:00:00.000000 99 torch/distributed/elastic/api.py:1] failed, local_rank: %d\n" % rank
+
+
+def subgraphs(count: int) -> Iterator[bytes]:
+    """One graph that calls `count` others, each from a line of its own."""
+
+    def call(name: str, line: int, code: str, indent: str) -> Iterator[str]:
+        yield f"{indent}# File: /home/user/project/model.py:{line} in forward, code: x = step(x)"
+        yield f'{indent}{name}: "f32[2]" = {code}'
+
+    def lines() -> Iterator[str]:
+        yield from [" ===== __compiled_fn_1 =====", " class GraphModule(torch.nn.Module):"]
+        yield '    def forward(self, x: "f32[2]"):'
+        for index in range(count):
+            yield f"        body_{index} = self.body_{index}"
+            yield from call(f"wrap_{index}", index + 1, f"torch.ops.higher_order.wrap(body_{index}, x)", " " * 8)
+        yield "        return (wrap_0,)"
+        for index in range(count):
+            yield from [f"    class body_{index}(torch.nn.Module):", '        def forward(self, x: "f32[2]"):']
+            yield from call("neg", index + 1, "x.neg();  x = None", " " * 12)
+            yield "            return (neg,)"
+
+    return (f"{PREFIX}{line}\n".encode() for line in lines())
+
+
+def long_function(lines: int) -> list[str]:
+    """Every other line is like many more, so that only its neighbours tell where it has moved to."""
+    return [f"x = x + {number if number % 2 else number // 20}" for number in range(lines)]
+
+
+def calls_of(code: list[str], file: Path) -> Iterator[bytes]:
+    """The graph of a function `forward` that starts `file`, and has these lines."""
+    yield b'def forward(self, add_0: "f32[2]"):\n'
+    for index, line in enumerate(code):
+        yield f"    # File: {file}:{index + 2} in forward, code: {line}\n".encode()
+        yield f'    add_{index + 1}: "f32[2]" = add_{index} + 1;  add_{index} = None\n'.encode()
+    yield f"    return (add_{len(code)},)\n".encode()
+
+
+def recompiles(count: int) -> Iterator[bytes]:
+    """One graph, and then recompiles of many functions."""
+    yield from as_log(chain(10))
+    for index in range(count):
+        prefix = f"V0101 12:00:00.000000 4242 torch/_dynamo/guards.py:1] [{index + 1}/1] [__recompiles]"
+        yield f"{prefix} Recompiling function step_{index} in /home/user/project/model.py:{index + 1}\n".encode()
+        yield f"{prefix}     triggered by the following guard failure(s):\n".encode()
+        yield f"{prefix}     - {index + 1}/0: tensor 'x' size mismatch at index 0. expected 8, actual 9\n".encode()

@@ -83,6 +83,12 @@ class Terminal:
             count += len(os.read(self.keyboard, 1 << 16))
         return count
 
+    def wait_until_idle(self) -> None:
+        while True:
+            before = self.processor_seconds()
+            if not self.drain(0.5) and self.processor_seconds() - before < 0.005:
+                return
+
     def type(self, keys: bytes) -> float:
         os.write(self.keyboard, keys)
         return time.perf_counter()

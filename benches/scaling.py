@@ -4,13 +4,15 @@ A factor well above 10 means that a command grows faster than its input.
 """
 
 import argparse
+import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 import inputs
-from measure import cost
+from measure import FRAME_END, Terminal, cost
 
 # Each with the larger of its two sizes, and a node that it has.
 SHAPES: dict[str, tuple[Callable[[int], Iterable[bytes]], int, str]] = {
@@ -34,10 +36,63 @@ COMMANDS = [
 ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="a release build of graphview")
-    program = parser.parse_args().program.resolve()
+def write(path: Path, pieces: Iterable[bytes]) -> Path:
+    return inputs.made(path, lambda: pieces)
+
+
+def list_cut_off(program: Path, folder: Path, size: int) -> float:
+    return cost([program, "list", write(folder / "log", inputs.cut_off(size))], runs=3).seconds
+
+
+def list_ranks(program: Path, folder: Path, size: int) -> float:
+    return cost([program, "list", write(folder / "log", inputs.shuffled(size, megabytes=30))], runs=3).seconds
+
+
+def trace_subgraphs(program: Path, folder: Path, size: int) -> float:
+    return cost([program, "trace", write(folder / "log", inputs.subgraphs(size)), "wrap_1"], runs=3).seconds
+
+
+def source_moved(program: Path, folder: Path, size: int) -> float:
+    code, file = inputs.long_function(size), folder / "model.py"
+    file.write_text("import torch\n\n\ndef forward(x):\n" + "".join(f"    {line}\n" for line in code))
+    return cost([program, "source", write(folder / "log", inputs.calls_of(code, file)), "add_1"], runs=3).seconds
+
+
+def append_beside_recompiles(program: Path, folder: Path, size: int) -> float:
+    log = write(folder / "log", inputs.recompiles(size))
+    graph, times = b"".join(inputs.as_log(inputs.chain(10))), []
+    with Terminal([program, "--theme", "dark", log]) as terminal, log.open("ab", buffering=0) as file:
+        terminal.wait_until_idle()
+        for _ in range(5):
+            written = time.perf_counter()
+            file.write(graph)
+            # The header's count of graphs changes.
+            times.append(terminal.wait_for(b"\x1b[1;", FRAME_END) - written)
+            terminal.wait_until_idle()
+    return statistics.median(times)
+
+
+# Work that one command does on an input of its own, with the two sizes that are compared.
+CASES: dict[str, tuple[Callable[[Path, Path, int], float], int, int]] = {
+    "`list`, cut-off graphs of different processes": (list_cut_off, 100, 1000),
+    "`trace`, subgraphs": (trace_subgraphs, 2000, 20_000),
+    "`source`, lines of a function that has moved": (source_moved, 800, 8000),
+    "append to screen, recompiles": (append_beside_recompiles, 10_000, 100_000),
+    "`list`, ranks that share 30 MB of lines": (list_ranks, 8, 512),
+}
+
+
+def print_cases(program: Path) -> None:
+    print("| work | sizes | time | factor |\n| --- | --- | --- | --- |")
+    for name, (seconds, *sizes) in CASES.items():
+        times = []
+        for size in sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                times.append(seconds(program, Path(folder), size))
+        print(f"| {name} | {sizes[0]:,} and {sizes[1]:,} | {times[1]:.2f} s | ×{times[1] / times[0]:.1f} |", flush=True)
+
+
+def print_shapes(program: Path) -> None:
     headings = ["input", *(f"`{command.split()[0]}`" for command in COMMANDS)]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
     for shape, (make, size, node) in SHAPES.items():
@@ -54,6 +109,17 @@ def main() -> None:
                 )
                 cells.append(f"{large:.2f} s ×{large / small:.0f}")
             print(f"| {shape} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="a release build of graphview")
+    parser.add_argument("--only", choices=["shapes", "cases"], help="print one of the two tables")
+    arguments = parser.parse_args()
+    for name, print_table in [("shapes", print_shapes), ("cases", print_cases)]:
+        if arguments.only in (None, name):
+            print_table(arguments.program.resolve())
+            print()
 
 
 if __name__ == "__main__":
