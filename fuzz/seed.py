@@ -10,7 +10,16 @@ DATA = FUZZ.parent / "tests" / "data"
 PIECE = 4000
 
 # What opens a graph of each text format. The target itself supplies that much.
-LEADS = {"fx_code": b"def forward(", "fx_ir": b"graph():\n", "fx_table": b"kwargs\n", "torchscript": b"graph(%"}
+LEADS = {
+    "fx_code": b"def forward(",
+    "fx_ir": b"graph():\n",
+    "fx_table": b"kwargs\n",
+    "torchscript": b"graph(%",
+    "onnx_ir": b"graph(\n",
+    "trace_diff": b"Graph diff:\n",
+}
+# The folders of tests/data that hold torch's warnings and errors.
+MESSAGE_FOLDERS = {"crashes", "events", "messages"}
 
 
 def read(path: Path) -> bytes:
@@ -34,6 +43,8 @@ def main() -> None:
         if ".json" in path.suffixes or path.suffix == ".jsonl":
             add("json", text[: 3 * PIECE])
             continue
+        if path.parent.name in MESSAGE_FOLDERS:
+            add("messages", text[-3 * PIECE :])
         for start in range(0, len(text), max(PIECE, len(text) // 20)):
             add("log", text[start : start + PIECE])
         for target, lead in LEADS.items():

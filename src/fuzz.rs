@@ -38,6 +38,15 @@ pub fn dump(lead: &str, bytes: &[u8]) {
     _ = store.kernel_names(&ids);
 }
 
+/// Hands the text to the reader of each of torch's messages, whatever its first line, and then reads it as a log.
+pub fn messages(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    for message in &crate::parse::event::MESSAGES {
+        _ = message.read(&text);
+    }
+    dump("", bytes);
+}
+
 /// The parsers of text that is no dump.
 pub fn small_parsers(text: &str) {
     _ = (crate::parse::profile::parse(text), Query::parse(text));
