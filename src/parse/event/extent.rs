@@ -76,6 +76,8 @@ pub struct Extent {
     has_sign_of_torch: bool,
     /// Among the indented lines below a frame.
     in_excerpt: bool,
+    /// Of the last frame. The whole traceback may be indented, as pytest does behind its `E`.
+    frame_indent: usize,
     /// TorchScript's own traceback is open, which ends in one more exception.
     in_script: bool,
     lines_left: u32,
@@ -92,6 +94,7 @@ impl Extent {
             has_numbered_source: false,
             has_sign_of_torch: false,
             in_excerpt: false,
+            frame_indent: 0,
             in_script: false,
             lines_left: USUAL_LINES,
         };
@@ -163,7 +166,11 @@ impl Extent {
         let text = line.trim();
         self.lines_left = self.lines_left.saturating_sub(1);
         let is_frame = is_frame(text);
-        self.in_excerpt = is_frame || self.in_excerpt && line.starts_with("  ");
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        if is_frame {
+            self.frame_indent = indent;
+        }
+        self.in_excerpt = is_frame || self.in_excerpt && indent >= self.frame_indent.max(2);
         if text.is_empty() {
             return;
         }
