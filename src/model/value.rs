@@ -78,7 +78,7 @@ impl fmt::Display for Value {
 }
 
 /// Abbreviation, Python name, TorchScript name, bytes.
-const DTYPES: [(&str, &str, &str, u64); 21] = [
+const DTYPES: [(&str, &str, &str, u64); 30] = [
     ("f32", "float32", "Float", 4),
     ("bf16", "bfloat16", "BFloat16", 2),
     ("f16", "float16", "Half", 2),
@@ -100,6 +100,17 @@ const DTYPES: [(&str, &str, &str, u64); 21] = [
     ("f8e4m3fnuz", "float8_e4m3fnuz", "Float8_e4m3fnuz", 1),
     ("f8e5m2fnuz", "float8_e5m2fnuz", "Float8_e5m2fnuz", 1),
     ("f8e8m0fnu", "float8_e8m0fnu", "Float8_e8m0fnu", 1),
+    ("f8e5m3fnu", "float8_e5m3fnu", "Float8_e5m3fnu", 1),
+    // An element is a byte that holds two values.
+    ("f4e2m1fnx2", "float4_e2m1fn_x2", "Float4_e2m1fn_x2", 1),
+    ("bc32", "bcomplex32", "BComplex32", 4),
+    ("b1x8", "bits1x8", "Bits1x8", 1),
+    ("b2x4", "bits2x4", "Bits2x4", 1),
+    ("b4x2", "bits4x2", "Bits4x2", 1),
+    ("b8x1", "bits8", "Bits8", 1),
+    ("b16x1", "bits16", "Bits16", 2),
+    // Older versions of torch abbreviate it so.
+    ("b16", "bits16", "Bits16", 2),
 ];
 
 /// `f32` for `f32`, `float32`, `torch.float32` and `Float`.

@@ -26,7 +26,7 @@ fn converts(graph: &Graph, node: &Node, made: &str) -> bool {
     match node.inputs().next().map(|id| &graph.nodes()[id]) {
         // A call with several results has no dtype of its own, so each result answers for it.
         Some(call) if node.operator() == "getitem" && call.value.as_deref().and_then(float_type).is_none() => {
-            only_others(call)
+            only_others(call) && !is_attention_statistic(call, node)
         }
         // A tensor without dimensions takes part in promotion as a mere number.
         _ => {
@@ -34,6 +34,13 @@ fn converts(graph: &Graph, node: &Node, made: &str) -> bool {
             only_others(node) || float_operands(graph, node).any(|value| is_other(value) && has_dimensions(value))
         }
     }
+}
+
+/// Beside its output, a fused attention returns a logsumexp, which is `f32` whatever it reads.
+fn is_attention_statistic(call: &Node, result: &Node) -> bool {
+    let name = call.target();
+    let is_attention = ["attention", "attn", "sdpa", "fmha"].iter().any(|part| name.contains(part));
+    is_attention && result.args.get(1).is_some_and(|index| index != "0")
 }
 
 /// The float tensors whose values `node` reads, and not just their shape or dtype.

@@ -17,6 +17,8 @@ pub fn dtype_pattern(typed: &str) -> Result<String> {
         "float" | "fp32" => "f32",
         "half" | "fp16" => "f16",
         "double" | "fp64" => "f64",
+        "fp8" => "f8*",
+        "fp4" | "f4" => "f4*",
         "long" => "i64",
         "int" => "i32",
         other => other,

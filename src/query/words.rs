@@ -38,7 +38,7 @@ pub(super) const WORDS: &[Word] = &[
     word(("module:", "layers.*.attn"), place::module, complete::modules, "inside a module with this path or class"),
     word(("file:", "model.py:14"), place::file, complete::files, "any frame is in this file, line or range (14-20)"),
     word(("cast:", "f32"), cast::to, complete::floats, "makes this float type from another, also by promotion"),
-    word(("is:dead", ""), effects::dead, complete::nothing, "no output depends on it, and it has no known effect"),
+    word(("is:dead", ""), effects::dead, complete::nothing, "no output depends on it, and it can have no effect"),
     word(("is:inplace", ""), effects::in_place, complete::nothing, "changes one of its inputs"),
     word(("is:dynamic", ""), tensor::dynamic, complete::nothing, "has a symbolic size, or is one"),
 ];
