@@ -44,12 +44,14 @@ pub fn columns(
     wanted: &Wanted,
 ) -> Result<Answer<Vec<Measured>>> {
     let mut answer = Answer::from(Vec::new());
+    answer.gaps.flaws.note(id, &graph.info);
     for measure in wanted.measures(view) {
         let measured = measure.of(workspace, id, graph, view)?;
         // To give a profile is to ask for what it measures.
         if let Some(gap) = measured.gap().filter(|&gap| wanted.asks_for(measure) || gap == Gap::ProfileOfOtherCode) {
             answer.gaps.add(gap, id);
         }
+        answer.gaps.flaws.extend(measured.flaws());
         if !measured.is_missing() {
             answer.value.push(measured);
         }

@@ -18,8 +18,15 @@ pub fn in_graph(workspace: &Workspace, query: &Query, id: GraphId, graph: &Arc<G
     let nodes = query.on(graph, &measured).all();
 
     let mut gaps = Gaps::default();
-    for gap in measured.iter().filter_map(|measured| measured.gap()) {
-        gaps.add(gap, id);
+    gaps.flaws.note(id, &graph.info);
+    for measured in &measured {
+        gaps.flaws.extend(measured.flaws());
+        if let Some(gap) = measured.gap() {
+            gaps.add(gap, id);
+        }
+    }
+    if query.needs(Need::Modules) {
+        gaps.flaws.extend(&workspace.flaws_behind_modules(id, graph));
     }
     if query.needs(Need::Types) && graph.nodes().iter().all(|node| node.value.is_none()) {
         gaps.add(Gap::NoTypes, id);
@@ -60,7 +67,10 @@ impl Search<'_> {
         let needs_inference = self.reads_modules || query.needs_inference();
         let search = |id| {
             let graph = if needs_inference { workspace.graph(id)? } else { Arc::new(workspace.parse(id)?) };
-            let Answer { value: nodes, gaps } = in_graph(workspace, query, id, &graph)?;
+            let Answer { value: nodes, mut gaps } = in_graph(workspace, query, id, &graph)?;
+            if self.reads_modules {
+                gaps.flaws.extend(&workspace.flaws_behind_modules(id, &graph));
+            }
             Ok((nodes.len(), gaps, digest(Matches { id, graph, nodes })?))
         };
         let mut answer = Answer::from(0);

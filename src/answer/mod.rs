@@ -11,6 +11,7 @@ pub mod modules;
 pub mod pairs;
 pub mod saved;
 pub mod select;
+pub mod stages;
 pub mod tally;
 pub mod trace;
 pub mod values;
@@ -18,7 +19,7 @@ pub mod values;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::model::{Gap, GraphId};
+use crate::model::{Flaw, Flaws, Gap, GraphId};
 use crate::text::counted;
 
 pub struct Answer<T> {
@@ -39,6 +40,7 @@ pub struct Gaps {
     by_gap: BTreeMap<Gap, Vec<GraphId>>,
     /// Whole sentences, such as which of several graphs was taken.
     notes: Vec<String>,
+    pub flaws: Flaws,
 }
 
 impl Gaps {
@@ -58,6 +60,7 @@ impl Gaps {
             graphs.into_iter().for_each(|graph| self.add(gap, graph));
         }
         self.notes.extend(other.notes);
+        self.flaws.extend(&other.flaws);
     }
 
     /// For an answer that found something, where the gaps that most dumps have are no news.
@@ -66,15 +69,27 @@ impl Gaps {
     }
 
     /// For an answer about one graph, which need not be named.
-    pub fn reasons(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().map(String::as_str).chain(self.by_gap.keys().map(|gap| gap.reason()))
+    pub fn reasons(&self) -> impl Iterator<Item = String> {
+        let gaps = self.by_gap.keys().map(|gap| gap.reason().to_owned());
+        warning(&self.flaws).into_iter().chain(self.notes.iter().cloned()).chain(gaps)
     }
 
     /// Each gap with its graphs: `graphs 3, 7: no module is known`.
     pub fn messages(&self) -> impl Iterator<Item = String> {
         let gaps = self.by_gap.iter().map(|(gap, graphs)| format!("{}: {}", name_graphs(graphs), gap.reason()));
-        self.notes.iter().cloned().chain(gaps)
+        self.notes.iter().cloned().chain(gaps).chain(warning(&self.flaws))
     }
+}
+
+/// `graph 3 is damaged and graphs 4, 5 are cut off, so this may be wrong`, or nothing if there are no `flaws`.
+pub fn warning(flaws: &Flaws) -> Option<String> {
+    let clause = |wanted: Flaw| {
+        let ids: Vec<GraphId> = flaws.iter().filter(|(_, flaw)| *flaw == wanted).map(|(id, _)| id).collect();
+        let verb = if ids.len() == 1 { "is" } else { "are" };
+        (!ids.is_empty()).then(|| format!("{} {verb} {}", name_graphs(&ids), wanted.name()))
+    };
+    let clauses: Vec<String> = [Flaw::Damaged, Flaw::CutOff].into_iter().filter_map(clause).collect();
+    (!flaws.is_empty()).then(|| format!("{}, so this may be wrong", clauses.join(" and ")))
 }
 
 /// `graph 3`, `graphs 3, 7`, `120 graphs`.

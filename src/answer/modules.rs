@@ -26,7 +26,8 @@ pub struct MeasuredRow {
 
 pub fn of(workspace: &Workspace, id: GraphId, wanted: &Wanted) -> Result<Answer<Modules>> {
     let graph = workspace.graph(id)?;
-    let Answer { value: columns, gaps } = figures::columns(workspace, id, &graph, View::Modules, wanted)?;
+    let Answer { value: columns, mut gaps } = figures::columns(workspace, id, &graph, View::Modules, wanted)?;
+    gaps.flaws.extend(&workspace.flaws_behind_modules(id, &graph));
     let tree = Tree::of(&graph, columns.iter().flat_map(Measured::modules_elsewhere));
     Ok(Answer { value: Modules { graph, tree, columns }, gaps })
 }

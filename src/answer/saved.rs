@@ -6,13 +6,14 @@ use super::NotFound;
 use crate::analysis::memory::{SavedTensor, Size};
 use crate::compile::Workspace;
 use crate::compile::step::{Step, Tensor};
-use crate::model::{GraphId, Node, NodeId};
+use crate::model::{Flaws, GraphId, Node, NodeId};
 
 pub struct SavedTensors {
     /// The one graph that keeps them all, if it is not a whole step.
     pub graph: Option<GraphId>,
     /// The largest first.
     pub tensors: Vec<Kept>,
+    pub flaws: Flaws,
 }
 
 pub struct Kept {
@@ -35,6 +36,9 @@ pub fn of(workspace: &Workspace, id: GraphId) -> Result<SavedTensors> {
         return Ok(SavedTensors { graph: Some(id), ..found });
     }
     let Some(saved) = compiled.saved(id)? else {
+        if let Some((lacking, flaw)) = compiled.flaws_of_pair(id).iter().next() {
+            bail!(NotFound(format!("graph {lacking} is {}, and no longer says what is saved", flaw.name())));
+        }
         bail!(NotFound(format!(
             "graph {id} has no one pair of a forward and a backward graph; TORCH_LOGS=aot_graphs prints them"
         )));
@@ -45,7 +49,11 @@ pub fn of(workspace: &Workspace, id: GraphId) -> Result<SavedTensors> {
         node: forward.nodes()[tensor.node].clone(),
         size: tensor.size.clone(),
     };
-    Ok(SavedTensors { graph: Some(saved.forward), tensors: saved.tensors.iter().map(kept).collect() })
+    Ok(SavedTensors {
+        graph: Some(saved.forward),
+        tensors: saved.tensors.iter().map(kept).collect(),
+        flaws: saved.flaws.clone(),
+    })
 }
 
 /// Nothing if the input lacks a backward pass.
@@ -55,5 +63,5 @@ pub fn of_step(step: &Step) -> Option<SavedTensors> {
         node: tensor.node.cloned().unwrap_or_else(|| Node::new(tensor.name(), None)),
         size: tensor.size(),
     };
-    Some(SavedTensors { graph: None, tensors: step.saved()?.iter().map(kept).collect() })
+    Some(SavedTensors { graph: None, tensors: step.saved()?.iter().map(kept).collect(), flaws: step.flaws() })
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Answer, Gaps, NotFound};
-use crate::model::{GraphId, GraphInfo, Kind, NodeId, Origin};
+use super::{Answer, Gaps, NotFound, warning};
+use crate::model::{Flaws, GraphId, GraphInfo, Kind, NodeId, Origin};
 use crate::store::{Dump, Store};
 use crate::text::{counted, nearest};
 
@@ -79,8 +79,10 @@ pub fn one_node(store: &Store, graphs: &[GraphId], name: &str) -> Result<Answer<
     let name = name.strip_prefix('%').unwrap_or(name);
     // Parameters' paths are inferred, which takes longer than a parse alone.
     let needs_inference = graphs.len() == 1 || name.contains('.');
-    let find_in = |id: GraphId| -> Result<Option<NodeId>> {
+    let mut flaws = Flaws::default();
+    let mut find_in = |id: GraphId| -> Result<Option<NodeId>> {
         let graph = if needs_inference { store.graph(id)? } else { Arc::new(store.parse(id)?) };
+        flaws.note(id, &graph.info);
         Ok(graph.find_by_label(name))
     };
     for (at, &id) in graphs.iter().enumerate() {
@@ -94,7 +96,8 @@ pub fn one_node(store: &Store, graphs: &[GraphId], name: &str) -> Result<Answer<
     let sample: Vec<_> = graphs.iter().take(SAMPLED_GRAPHS).filter_map(|&id| store.graph(id).ok()).collect();
     let names = sample.iter().flat_map(|graph| graph.nodes()).map(|node| node.name.as_str());
     let scope = if let [id] = graphs { format!("graph {id}") } else { counted(graphs.len(), "graph") };
-    bail!(NotFound(format!("no node `{name}` in {scope}{}", nearest(name, names))))
+    let advice = warning(&flaws).map_or_else(|| nearest(name, names), |warning| format!("; {warning}"));
+    bail!(NotFound(format!("no node `{name}` in {scope}{advice}")))
 }
 
 pub(super) fn note_choice(gaps: &mut Gaps, dump: &Dump, taken: GraphId, among: &str) {

@@ -1,13 +1,15 @@
 //! The matches of a query, counted by line, module or operator.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::find::Matches;
+use super::stages::Stage;
 use crate::measure::{Amount, Figure, Measure, Measured, largest_first};
-use crate::model::{GraphId, Node, NodeId, Op};
+use crate::model::{GraphId, Kind, Node, NodeId, Op};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -39,13 +41,57 @@ impl GroupKey {
     }
 }
 
-pub struct Group {
-    pub key: GroupKey,
+/// How many matches there are, and what they measure.
+#[derive(Clone)]
+pub struct Total {
     pub count: u64,
     /// One for each of the tally's measures.
     pub figures: Vec<Figure>,
+}
+
+impl Total {
+    fn add(&mut self, more: &Self, measures: &[&Measure]) {
+        self.count += more.count;
+        for ((figure, more), measure) in self.figures.iter_mut().zip(&more.figures).zip(measures) {
+            figure.merge(measure.rollup, more);
+        }
+    }
+}
+
+pub struct Group {
+    pub key: GroupKey,
+    /// Over all graphs.
+    pub sum: Total,
+    by_stage: BTreeMap<Stage, Total>,
     /// The first match, which shows what the key stands for.
     pub first: (GraphId, Node),
+}
+
+impl Group {
+    /// Of a kind that is printed several times, the print with the most matches.
+    pub fn of_kind(&self, kind: Kind) -> Option<&Total> {
+        let prints = self.by_stage.iter().filter(|(stage, _)| stage.kind == kind);
+        prints.map(|(_, total)| total).max_by_key(|total| total.count)
+    }
+
+    /// The figure of the tally's measure at `position`, in the stage where it is largest.
+    pub fn largest(&self, position: usize, measure: &Measure) -> &Figure {
+        let sum = &self.sum.figures[position];
+        // A stage in which it is unknown may be the largest.
+        if sum.own == Some(Amount::Unknown) {
+            return sum;
+        }
+        let figures = self.by_stage.values().map(|total| &total.figures[position]);
+        figures.min_by(|one, other| largest_first(measure.rollup, one, other)).unwrap_or(sum)
+    }
+}
+
+/// The finished tally.
+pub struct Groups {
+    /// The largest first.
+    pub groups: Vec<Group>,
+    /// The kinds of graph that have matches, if a sum over the graphs may count a node more than once. Else empty.
+    pub stages: Vec<Kind>,
 }
 
 #[derive(Default)]
@@ -56,7 +102,7 @@ pub struct Tally {
 
 impl Tally {
     /// `columns` are of the graph of the `matches`, and of the same measures in each tally that is added to another.
-    pub fn of(by: By, matches: &Matches, columns: &[Measured]) -> Self {
+    pub fn of(by: By, matches: &Matches, stage: Stage, columns: &[Measured]) -> Self {
         let mut members: FxHashMap<GroupKey, Vec<NodeId>> = FxHashMap::default();
         for &id in &matches.nodes {
             members.entry(GroupKey::of(by, &matches.graph.nodes()[id])).or_default().push(id);
@@ -68,37 +114,38 @@ impl Tally {
                 _ => column.of_nodes(&nodes),
             };
             let first = (matches.id, matches.graph.nodes()[nodes[0]].clone());
-            (
-                key.clone(),
-                Group { key, count: nodes.len() as u64, figures: columns.iter().map(figure).collect(), first },
-            )
+            let sum = Total { count: nodes.len() as u64, figures: columns.iter().map(figure).collect() };
+            (key.clone(), Group { key, by_stage: BTreeMap::from([(stage, sum.clone())]), sum, first })
         };
         let measures = columns.iter().map(|column| column.measure).collect();
         Self { measures, groups: members.into_iter().map(group).collect() }
     }
 
     pub fn add(&mut self, other: Self) {
+        self.measures = other.measures;
         for (key, more) in other.groups {
             let Some(group) = self.groups.get_mut(&key) else {
                 self.groups.insert(key, more);
                 continue;
             };
-            group.count += more.count;
-            for ((figure, more), measure) in group.figures.iter_mut().zip(&more.figures).zip(&other.measures) {
-                figure.merge(measure.rollup, more);
+            group.sum.add(&more.sum, &self.measures);
+            for (stage, total) in more.by_stage {
+                group.by_stage.entry(stage).and_modify(|known| known.add(&total, &self.measures)).or_insert(total);
             }
         }
-        self.measures = other.measures;
     }
 
-    /// The largest first: by `sort`, and then by count.
-    pub fn groups(self, sort: Option<&Measure>) -> Vec<Group> {
-        let sorting = self.measures.iter().position(|&measure| Some(measure) == sort);
+    /// Orders the groups by `sort`, and then by count.
+    pub fn finish(self, sort: Option<&Measure>) -> Groups {
+        let sorting = self.measures.iter().copied().enumerate().find(|&(_, measure)| Some(measure) == sort);
         let mut groups: Vec<Group> = self.groups.into_values().collect();
-        groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.key.cmp(&b.key)));
-        if let Some(at) = sorting {
-            groups.sort_by(|a, b| largest_first(self.measures[at].rollup, &a.figures[at], &b.figures[at]));
+        groups.sort_by(|a, b| b.sum.count.cmp(&a.sum.count).then_with(|| a.key.cmp(&b.key)));
+        if let Some((at, measure)) = sorting {
+            groups.sort_by(|a, b| largest_first(measure.rollup, a.largest(at, measure), b.largest(at, measure)));
         }
-        groups
+        let stages: BTreeSet<&Stage> = groups.iter().flat_map(|group| group.by_stage.keys()).collect();
+        let mut kinds = if stages.len() > 1 { stages.iter().map(|stage| stage.kind).collect() } else { Vec::new() };
+        kinds.dedup();
+        Groups { groups, stages: kinds }
     }
 }

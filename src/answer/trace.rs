@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::{Answer, Gaps, NotFound, crash, select};
 use crate::analysis::lineage::Match;
 use crate::compile::{Compiled, Workspace};
-use crate::model::{Certainty, Frame, Graph, GraphId, Kernel, NodeId, Pass, Site};
+use crate::model::{Certainty, Flaws, Frame, Graph, GraphId, Kernel, NodeId, Pass, Site};
 use crate::parse::crash::GeneratedLine;
 use crate::text::{counted, nearest};
 
@@ -48,6 +48,8 @@ pub struct Trace {
     pub sources_certainty: Certainty,
     /// The calls that compute any of the nodes.
     pub kernels: Vec<(Kernel, Certainty)>,
+    /// Of all stages, since one that has no step may have lost its nodes.
+    pub flaws: Flaws,
 }
 
 /// Traces what the user has named: a node, a kernel or `<eval_with_key>.N:LINE`, in the first of `graphs` that has it.
@@ -99,7 +101,8 @@ pub fn of_site(workspace: &Workspace, start: &Site) -> Result<Trace> {
     let steps: Vec<TraceStep> = lineage.graphs.iter().enumerate().filter_map(step).collect();
     let (sources, sources_certainty) = sources(start.graph, &steps);
     let kernels = kernels_computing(&compiled, &steps)?;
-    Ok(Trace { start: start.clone(), kernel: None, steps, sources, sources_certainty, kernels })
+    let flaws = lineage.graphs.iter().enumerate().map(|(stage, &id)| (id, &family.graph(stage).info)).collect();
+    Ok(Trace { start: start.clone(), kernel: None, steps, sources, sources_certainty, kernels, flaws })
 }
 
 /// Like [`of_site`], without the gradients of a forward kernel.

@@ -3,6 +3,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::measuring::{Measuring, Sorting};
 use super::operands::input_and;
@@ -11,15 +12,16 @@ use super::progress::Progress;
 use super::{Outcome, Session, pick, tell};
 use crate::answer::figures::{self, Wanted};
 use crate::answer::find::{Matches, Search};
-use crate::answer::tally::{By, Group, Tally};
-use crate::answer::{Answer, Gaps, name_graphs, select};
+use crate::answer::stages::{self, Stage};
+use crate::answer::tally::{By, Groups, Tally};
+use crate::answer::{Answer, Gaps, name_graphs, select, warning};
 use crate::compile::Workspace;
 use crate::measure::{self, Measure, View};
 use crate::model::GraphId;
 use crate::present::dump_format::write_json;
 use crate::present::matches::{self, MatchFields};
 use crate::present::places::Places;
-use crate::present::{outline, tally};
+use crate::present::{flaws, outline, tally};
 use crate::query::{self, Query};
 use crate::style::{Role, Styled};
 use crate::text::{counted, pad};
@@ -96,7 +98,7 @@ impl Request<'_> {
         measure::MEASURES.iter().copied().filter(is_shown).collect()
     }
 
-    fn share(&self, mut found: Matches, places: &Places<'_>, is_json: bool) -> Result<Share> {
+    fn share(&self, mut found: Matches, stage: Stage, places: &Places<'_>, is_json: bool) -> Result<Share> {
         let (workspace, id) = (self.workspace, found.id);
         let mut share = Share { count: found.nodes.len(), damage: outline::damage(&found.graph), ..Share::default() };
         if found.nodes.is_empty() {
@@ -105,7 +107,7 @@ impl Request<'_> {
         if let Some(by) = self.by {
             let columns =
                 self.group_measures().into_iter().map(|measure| measure.of(workspace, id, &found.graph, View::Nodes));
-            share.tally = Some(Tally::of(by, &found, &columns.collect::<Result<Vec<_>>>()?));
+            share.tally = Some(Tally::of(by, &found, stage, &columns.collect::<Result<Vec<_>>>()?));
         }
         let Answer { value: columns, gaps } = figures::columns(workspace, id, &found.graph, View::Nodes, &self.wanted)?;
         share.gaps = gaps;
@@ -123,7 +125,7 @@ impl Request<'_> {
         Ok(share)
     }
 
-    fn print_groups(&self, by: By, groups: &[Group], places: &Places<'_>, out: &mut Output) -> io::Result<()> {
+    fn print_groups(&self, by: By, groups: &Groups, places: &Places<'_>, out: &mut Output) -> io::Result<()> {
         let display_place = |id, frame: &_| places.display(self.workspace.file_of(id), frame);
         out.lines(tally::table(by, &self.group_measures(), groups, display_place))
     }
@@ -167,27 +169,38 @@ pub fn print(request: &Request<'_>, session: &mut Session) -> Result<Outcome> {
     let reads_modules =
         by == Some(By::Module) || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
     let search = Search { workspace, graphs, query, reads_modules };
-    let mut found = search.run(|matches| request.share(matches, &places, is_json), take)?;
+    let stages = stages::of(workspace, graphs);
+    let digest = |matches: Matches| {
+        let stage = stages[&matches.id];
+        request.share(matches, stage, &places, is_json)
+    };
+    let mut found = search.run(digest, take)?;
     drop(progress);
 
-    let groups = all_groups.groups(request.wanted.sort);
+    let groups = all_groups.finish(request.wanted.sort);
+    found.gaps.extend(gaps);
+    let flaws = std::mem::take(&mut found.gaps.flaws);
     if is_json {
         out.write_all(b"]")?;
         if by.is_some() {
-            let measures = request.group_measures();
             out.write_all(b",\n\"groups\":")?;
-            write_json(out, &Vec::from_iter(groups.iter().map(|group| tally::json(&measures, group))))?;
+            write_json(out, &tally::json(&request.group_measures(), &groups))?;
+        }
+        if !flaws.is_empty() {
+            out.write_all(flaws::further_fields(&json!(flaws.graphs())).as_bytes())?;
         }
         out.write_all(b"}\n")?;
-    } else if let Some(by) = by
-        && found.value > 0
-    {
-        request.print_groups(by, &groups, &places, out)?;
+    } else if found.value > 0 {
+        if let Some(by) = by {
+            request.print_groups(by, &groups, &places, out)?;
+        }
+        out.lines(flaws::note(&flaws))?;
     }
     out.flush()?;
+    pick::warn_of_flaws(workspace, &flaws, graphs);
     if found.value == 0 {
-        tell(&format!("no match in {}", name_graphs(graphs)));
+        let doubt = warning(&flaws).map(|warning| format!("; {warning}")).unwrap_or_default();
+        tell(&format!("no match in {}{doubt}", name_graphs(graphs)));
     }
-    found.gaps.extend(gaps);
     Ok(Outcome::found(pick::told(found) > 0))
 }

@@ -10,7 +10,7 @@ use crate::compile::Workspace;
 use crate::model::{EventId, EventKind, Frame, GraphId, Origin};
 use crate::parse::event::CACHE_ADVICE;
 use crate::present::places::Places;
-use crate::present::{listing, trace};
+use crate::present::{flaws, listing, trace};
 use crate::store::Store;
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped, width};
@@ -72,16 +72,16 @@ pub fn print(store: &Workspace, session: &mut Session) -> Result<Outcome> {
 }
 
 fn graph_fields(store: &Store, id: GraphId) -> Result<GraphFields<'_>> {
-    let info = store.info(id);
+    let (info, summary) = (store.info(id), store.summary(id)?);
     Ok(GraphFields {
         number: id,
         name: &info.name,
         kind: info.kind.name(),
         compile_id: info.origin.compile_id.as_deref(),
         rank: info.origin.rank,
-        complete: info.complete,
+        complete: summary.flaw.is_none(),
         parent: store.parent(id),
-        nodes: store.node_count(id)?,
+        nodes: summary.nodes,
         input: &store.file_of(id).label.name,
         input_line: store.entry(id).place.line,
     })
@@ -158,11 +158,11 @@ fn print_table(store: &Workspace, session: &mut Session) -> Result<()> {
     }
     for compile in store.compiles() {
         for &id in &compile.graphs {
-            let info = store.info(id);
+            let (info, summary) = (store.info(id), store.summary(id)?);
             let name = format!("{}{}", if store.parent(id).is_some() { "└ " } else { "" }, listing::short_name(info));
-            let cells = widths.cells(Role::Node, info.kind.name(), &name, &grouped(store.node_count(id)? as u64));
+            let cells = widths.cells(Role::Node, info.kind.name(), &name, &grouped(summary.nodes as u64));
             let line = widths.lead_of(&id.to_string(), &info.origin).and(&cells).with(Role::Place, store.place_of(id));
-            out.line(&line.with(Role::Warning, if info.complete { "" } else { "  cut off" }))?;
+            out.line(&line.and(&flaws::mark(summary.flaw)))?;
         }
         for (file, entry) in compile.documents.iter().map(|&id| store.document(id)).filter(|(_, entry)| entry.is_code())
         {

@@ -15,10 +15,10 @@ use crate::answer::{self, NotFound, select};
 use crate::compile::Workspace;
 use crate::compile::step::{Scope, Step, TooLarge};
 use crate::measure::View;
-use crate::model::GraphId;
+use crate::model::{Flaws, GraphId};
 use crate::present::places::Places;
 use crate::present::table::WIDEST_COLUMN;
-use crate::present::{self, node};
+use crate::present::{self, flaws, node};
 use crate::style::Styled;
 
 const NO_MODULES: &str = "the graph states no modules, and none can be inferred; `graphview run` records them";
@@ -62,16 +62,19 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if args.saved {
         return print_saved(&workspace, id, step.as_deref(), args, session);
     }
-    let modules = pick::told(answer::modules::of(&workspace, id, &wanted)?);
+    let (modules, flaws) = pick::told_with_flaws(&workspace, answer::modules::of(&workspace, id, &wanted)?, &[id]);
     if args.first {
-        print_first(id, &modules, &wanted, session)?;
+        print_first(id, &modules, &wanted, &flaws, session)?;
     } else if session.options.json {
         let measures = Vec::from_iter(wanted.measures(View::Modules));
         let objects = present::modules::json(&modules, &measures, modules.tree.in_order());
-        let step = step.map(|step| step_json(&workspace, &step)).transpose()?;
-        session.out.json(&json!({"graph": id, "modules": objects, "step": step}))?;
+        let mut object = json!({"graph": id, "modules": objects, "step": null});
+        if let Some(step) = &step {
+            object["step"] = step_json(&workspace, step)?;
+        }
+        session.out.json(&flaws::marked(object, &flaws))?;
     } else {
-        print_tree(&modules, &wanted, session)?;
+        print_tree(&modules, &wanted, &flaws, session)?;
     }
     Ok(Outcome::Done)
 }
@@ -101,8 +104,9 @@ fn print_step(workspace: &Workspace, step: &Step, args: &Args, wanted: &Wanted, 
             return Ok(false);
         }
         let Some(modules) = answer::modules::of_step(workspace, step)? else { return Ok(false) };
-        print_tree(&modules, wanted, session)?;
+        print_tree(&modules, wanted, &step.flaws(), session)?;
     }
+    pick::warn_of_flaws(workspace, &step.flaws(), &[]);
     let notes = [notes::members(workspace, step), notes::eager_functions(workspace, step)];
     notes.into_iter().flatten().for_each(|note| tell(&note));
     Ok(true)
@@ -113,13 +117,14 @@ fn step_json(workspace: &Workspace, step: &Step) -> Result<Json> {
     let modules = answer::modules::of_step(workspace, step)?;
     object["modules"] =
         json!(modules.map(|modules| present::modules::json(&modules, &OF_A_STEP, modules.tree.in_order())));
-    Ok(object)
+    Ok(flaws::marked(object, &step.flaws()))
 }
 
-fn print_tree(modules: &Modules, wanted: &Wanted, session: &mut Session) -> Result<()> {
+fn print_tree(modules: &Modules, wanted: &Wanted, flaws: &Flaws, session: &mut Session) -> Result<()> {
     let rows = modules.rows(wanted);
     session.out.lines(present::modules::table(modules, &rows))?;
-    let legend = present::modules::legend(modules, &rows);
+    let mut legend = present::modules::legend(modules, &rows);
+    legend.extend(flaws::note(flaws));
     if !legend.is_empty() {
         session.out.blank()?;
         session.out.lines(legend)?;
@@ -130,16 +135,18 @@ fn print_tree(modules: &Modules, wanted: &Wanted, session: &mut Session) -> Resu
     Ok(())
 }
 
-fn print_first(id: GraphId, modules: &Modules, wanted: &Wanted, session: &mut Session) -> Result<()> {
+fn print_first(id: GraphId, modules: &Modules, wanted: &Wanted, flaws: &Flaws, session: &mut Session) -> Result<()> {
     let first = first_call_in_a_module(&modules.graph).map(|node| &modules.graph.nodes()[node]);
     let stack = first.map_or(&[][..], |node| &node.modules);
     if session.options.json {
         let ids = stack.iter().filter_map(|call| modules.tree.paths.find(&call.path));
         let objects = present::modules::json(modules, &Vec::from_iter(wanted.measures(View::Modules)), ids);
-        session.out.json(&json!({"graph": id, "node": first.map(|node| &node.name), "modules": objects}))?;
+        let object = json!({"graph": id, "node": first.map(|node| &node.name), "modules": objects});
+        session.out.json(&flaws::marked(object, flaws))?;
     } else {
         let width = stack.iter().map(|call| crate::text::width(&call.path)).max().unwrap_or(0);
         session.out.lines(stack.iter().map(|call| node::module(call, width.min(WIDEST_COLUMN))))?;
+        session.out.lines(flaws::note(flaws))?;
     }
     if first.is_none() {
         bail!(NotFound(format!("no call_function node of graph {id} has a module stack")));
@@ -155,6 +162,9 @@ fn print_saved(
     session: &mut Session,
 ) -> Result<Outcome> {
     let found = answer::saved::of(workspace, id);
+    if let Ok(found) = &found {
+        pick::warn_of_flaws(workspace, &found.flaws, &[id]);
+    }
     if !session.options.json {
         let found = found?;
         print_tensors(workspace, &found, session)?;
@@ -162,11 +172,14 @@ fn print_saved(
     }
     let mut object = match &found {
         Ok(found) => present::saved::json(found),
-        Err(error) if error.is::<NotFound>() => json!({"graph": null, "saved_bytes": null, "saved": []}),
+        Err(error) if error.is::<NotFound>() => {
+            let nothing = json!({"graph": null, "saved_bytes": null, "saved": []});
+            flaws::marked(nothing, &workspace.compiled_of(id).flaws_of_pair(id))
+        }
         Err(_) => return found.map(|_| Outcome::Trouble),
     };
     let of_step = step.and_then(answer::saved::of_step);
-    object["step"] = json!(step.map(|step| present::memory::json::step(workspace, step)));
+    object["step"] = json!(step.map(|step| flaws::marked(present::memory::json::step(workspace, step), &step.flaws())));
     if let Some(of_step) = &of_step {
         object["step"]["saved"] = present::saved::json(of_step)["saved"].take();
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::output::tell;
 use crate::answer::{Answer, select};
-use crate::model::{Graph, GraphId, NodeId};
+use crate::model::{Flaws, Graph, GraphId, NodeId};
 use crate::present::outline;
 use crate::store::Store;
 
@@ -16,6 +16,20 @@ pub fn told<T>(answer: Answer<T>) -> T {
         tell(&message);
     }
     answer.value
+}
+
+/// Like [`told`], for a command that marks its output with the flaws. The user is already `warned` of some graphs.
+pub fn told_with_flaws<T>(store: &Store, mut answer: Answer<T>, warned: &[GraphId]) -> (T, Flaws) {
+    let flaws = std::mem::take(&mut answer.gaps.flaws);
+    warn_of_flaws(store, &flaws, warned);
+    (told(answer), flaws)
+}
+
+/// Says where each incomplete graph is, but for those that the user is already `warned` of, which are in order.
+pub fn warn_of_flaws(store: &Store, flaws: &Flaws, warned: &[GraphId]) {
+    for (id, flaw) in flaws.iter().filter(|(id, _)| warned.binary_search(id).is_err()) {
+        warn_of_damage(store, id, Some(flaw.description().to_owned()));
+    }
 }
 
 /// The first graph that `wanted` means, or graph 1.

@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -16,7 +17,7 @@ use crate::present::figure::NodeFigures;
 use crate::present::node::{self, Columns};
 use crate::present::outline::{self, OutlineRow};
 use crate::present::places::Places;
-use crate::present::{dot, matches, mermaid};
+use crate::present::{dot, flaws, matches, mermaid};
 use crate::query::Query;
 use crate::style::{Role, Styled};
 use crate::text::nearest;
@@ -81,15 +82,23 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     match args.format {
         Format::Text if session.options.json => DumpWriter::nodes_alone(&mut session.out, &store, id, &graph, &shown)?,
         Format::Text => {
-            let measured = pick::told(figures::columns(&store, id, &graph, View::Nodes, &wanted)?);
+            let columns = figures::columns(&store, id, &graph, View::Nodes, &wanted)?;
+            let (measured, flaws) = pick::told_with_flaws(&store, columns, &[id]);
             print_text(&store, id, &graph, &shown, &measured, session)?;
+            if measured.is_empty() {
+                session
+                    .out
+                    .lines(graph.info.flaw().map(|flaw| Styled::new(Role::Warning, format!("({})", flaw.name()))))?;
+            } else {
+                session.out.lines(flaws::note(&flaws))?;
+            }
         }
         Format::Dot => dot::write(&mut session.out, &Drawing::of(&graph, &shown, centre))?,
         Format::Mermaid => {
-            let drawing = Drawing::of(&graph, &shown, centre);
-            mermaid::write(&mut session.out, &drawing)?;
-            if drawing.edges.len() > mermaid::MOST_EDGES {
-                tell(&format!("Mermaid draws at most {} edges; --module and --around give fewer", mermaid::MOST_EDGES));
+            let chart = mermaid::chart(&Drawing::of(&graph, &shown, centre));
+            session.out.write_all(chart.text.as_bytes())?;
+            if let Some(limit) = chart.limit {
+                tell(&format!("{limit}; --module and --around give fewer nodes"));
             }
         }
     }
@@ -149,5 +158,5 @@ fn print_text(
     if shown.iter().flat_map(|&id| graph.nodes()[id].modules.last()).any(|module| module.certainty.is_inferred()) {
         out.lines([Styled::default(), Styled::new(Role::Dim, node::INFERRED_LEGEND)])?;
     }
-    Ok(out.lines((!graph.info.complete).then(|| Styled::new(Role::Warning, "(cut off)")))?)
+    Ok(())
 }

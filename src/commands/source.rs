@@ -10,10 +10,10 @@ use super::{Outcome, Session, pick};
 use crate::analysis::lines::{FileLines, LineIndex};
 use crate::answer::{NotFound, figures, select};
 use crate::measure::{Measured, View};
-use crate::model::{Frame, Graph, NodeId};
+use crate::model::{Flaws, Frame, Graph, NodeId};
 use crate::present::margins::Margins;
 use crate::present::places::{self, Places};
-use crate::present::source;
+use crate::present::{flaws, source};
 use crate::query::Query;
 use crate::source::{Resolved, SourceFile};
 use crate::style::{Role, Styled};
@@ -52,13 +52,15 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
         );
     }
     let (id, graph, node) = pick::one_node(&workspace, args.graph.as_deref(), name)?;
+    let own_flaw = Flaws::from_iter([(id, &graph.info)]);
     let index = LineIndex::of(&graph);
     let Some((frame, lines)) = graph.nodes()[node].frame().and_then(|frame| Some((frame, index.file(&frame.file)?)))
     else {
         if session.options.json {
-            session.out.json(&json!({
+            let nothing = json!({
                 "graph": id, "file": null, "line": null, "path": null, "status": null, "found_line": null, "stack": [],
-            }))?;
+            });
+            session.out.json(&flaws::marked(nothing, &own_flaw))?;
         }
         bail!(NotFound(format!("the dump records no source for `{}`", graph.nodes()[node].name)));
     };
@@ -66,10 +68,11 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if session.options.json {
         let found = resolved.find(frame.line);
         let path = resolved.on_disk.as_ref().and_then(|file| std::path::absolute(file.path.as_ref()?).ok());
-        session.out.json(&json!({
+        let object = json!({
             "graph": id, "file": frame.file, "line": frame.line, "path": path.as_deref().map(Path::to_string_lossy),
             "status": found.status.name(), "found_line": found.line, "stack": &*graph.nodes()[node].stack,
-        }))?;
+        });
+        session.out.json(&flaws::marked(object, &own_flaw))?;
         return Ok(Outcome::Done);
     }
     let places = Places::new(&workspace);
@@ -77,8 +80,10 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
         session.out.line(&source::frame_line(outer, &places.display(workspace.file_of(id), outer)))?;
     }
     session.out.blank()?;
-    let measured = pick::told(figures::columns(&workspace, id, &graph, View::Source, &wanted)?);
+    let columns = figures::columns(&workspace, id, &graph, View::Source, &wanted)?;
+    let (measured, flaws) = pick::told_with_flaws(&workspace, columns, &[id]);
     print_function(&NodeSource { graph: &graph, node, frame, lines, resolved: &resolved }, &measured, session)?;
+    session.out.lines(flaws::note(&flaws))?;
     Ok(Outcome::Done)
 }
 

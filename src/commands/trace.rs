@@ -35,6 +35,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let graphs = select::graphs(&workspace, args.graph.as_deref())?;
     let traced = pick::told(answer::trace::of_name(&workspace, what, &graphs)?);
     pick::load(&workspace, traced.start.graph)?;
+    pick::warn_of_flaws(&workspace, &traced.flaws, &[traced.start.graph]);
     if session.options.json {
         session.out.json(&trace::json(&traced))?;
     } else {

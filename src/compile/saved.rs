@@ -7,13 +7,15 @@ use anyhow::Result;
 use super::step::{Scope, Step};
 use super::{Compiled, lock};
 use crate::analysis::memory::{self, SavedTensor};
-use crate::model::{GraphId, Kind};
+use crate::model::{Flaws, GraphId, Kind};
 
 /// What one forward graph keeps for backward.
 pub struct Saved {
     pub forward: GraphId,
     /// Largest first.
     pub tensors: Vec<SavedTensor>,
+    /// Of the forward and the backward graph.
+    pub flaws: Flaws,
 }
 
 impl Compiled<'_> {
@@ -23,8 +25,10 @@ impl Compiled<'_> {
         if let Some(known) = lock(&self.known.saved).get(&forward) {
             return Ok(known.clone());
         }
-        let tensors = memory::saved_tensors(&*self.workspace.graph(forward)?, &self.workspace.parse(backward)?);
-        let saved = tensors.map(|tensors| Arc::new(Saved { forward, tensors }));
+        let (forward_graph, backward_graph) = (self.workspace.graph(forward)?, self.workspace.parse(backward)?);
+        let flaws = Flaws::from_iter([(forward, &forward_graph.info), (backward, &backward_graph.info)]);
+        let tensors = memory::saved_tensors(&forward_graph, &backward_graph);
+        let saved = tensors.map(|tensors| Arc::new(Saved { forward, tensors, flaws }));
         lock(&self.known.saved).insert(forward, saved.clone());
         Ok(saved)
     }
@@ -36,6 +40,12 @@ impl Compiled<'_> {
             return Ok(None);
         }
         self.workspace.step(&Scope::Only(vec![id]), &[])
+    }
+
+    /// Why [`Self::saved`] has nothing, if that is because a graph of the pair is cut off.
+    pub fn flaws_of_pair(&self, id: GraphId) -> Flaws {
+        let pair = self.forward_and_backward(id).into_iter().flat_map(<[GraphId; 2]>::from);
+        pair.map(|id| (id, self.workspace.info(id))).collect()
     }
 
     /// A backend that splits Dynamo's graph makes several pairs in one compile, each in a row.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Amount, Figure, Measured};
 use crate::compile::step::Tensor;
-use crate::model::{Certainty, Frame, Gap, Graph, NodeId};
+use crate::model::{Certainty, Flaws, Frame, Gap, Graph, NodeId};
 
 /// One amount for a set of nodes, since a fused kernel or a profiled line has one time.
 #[derive(Clone)]
@@ -48,13 +48,14 @@ pub(super) enum Samples {
 pub struct Column {
     pub(super) samples: Samples,
     gap: Option<Gap>,
+    pub(super) flaws: Flaws,
     /// Each node of the measured graph with the position of a sample that names it, in order.
     by_node: OnceLock<Vec<(NodeId, usize)>>,
 }
 
 impl Column {
     fn new(samples: Samples, gap: Option<Gap>) -> Self {
-        Self { samples, gap, by_node: OnceLock::new() }
+        Self { samples, gap, flaws: Flaws::default(), by_node: OnceLock::new() }
     }
 
     pub fn missing(gap: Gap) -> Self {
@@ -75,6 +76,13 @@ impl Column {
 
     pub fn listed(samples: Vec<Sample>) -> Self {
         Self::new(Samples::Listed(samples), None)
+    }
+
+    /// For a column that draws on other graphs than the measured one.
+    #[must_use]
+    pub fn with_flaws(mut self, flaws: &Flaws) -> Self {
+        self.flaws.extend(flaws);
+        self
     }
 
     /// The positions of the listed samples that name `node` of the measured graph.
@@ -102,6 +110,11 @@ impl Measured {
     /// Why figures are missing or unknown.
     pub fn gap(&self) -> Option<Gap> {
         self.column.gap
+    }
+
+    /// The incomplete graphs that the figures come from.
+    pub fn flaws(&self) -> &Flaws {
+        &self.column.flaws
     }
 
     /// Whether there is nothing to show, not even a `?`.

@@ -150,7 +150,8 @@ impl Measure {
     /// `graph` is graph `id`, from [`crate::store::Store::graph`] unless only its nodes are wanted and the measure
     /// needs no inference.
     pub fn of(&'static self, workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, view: View) -> Result<Measured> {
-        let column = (self.compute)(&Subject { compiled: workspace.compiled_of(id), id, graph, view })?;
+        let mut column = (self.compute)(&Subject { compiled: workspace.compiled_of(id), id, graph, view })?;
+        column.flaws.note(id, &graph.info);
         Ok(self.with(graph, column))
     }
 

@@ -33,7 +33,7 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
         let elsewhere = (graph_id != id).then(|| graph.clone());
         Some(Sample { elsewhere, ..Sample::new(tensor.size(), [tensor.storage.node?]) })
     };
-    Ok(Column::listed(step.alive_at(step.timeline.peak).iter().filter_map(sample).collect()))
+    Ok(Column::listed(step.alive_at(step.timeline.peak).iter().filter_map(sample).collect()).with_flaws(&step.flaws()))
 }
 
 /// For the module tree of a whole step.

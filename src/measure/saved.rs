@@ -23,15 +23,17 @@ fn compute(subject: &Subject<'_>) -> Result<Column> {
         return Ok(Column::missing(Gap::NotForward));
     }
     if let Some(buckets) = compiled.buckets(*id)? {
-        return Ok(of_step(&buckets));
+        return Ok(of_step(&buckets).with_flaws(&buckets.flaws()));
     }
-    let Some(saved) = compiled.saved(*id)? else { return Ok(Column::missing(Gap::NoBackward)) };
+    let Some(saved) = compiled.saved(*id)? else {
+        return Ok(Column::missing(Gap::NoBackward).with_flaws(&compiled.flaws_of_pair(*id)));
+    };
     let elsewhere = if is_forward { None } else { Some(workspace.graph(saved.forward)?) };
     let sample = |tensor: &SavedTensor| Sample {
         elsewhere: elsewhere.clone(),
         ..Sample::new(tensor.size.clone(), [tensor.node])
     };
-    Ok(Column::listed(saved.tensors.iter().map(sample).collect()))
+    Ok(Column::listed(saved.tensors.iter().map(sample).collect()).with_flaws(&saved.flaws))
 }
 
 /// For the module tree of a whole step.

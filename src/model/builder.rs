@@ -5,8 +5,8 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::graph::name_hash;
-use super::{Graph, GraphInfo, Name, Node, NodeId, Unparsed};
-use crate::text::python;
+use super::{Graph, GraphInfo, Name, Node, NodeId, Unparsed, is_node_name};
+use crate::text::python::{self, Token};
 
 pub struct GraphBuilder {
     graph: Graph,
@@ -31,9 +31,21 @@ impl GraphBuilder {
     }
 
     /// Adds a node that reads the nodes named in its arguments.
-    pub fn push(&mut self, mut node: Node) {
+    pub fn push(&mut self, node: Node) {
+        self.push_with_arguments(node, |_, _| false);
+    }
+
+    /// Like [`Self::push`], for arguments as FX prints them, where a bare name is a node's.
+    pub fn push_printed(&mut self, node: Node) {
+        self.push_with_arguments(node, names_a_lost_node);
+    }
+
+    fn push_with_arguments(&mut self, mut node: Node, shows_loss: fn(&Graph, &str) -> bool) {
         let mut inputs = SmallVec::new();
         let all_known = self.resolve(node.arguments().flat_map(python::names), &mut inputs);
+        if !all_known && node.arguments().any(|argument| shows_loss(&self.graph, argument)) {
+            self.graph.info.mark_damaged();
+        }
         // In a whole graph an unknown name is a constant. In a cut-off one it may be a lost node.
         if !all_known && !self.graph.info.complete {
             node.details_mut().reads = Some(distinct(node.arguments().flat_map(python::names)));
@@ -98,6 +110,9 @@ impl GraphBuilder {
         // People's own JSON may list a node before its inputs.
         for id in std::mem::take(&mut self.unresolved) {
             let names = self.graph.nodes[id].details().reads.iter().flatten();
+            if names.clone().any(|name| self.graph.find(name).is_none()) {
+                self.graph.info.mark_damaged();
+            }
             let found = names.filter_map(|name| self.graph.find(name)).filter(|&input| input != id);
             let mut seen = FxHashSet::default();
             let inputs = found.filter(|&input| seen.insert(input)).collect();
@@ -130,14 +145,32 @@ impl GraphBuilder {
     }
 
     fn register(&mut self, id: NodeId) {
-        let Graph { nodes, by_name, .. } = &mut self.graph;
+        let Graph { nodes, by_name, info, .. } = &mut self.graph;
         let name_of = |id: &NodeId| nodes[*id].name.as_str();
         let name = name_of(&id);
         match by_name.entry(name_hash(name), |other| name_of(other) == name, |other| name_hash(name_of(other))) {
-            Entry::Occupied(mut shadowed) => *shadowed.get_mut() = id,
+            Entry::Occupied(mut entry) => {
+                let shadowed = entry.get_mut();
+                // The names in a block end with it, so ONNX may use them again.
+                if nodes[*shadowed].details().depth == 0 && nodes[id].details().depth == 0 {
+                    info.mark_damaged();
+                }
+                *shadowed = id;
+            }
             Entry::Vacant(place) => drop(place.insert(id)),
         }
     }
+}
+
+fn names_a_lost_node(graph: &Graph, argument: &str) -> bool {
+    // The print of an object, such as `Partial(sum)` or `<function f>`, may have any word in it.
+    let starts_object = |token: Token<'_>| match token {
+        Token::Path(path) => path != "slice" && !path.starts_with("torch."),
+        Token::Other(text) => text == "<",
+        Token::Name(_) | Token::Str(_) => false,
+    };
+    python::names(argument).any(|name| is_node_name(name) && graph.find(name).is_none())
+        && !python::tokens(argument).any(starts_object)
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Name> {

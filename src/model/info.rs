@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::Name;
+use super::{Flaw, Name};
 
 /// In the order of a compile's stages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr)]
@@ -107,6 +107,14 @@ impl GraphInfo {
     pub fn mark_damaged(&mut self) {
         self.damaged |= self.complete;
         self.complete = false;
+    }
+
+    pub fn flaw(&self) -> Option<Flaw> {
+        match (self.complete, self.damaged) {
+            (true, _) => None,
+            (false, true) => Some(Flaw::Damaged),
+            (false, false) => Some(Flaw::CutOff),
+        }
     }
 
     /// `dynamo 0/1 rank 3`

@@ -92,7 +92,7 @@ impl LineParser for FxIr {
             let mut node = Node::new(graph.unused_name("output"), Some(Op::Output));
             node.target = Some("output".into());
             node.args = [value.into()].into();
-            graph.push(node);
+            graph.push_printed(node);
             return true;
         }
         let mut node = Node::new(&text[1..=python::name_len(&text.as_bytes()[1..])], None);

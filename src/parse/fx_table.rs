@@ -41,7 +41,7 @@ struct FxTable;
 impl LineParser for FxTable {
     fn line(&mut self, text: &str, _: Phase, graph: &mut GraphBuilder) -> bool {
         if let Some(node) = row(text) {
-            graph.push(node);
+            graph.push_printed(node);
         }
         true
     }

@@ -64,9 +64,9 @@ impl Drawing {
             let shape = if this.is_call() { Shape::Call } else { Shape::End };
             groups[at].figures.push(figure(graph, id, if centre == Some(id) { Shape::Centre } else { shape }));
         }
-        let cut = if graph.info.complete { "" } else { ", cut off" };
+        let flaw = graph.info.flaw().map(|flaw| format!(", {}", flaw.name())).unwrap_or_default();
         let name = clip(listing::short_name(&graph.info), WIDEST_LINE);
-        let title = safe(&format!("{name} ({}{cut})", clip(&graph.info.stage(), WIDEST_LINE))).into_owned();
+        let title = safe(&format!("{name} ({}{flaw})", clip(&graph.info.stage(), WIDEST_LINE))).into_owned();
         Self { title, groups, edges }
     }
 }

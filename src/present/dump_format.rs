@@ -112,7 +112,10 @@ impl DumpWriter<'_> {
         let info = &graph.info;
         let parent = self.dump.parent(id).and_then(|parent| self.number(parent));
         let unparsed = Some(&graph.unparsed).filter(|lines| !lines.is_empty());
-        let fields = json!({"name": info.name, "kind": info.kind.name(), "parent": parent, "complete": info.complete, "unparsed": unparsed});
+        let fields = json!({
+            "name": info.name, "kind": info.kind.name(), "parent": parent,
+            "complete": info.complete, "damaged": info.damaged.then_some(true), "unparsed": unparsed,
+        });
         let mut head = Vec::new();
         write_json(&mut head, &object(fields, &info.origin))?;
         head.pop();

@@ -1,17 +1,44 @@
 //! A drawing as a Mermaid flowchart. Nodes are numbered, so outside text stands only inside labels.
 
-use std::io::{self, Write};
+use super::drawing::{Drawing, Figure, Shape};
+use crate::text::grouped;
 
-use super::drawing::{Drawing, Shape};
+/// Mermaid's `maxEdges` and `maxTextSize`, unless the page that draws it sets others.
+const MOST_EDGES: usize = 500;
+const MOST_CHARACTERS: usize = 50_000;
 
-/// Mermaid's `maxEdges`, unless the page that draws it sets another.
-pub const MOST_EDGES: usize = 500;
+pub struct Chart {
+    pub text: String,
+    /// The limit of Mermaid's that the drawing has met, and what came of that.
+    pub limit: Option<String>,
+}
+
+/// If the chart is too long for Mermaid, its labels lose their last lines until it fits.
+pub fn chart(drawing: &Drawing) -> Chart {
+    // JavaScript counts a string's length in UTF-16.
+    let fits = |text: &String| text.encode_utf16().count() <= MOST_CHARACTERS;
+    let whole = flowchart(drawing, usize::MAX);
+    if drawing.edges.len() > MOST_EDGES {
+        return Chart { text: whole, limit: Some(format!("Mermaid draws at most {MOST_EDGES} edges")) };
+    }
+    if fits(&whole) {
+        return Chart { text: whole, limit: None };
+    }
+    let limit = format!("Mermaid reads at most {} characters", grouped(MOST_CHARACTERS as u64));
+    match [3, 2, 1].into_iter().map(|label_lines| flowchart(drawing, label_lines)).find(fits) {
+        Some(text) => Chart { text, limit: Some(format!("{limit}, so the labels are shortened")) },
+        None => Chart { text: whole, limit: Some(limit) },
+    }
+}
 
 /// A label may hold HTML, Markdown, formulas and directives, so all but harmless characters become entity codes.
 fn escaped(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_alphanumeric() || !c.is_ascii() || " _.,()[]=+-/'".contains(c) {
+    for (at, c) in text.char_indices() {
+        // Markdown reads an underscore as emphasis anywhere but inside a word.
+        let is_inside_word =
+            || text[..at].ends_with(char::is_alphanumeric) && text[at + 1..].starts_with(char::is_alphanumeric);
+        if c.is_alphanumeric() || !c.is_ascii() || " .,()[]=+-/'".contains(c) || (c == '_' && is_inside_word()) {
             out.push(c);
         } else {
             out.push_str(&format!("#{};", u32::from(c)));
@@ -20,27 +47,32 @@ fn escaped(text: &str) -> String {
     out
 }
 
-pub fn write(out: &mut dyn Write, drawing: &Drawing) -> io::Result<()> {
-    writeln!(out, "flowchart TD\n  %% {}", escaped(&drawing.title))?;
+fn flowchart(drawing: &Drawing, label_lines: usize) -> String {
+    // A comment is not drawn, so its underscores can stay.
+    let title = escaped(&drawing.title).replace("#95;", "_");
+    let mut text = format!("flowchart TD\n  %% {title}\n");
     for (number, group) in drawing.groups.iter().enumerate() {
-        let indent = if group.title.is_some() { "    " } else { "  " };
-        if let Some(title) = &group.title {
-            writeln!(out, "  subgraph m{number} [\"{}\"]", escaped(title))?;
-        }
-        for figure in &group.figures {
-            let label: Vec<String> = figure.lines.iter().map(|line| escaped(line)).collect();
-            let (open, close) = match figure.shape {
-                Shape::Call => ("[", "]"),
-                Shape::End => ("(", ")"),
-                Shape::Centre => ("[", "]:::centre"),
-                Shape::Outside => ("[", "]:::outside"),
-            };
-            writeln!(out, "{indent}n{}{open}\"{}\"{close}", figure.id.index(), label.join("<br/>"))?;
-        }
-        if group.title.is_some() {
-            writeln!(out, "  end")?;
+        let nodes = group.figures.iter().map(|figure| node(figure, label_lines));
+        match &group.title {
+            Some(title) => {
+                text += &format!("  subgraph m{number} [\"{}\"]\n", escaped(title));
+                text.extend(nodes.map(|node| format!("    {node}\n")));
+                text += "  end\n";
+            }
+            None => text.extend(nodes.map(|node| format!("  {node}\n"))),
         }
     }
-    drawing.edges.iter().try_for_each(|(from, to)| writeln!(out, "  n{} --> n{}", from.index(), to.index()))?;
-    writeln!(out, "  classDef centre stroke-width:4px\n  classDef outside stroke-dasharray:4")
+    text.extend(drawing.edges.iter().map(|(from, to)| format!("  n{} --> n{}\n", from.index(), to.index())));
+    text + "  classDef centre stroke-width:4px\n  classDef outside stroke-dasharray:4\n"
+}
+
+fn node(figure: &Figure, label_lines: usize) -> String {
+    let label: Vec<String> = figure.lines.iter().take(label_lines).map(|line| escaped(line)).collect();
+    let (open, close) = match figure.shape {
+        Shape::Call => ("[", "]"),
+        Shape::End => ("(", ")"),
+        Shape::Centre => ("[", "]:::centre"),
+        Shape::Outside => ("[", "]:::outside"),
+    };
+    format!("n{}{open}\"{}\"{close}", figure.id.index(), label.join("<br/>"))
 }

@@ -9,6 +9,7 @@ pub mod dump_format;
 pub mod empty;
 pub mod figure;
 pub mod finding;
+pub mod flaws;
 pub mod format_node;
 pub mod listing;
 pub mod log;

@@ -52,10 +52,10 @@ pub fn unparsed(line: &Unparsed) -> Styled {
 
 /// `cut off · 2 lines not understood`, or nothing for a whole graph.
 pub fn damage(graph: &Graph) -> Option<String> {
-    let cut = (!graph.info.complete).then(|| "cut off".to_owned());
+    let flaw = graph.info.flaw().map(|flaw| flaw.description().to_owned());
     let unread = graph.unparsed.first().map(|first| {
         let place = first.line.map(|line| format!(", from line {line}")).unwrap_or_default();
         format!("{} not understood{place}", crate::text::counted(graph.unparsed.len(), "line"))
     });
-    Some(cut.into_iter().chain(unread).collect::<Vec<_>>().join(" · ")).filter(|text| !text.is_empty())
+    Some(flaw.into_iter().chain(unread).collect::<Vec<_>>().join(" · ")).filter(|text| !text.is_empty())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::table::Table;
-use super::{figure, node};
+use super::{figure, flaws, node};
 use crate::analysis::memory::Size;
 use crate::answer::saved::{Kept, SavedTensors};
 use crate::measure::Unit;
@@ -40,7 +40,11 @@ pub fn rows(found: &SavedTensors, display_place: impl Fn(GraphId, &Frame) -> Arc
 pub fn summary(found: &SavedTensors) -> Styled {
     let count = counted(found.tensors.len(), "tensor");
     let keeper = found.graph.map_or_else(|| "the step".to_owned(), |graph| format!("graph {graph}"));
-    Styled::new(Role::Title, format!("{} in {count} of {keeper}", size(&found.total())))
+    let total = Styled::new(Role::Title, format!("{} in {count} of {keeper}", size(&found.total())));
+    match flaws::note(&found.flaws) {
+        Some(note) => total.with(Role::Plain, " ").and(&note),
+        None => total,
+    }
 }
 
 pub fn json(found: &SavedTensors) -> Json {
@@ -59,5 +63,5 @@ pub fn json(found: &SavedTensors) -> Json {
     let mut object = json!({"graph": found.graph});
     figure::add_amount(&mut object, "saved_bytes", Some(&found.total().into()));
     object["saved"] = found.tensors.iter().map(entry).collect();
-    object
+    flaws::marked(object, &found.flaws)
 }

@@ -6,30 +6,47 @@ use serde_json::{Value as Json, json};
 
 use super::table::Table;
 use super::{figure, node, source};
-use crate::answer::tally::{By, Group, GroupKey};
+use crate::answer::tally::{By, Group, GroupKey, Groups, Total};
 use crate::measure::{Amount, Measure};
 use crate::model::{Frame, GraphId, ModuleCall};
 use crate::style::{Role, Styled};
 use crate::text::grouped;
 
+const STAGES_LEGEND: &str = "The nodes are counted in each stage; the other figures are those of the largest stage.";
+
 /// `measures` are those of the groups' figures.
 pub fn table(
     by: By,
     measures: &[&Measure],
-    groups: &[Group],
+    Groups { groups, stages }: &Groups,
     display_place: impl Fn(GraphId, &Frame) -> Arc<str>,
 ) -> Vec<Styled> {
+    let count_headings =
+        if stages.is_empty() { vec!["nodes"] } else { stages.iter().map(|kind| kind.name()).collect() };
     // As wide as `1023.9 MiB`, so that the tables of two runs line up.
     let headings: Vec<String> = measures.iter().map(|measure| format!("{:>10}", measure.key)).collect();
-    let mut table = Table::default().figures(["nodes"]).figures(headings.iter().map(String::as_str)).text(by.into());
+    let mut table =
+        Table::default().figures(count_headings).figures(headings.iter().map(String::as_str)).text(by.into());
     for group in groups {
-        let figures = measures.iter().zip(&group.figures);
-        let mut cells = vec![Styled::new(Role::Number, grouped(group.count))];
-        cells.extend(figures.map(|(measure, figure)| Styled::new(Role::Tensor, figure::cell(measure, figure))));
-        cells.push(label(group, &display_place).unwrap_or_else(|| Styled::new(Role::Dim, "(not known)")));
-        table.push(cells);
+        let totals = if stages.is_empty() {
+            vec![Some(&group.sum)]
+        } else {
+            stages.iter().map(|&kind| group.of_kind(kind)).collect()
+        };
+        let count = |total: Option<&Total>| {
+            Styled::new(Role::Number, total.map(|total| grouped(total.count)).unwrap_or_default())
+        };
+        let figure = |(at, measure): (usize, &&Measure)| {
+            Styled::new(Role::Tensor, figure::cell(measure, group.largest(at, measure)))
+        };
+        let label = label(group, &display_place).unwrap_or_else(|| Styled::new(Role::Dim, "(not known)"));
+        table.push(totals.into_iter().map(count).chain(measures.iter().enumerate().map(figure)).chain([label]));
     }
-    table.lines()
+    let mut lines = table.lines();
+    if !stages.is_empty() {
+        lines.extend([Styled::default(), Styled::new(Role::Dim, STAGES_LEGEND)]);
+    }
+    lines
 }
 
 fn label(group: &Group, display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> Option<Styled> {
@@ -43,13 +60,22 @@ fn label(group: &Group, display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> 
     }
 }
 
-pub fn json(measures: &[&Measure], group: &Group) -> Json {
-    let mut object = json!(group.key);
-    object["count"] = json!(group.count);
-    for (measure, figure) in measures.iter().zip(&group.figures) {
-        // A group spans graphs, and `s0` need not be the same size in each.
-        let is_number = !figure.is_empty() && !matches!(figure.own, Some(Amount::Symbolic(_)));
-        figure::add_field(&mut object, measure, is_number.then_some(figure));
-    }
-    object
+pub fn json(measures: &[&Measure], Groups { groups, stages }: &Groups) -> Json {
+    let with_total = |mut object: Json, total: &Total| {
+        object["count"] = json!(total.count);
+        for (measure, figure) in measures.iter().zip(&total.figures) {
+            // A group spans graphs, and `s0` need not be the same size in each.
+            let is_number = !figure.is_empty() && !matches!(figure.own, Some(Amount::Symbolic(_)));
+            figure::add_field(&mut object, measure, is_number.then_some(figure));
+        }
+        object
+    };
+    let object = |group: &Group| {
+        let mut object = with_total(json!(group.key), &group.sum);
+        for (kind, total) in stages.iter().filter_map(|&kind| Some((kind, group.of_kind(kind)?))) {
+            object["stages"][kind.name()] = with_total(json!({}), total);
+        }
+        object
+    };
+    groups.iter().map(object).collect()
 }

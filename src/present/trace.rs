@@ -1,11 +1,14 @@
 //! A trace as rows: each stage with its nodes, then the kernels and the source lines.
 
+use std::hash::Hash;
+
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
-use super::listing;
 use super::node::{self, Columns};
 use super::places::Places;
+use super::{flaws, listing};
 use crate::answer::trace::{PROVENANCE_ADVICE, RUN_ADVICE, Trace, TraceStep, TracedLine};
 use crate::model::{Certainty, DocumentId, GraphId, Kernel, NodeId, Pass, Site};
 use crate::store::Store;
@@ -55,17 +58,16 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
     if trace.sources.is_empty() {
         rows.push(Styled::new(Role::Dim, "  the dump records none").into());
     }
-    let mut shown: Vec<&TraceStep> = Vec::new();
+    let mut first_with_rows = FxHashMap::default();
     for step in &trace.steps {
         let heading = heading(store, step, step.id == trace.start.graph && kernel.is_none());
         let jump = step.nodes.first().map(|&node| (step.id, node));
-        match shown.iter().find(|earlier| is_repeated(earlier, step)) {
-            Some(same) => rows.push(TraceRow::new(heading.with(Role::Dim, format!("  as in graph {}", same.id)), jump)),
-            None => {
-                rows.push(TraceRow::new(heading, jump));
-                rows.extend(node_rows(step));
-                shown.push(step);
-            }
+        let first = *first_with_rows.entry(row_contents(step)).or_insert(step.id);
+        if first == step.id {
+            rows.push(TraceRow::new(heading, jump));
+            rows.extend(node_rows(step));
+        } else {
+            rows.push(TraceRow::new(heading.with(Role::Dim, format!("  as in graph {first}")), jump));
         }
     }
     if kernel.is_none() && !trace.kernels.is_empty() {
@@ -84,6 +86,7 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
             ["", INEXACT_NOTE].into_iter().chain(advice).map(|note| TraceRow::from(Styled::new(Role::Dim, note))),
         );
     }
+    rows.extend(flaws::note(&trace.flaws).map(TraceRow::from));
     rows
 }
 
@@ -111,15 +114,16 @@ fn heading(store: &Store, step: &TraceStep, is_start: bool) -> Styled {
     Styled::new(Role::Title, format!("graph {}  {}", step.id, info.stage()))
         .with(Role::Dim, format!("  {}", listing::short_name(info)))
         .with(Role::Mark, relation)
+        .and(&flaws::mark(step.graph.info.flaw()))
 }
 
-/// Whether the rows of two steps would read the same.
-fn is_repeated(one: &TraceStep, other: &TraceStep) -> bool {
-    let is_same = |&id: &NodeId| {
-        let (a, b) = (&one.graph.nodes()[id], &other.graph.nodes()[id]);
-        (&a.name, &a.target, &a.args) == (&b.name, &b.target, &b.args)
+/// Equal for two steps whose rows would read the same.
+fn row_contents(step: &TraceStep) -> impl Eq + Hash {
+    let of_node = |&id: &NodeId| {
+        let node = &step.graph.nodes()[id];
+        (id, &node.name, &node.target, &node.args)
     };
-    one.certainty == other.certainty && one.nodes == other.nodes && one.nodes.iter().all(is_same)
+    (step.certainty.is_stated(), Vec::from_iter(step.nodes.iter().map(of_node)))
 }
 
 fn node_rows(step: &TraceStep) -> Vec<TraceRow> {
@@ -154,7 +158,7 @@ pub fn crash_note(store: &Store, places: &Places<'_>, site: &Site) -> Result<Sty
         }
         None => {}
     }
-    Ok(note)
+    Ok(note.and(&flaws::mark(graph.info.flaw())))
 }
 
 pub fn json(trace: &Trace) -> Json {
@@ -165,11 +169,12 @@ pub fn json(trace: &Trace) -> Json {
     let sources = trace.sources.iter().map(|source| json!({"file": source.frame.file, "line": source.frame.line}));
     let kernels =
         trace.kernels.iter().map(|(kernel, certainty)| json!({"name": kernel.name, "exact": certainty.is_stated()}));
-    json!({
+    let object = json!({
         "graph": trace.start.graph,
         "steps": Vec::from_iter(trace.steps.iter().map(step)),
         "sources": Vec::from_iter(sources),
         "sources_exact": trace.sources_certainty.is_stated(),
         "kernels": Vec::from_iter(kernels),
-    })
+    });
+    flaws::marked(object, &trace.flaws)
 }

@@ -42,6 +42,7 @@ impl Numbering {
 #[derive(Default)]
 pub struct Dump {
     files: Vec<Arc<IndexedFile>>,
+    bytes: u64,
     graphs: Numbering,
     events: Numbering,
     documents: Numbering,
@@ -53,6 +54,7 @@ pub struct Dump {
 impl Dump {
     pub fn new(files: Vec<Arc<IndexedFile>>) -> Self {
         let mut dump = Self {
+            bytes: files.iter().map(|file| file.bytes).sum(),
             graphs: Numbering::of(&files, |file| file.catalog.graphs.len()),
             events: Numbering::of(&files, |file| file.catalog.events.len()),
             documents: Numbering::of(&files, |file| file.catalog.documents.len()),
@@ -65,6 +67,11 @@ impl Dump {
 
     pub fn files(&self) -> &[Arc<IndexedFile>] {
         &self.files
+    }
+
+    /// The size of all inputs, unpacked.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     /// The ids of a file's first graph, event and document.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Store;
 use crate::analysis::infer::{self, Earlier};
-use crate::model::{Graph, GraphId, Kind, Op};
+use crate::model::{Flaws, Graph, GraphId, Kind, Op};
 
 impl Store {
     pub(super) fn parse_and_infer(&self, id: GraphId) -> Result<Graph> {
@@ -17,6 +17,18 @@ impl Store {
             infer::carry(&mut graph, &earlier);
         }
         Ok(graph)
+    }
+
+    /// The incomplete graphs among the stages from which `graph`, which is graph `id`, gets its modules.
+    pub fn flaws_behind_modules(&self, id: GraphId, graph: &Graph) -> Flaws {
+        let states_modules =
+            graph.nodes().iter().flat_map(|node| node.modules.last()).any(|call| call.certainty.is_stated());
+        if states_modules || !self.compile_of(id).has_dynamo || self.parent(id).is_some() {
+            return Flaws::default();
+        }
+        let kinds = [Kind::Dynamo, Kind::Forward].into_iter().filter(|&kind| kind < graph.info.kind);
+        let earlier = kinds.filter_map(|kind| self.stages(id, kind).rfind(|&other| other < id));
+        earlier.map(|other| (other, self.info(other))).collect()
     }
 
     /// Each kind draws only on kinds before it, so this goes at most three graphs deep.

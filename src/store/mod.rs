@@ -18,10 +18,18 @@ pub use self::compiles::Compile;
 pub use self::dump::Dump;
 pub use self::facts::Fact;
 pub use self::open::{Input, read_all};
-use crate::model::{Graph, GraphId};
+use crate::model::{Flaw, Graph, GraphId};
 
 /// How many nodes [`Store::for_each`] has in work at one time.
 const NODES_AT_ONCE: usize = 100_000;
+
+/// Inputs up to this size are parsed in about 20 ms.
+const MOST_BYTES_CHECKED_IN_FULL: u64 = 4 << 20;
+
+pub struct Summary {
+    pub nodes: usize,
+    pub flaw: Option<Flaw>,
+}
 
 #[derive(Clone, Default)]
 pub struct Store {
@@ -101,5 +109,15 @@ impl Store {
     /// From the scan where that could count them, and else from a parse.
     pub fn node_count(&self, id: GraphId) -> Result<usize> {
         self.entry(id).nodes.map_or_else(|| Ok(self.parse(id)?.nodes().len()), Ok)
+    }
+
+    /// What `list` says of a graph: from the scan where that will do, and else from a parse, which checks every name.
+    pub fn summary(&self, id: GraphId) -> Result<Summary> {
+        let entry = self.entry(id);
+        if let Some(nodes) = entry.nodes.filter(|_| self.bytes() > MOST_BYTES_CHECKED_IN_FULL) {
+            return Ok(Summary { nodes, flaw: entry.info.flaw() });
+        }
+        let graph = self.parse(id)?;
+        Ok(Summary { nodes: graph.nodes().len(), flaw: graph.info.flaw() })
     }
 }

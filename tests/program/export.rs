@@ -56,3 +56,24 @@ fn hostile_names_stay_inside_their_labels() {
     assert!(mermaid.contains(r#"n0("a#34;]#59; x -#62; y#59; #92;<br/>input")"#), "{mermaid}");
     assert!(mermaid.contains("#60;b#62;#38;lt#59;#96;end#96;#35;#92;x1b[2J"), "{mermaid}");
 }
+
+#[test]
+fn mermaid_gets_no_underscore_that_it_would_read_as_emphasis() {
+    let dump = json!({"nodes": [{"name": "__a_b__", "op": "placeholder"}]});
+    let chart = pipe(dump.to_string(), &["show", "-", "--format", "mermaid"]).stdout;
+    assert!(chart.contains("n0(\"#95;#95;a_b#95;#95;<br/>"), "{chart}");
+}
+
+#[test]
+fn labels_are_shortened_to_what_mermaid_reads() {
+    let drawn = |count: usize| {
+        let node =
+            |at| json!({"name": format!("node_{at}"), "op": "call_function", "target": "f", "args": ["*".repeat(50)]});
+        pipe(json!({"nodes": Vec::from_iter((0..count).map(node))}).to_string(), &["show", "-", "--format", "mermaid"])
+    };
+    let (small, large, huge) = (drawn(100), drawn(400), drawn(4000));
+    assert!(small.stderr.is_empty() && small.stdout.contains("node_99<br/>f("), "{}", small.stdout);
+    assert!(large.stdout.len() <= 50_000 && large.stdout.contains("n399[\"node_399\"]"));
+    assert!(large.stderr.contains("at most 50,000 characters, so the labels are shortened"), "{}", large.stderr);
+    assert!(huge.stderr.contains("at most 50,000 characters; --module"), "{}", huge.stderr);
+}

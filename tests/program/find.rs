@@ -176,3 +176,74 @@ fn a_flag_may_stand_between_the_input_and_the_node() {
     let ran = run(&["source", TRAIN]);
     assert!(ran.status == 2 && ran.stderr.contains("NODE is missing"), "{}", ran.stderr);
 }
+
+#[test]
+fn a_call_that_changes_its_input_or_may_do_so_is_not_dead() {
+    const LOG: &str = "prints/inplace-positional.log";
+    let in_place = ["relu", "silu", "hardtanh", "leaky_relu", "hardswish", "hardsigmoid", "elu", "dropout"];
+    assert_eq!(found(LOG, "1", "is:inplace"), in_place);
+    assert!(found(LOG, "1", "is:dead").is_empty());
+
+    let is_dead = |call: &str| {
+        let code = format!("def forward(self, x):\n    y = {call};  y = None\n    return x\n");
+        pipe(code, &["find", "-", "is:dead"]).status == 0
+    };
+    for pure in ["torch.nn.functional.dropout(x, 0.5, True, False)", "torch.ops.aten.neg.default(x)", "x + 1"] {
+        assert!(is_dead(pure), "{pure}");
+    }
+    for call in ["self.act(x)", "my_module_fill(x)", "torch.nn.functional.batch_norm(x, x, x, None, None, True)"] {
+        assert!(!is_dead(call), "{call}");
+    }
+}
+
+#[test]
+fn attentions_logsumexp_is_no_cast() {
+    let code = r#"
+def forward(self, q: "bf16[1, 2, 8, 4]"):
+    fused = torch.ops.aten._scaled_dot_product_flash_attention.default(q, q, q);  q = None
+    getitem: "bf16[1, 2, 8, 4]" = fused[0]
+    getitem_1: "f32[1, 2, 8]" = fused[1];  fused = None
+    wide: "f32[1, 2, 8, 4]" = getitem.float();  getitem = None
+    return (wide, getitem_1)
+"#;
+    assert_eq!(names(&pipe(code, &["find", "-", "cast:f32", "--json"]).json()), ["wide"]);
+}
+
+#[test]
+fn groups_are_counted_stage_by_stage() {
+    let of_compile =
+        |input, flag| run(&["find", input, "cast:f32 file:model.py:14", "-g", "0/0", "--by", "line", flag]);
+    let group = &of_compile(TRAIN, "--json").json()["groups"][0];
+    assert_eq!(group["stages"]["dynamo"], json!({"count": 4, "bytes": 8192}));
+    assert_eq!(group["stages"]["forward"], json!({"count": 4, "bytes": 8192}));
+    let table = of_compile(TRAIN, "--no-pager").stdout;
+    assert!(
+        table.starts_with("dynamo  joint  forward  backward       bytes  line\n     4      4        4         4"),
+        "{table}"
+    );
+
+    // TORCH_TRACE prints some stages before and after their passes.
+    let ran =
+        run(&["find", "torch-2.16/inductor.trace.log.zst", "op:float", "-g", "0/0:pre_grad", "--by", "line", "--json"]);
+    let group = &ran.json()["groups"][0];
+    assert_eq!((&group["count"], &group["stages"]["pre_grad"]["count"]), (&json!(8), &json!(4)));
+}
+
+#[test]
+fn each_of_torchs_dtypes_has_a_name_and_a_size() {
+    for (short, long, bytes) in [
+        ("f4e2m1fnx2", "float4_e2m1fn_x2", 3),
+        ("f4e2m1fnx2", "fp4", 3),
+        ("f8e5m3fnu", "float8_e5m3fnu", 3),
+        ("bc32", "bcomplex32", 12),
+        ("b1x8", "bits1x8", 3),
+        ("b2x4", "bits2x4", 3),
+        ("b4x2", "bits4x2", 3),
+        ("b8x1", "bits8", 3),
+        ("b16x1", "bits16", 6),
+    ] {
+        let code = format!("def forward(self, x: \"{short}[3]\"):\n    return x\n");
+        let ran = pipe(code, &["find", "-", &format!("dtype:{long}"), "--measure", "bytes", "--json"]);
+        assert_eq!(each(&ran.json()["matches"], "bytes"), [bytes], "{long}");
+    }
+}

@@ -11,6 +11,7 @@ mod export;
 mod find;
 mod formats;
 mod inference;
+mod lost_lines;
 mod manual;
 mod measures;
 mod memory;

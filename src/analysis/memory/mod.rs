@@ -20,7 +20,7 @@ pub use size::Size;
 pub use sizes::Sizes;
 pub use timeline::{Block, Purpose, Timeline};
 
-use crate::model::{Graph, Node, NodeId, Op};
+use crate::model::{Flaw, Graph, Node, NodeId, Op};
 
 /// Operators whose result, or each of whose results, shares the storage of their first argument.
 #[rustfmt::skip]
@@ -67,7 +67,7 @@ pub struct SavedTensor {
 /// Each storage once, largest first, without parameters and inputs.
 /// Nothing if either graph has lost the part that says which.
 pub fn saved_tensors(forward: &Graph, backward: &Graph) -> Option<Vec<SavedTensor>> {
-    let returned = &forward.nodes()[forward.output().filter(|_| forward.info.complete)?];
+    let returned = &forward.nodes()[forward.output().filter(|_| forward.info.flaw() != Some(Flaw::CutOff))?];
     let is_placeholder = |node: &Node| node.op == Some(Op::Placeholder);
     backward.nodes().iter().find(|node| is_placeholder(node))?;
     let is_passed_on = |&id: &NodeId| {

@@ -16,7 +16,7 @@ pub use self::symbols::StepSymbol;
 pub use self::tensor::Tensor;
 use super::{Workspace, lock};
 use crate::analysis::memory::{self, Moment, Passes, Timeline, Turn};
-use crate::model::{CompileIndex, Graph, GraphId, Name, NodeId, Pass};
+use crate::model::{CompileIndex, Flaws, Graph, GraphId, Name, NodeId, Pass};
 use crate::text::grouped;
 
 const MOST_CACHED_STEPS: usize = 2;
@@ -150,6 +150,12 @@ impl Step {
     /// The first graph of the compile of each call, which shows the user's modules best.
     pub fn traced_graphs(&self) -> impl Iterator<Item = &(GraphId, Arc<Graph>)> {
         self.calls().filter(|part| !part.is_optimizer).filter_map(|part| part.traced.as_ref())
+    }
+
+    /// The incomplete graphs among those that its figures and its modules come from.
+    pub fn flaws(&self) -> Flaws {
+        let graphs = self.passes().filter_map(|pass| pass.graph.as_ref()).chain(self.traced_graphs());
+        graphs.map(|(id, graph)| (*id, &graph.info)).collect()
     }
 
     /// Each call counts with parameters of its own. Nothing if some graph does not show them.

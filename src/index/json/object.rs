@@ -36,7 +36,8 @@ impl Object {
 
     /// Whether the field is worth holding in memory.
     pub fn keeps(key: &str) -> bool {
-        const OF_GRAPH: [&str; 8] = ["name", "kind", "compile_id", "rank", "pid", "parent", "complete", "unparsed"];
+        const OF_GRAPH: [&str; 9] =
+            ["name", "kind", "compile_id", "rank", "pid", "parent", "complete", "damaged", "unparsed"];
         const OF_DUMP: [&str; 5] = ["graphview", "events", "documents", "sources", "generated"];
         const OF_OTHERS: [&str; 5] = ["code", "meta", "graph_module", "schema_version", "cppCodeToPost"];
         OF_GRAPH.contains(&key) || OF_DUMP.contains(&key) || OF_OTHERS.contains(&key)

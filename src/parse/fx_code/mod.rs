@@ -153,7 +153,7 @@ impl FxCode {
             node.args = call.args.into_iter().collect();
             node.kwargs = call.kwargs.into_boxed_slice();
         });
-        graph.push(node);
+        graph.push_printed(node);
         understood
     }
 
@@ -172,7 +172,7 @@ impl FxCode {
         let mut node = Node::new(graph.unused_name("output"), Some(Op::Output));
         node.target = Some("output".into());
         node.args = [tidy_sequence(flat.unwrap_or(value), continued)].into();
-        graph.push(node);
+        graph.push_printed(node);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Hint, MOVE, Pane, Panel, QUIT, Seen, View, poll};
 use crate::compile::Workspace;
-use crate::model::{GraphId, Kind};
+use crate::model::{Flaw, GraphId, Kind};
 use crate::present::listing;
 use crate::store::Dump;
 use crate::style::{Role, Styled};
@@ -82,7 +82,11 @@ impl Contents {
         match item {
             Item::Graph(id) => {
                 let size = self.dump.entry(id).nodes.map(|nodes| grouped(nodes as u64)).unwrap_or_default();
-                if self.dump.info(id).complete { size } else { format!("cut {size}") }
+                match self.dump.info(id).flaw() {
+                    None => size,
+                    Some(Flaw::CutOff) => format!("cut {size}"),
+                    Some(flaw @ Flaw::Damaged) => flaw.name().to_owned(),
+                }
             }
             Item::Event(id) => {
                 let place = self.dump.event(id).1.event.place.as_ref();

@@ -41,6 +41,7 @@ struct Table {
     tree: Tree,
     rows: Vec<MeasuredRow>,
     measures: Vec<&'static Measure>,
+    is_incomplete: bool,
 }
 
 impl Table {
@@ -48,7 +49,8 @@ impl Table {
         let Answer { value: modules, gaps } = answer::modules::of(workspace, id, wanted)?;
         let rows = modules.rows(&Wanted::default());
         let measures = modules.columns.iter().map(|column| column.measure).collect();
-        Ok(Answer { value: Self { tree: modules.tree, rows, measures }, gaps })
+        let is_incomplete = !gaps.flaws.is_empty();
+        Ok(Answer { value: Self { tree: modules.tree, rows, measures, is_incomplete }, gaps })
     }
 
     fn find(&self, test: impl Fn(&ModuleRow) -> bool) -> Option<usize> {
@@ -191,7 +193,8 @@ impl Pane for Modules {
     }
 
     fn draw(&self, scene: &Scene, view: View<'_>) -> Panel {
-        let mut panel = Panel::titled("Modules");
+        let is_incomplete = self.table.as_ref().is_some_and(|table| table.is_incomplete);
+        let mut panel = Panel::titled(if is_incomplete { "Modules · incomplete" } else { "Modules" });
         let Some(table) = &self.table else { return panel };
         let wanted = &scene.selection.measures;
         let visible: Vec<usize> = self.list.visible().collect();

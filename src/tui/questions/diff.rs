@@ -123,10 +123,13 @@ fn entries(compared: &Compared) -> Vec<Entry> {
 
 impl SideBySide {
     fn show(workspace: Workspace, compared: Compared, old: Side, new: Side) -> Result<Request> {
-        ensure!(compared.diff.differences().next().is_some(), "the two graphs have the same structure");
+        let flaw = compared.old.info.flaw().or(compared.new.info.flaw());
+        let doubt = flaw.map(|flaw| format!(" (a graph is {}, so this may be wrong)", flaw.name())).unwrap_or_default();
+        ensure!(compared.diff.differences().next().is_some(), "the two graphs have the same structure{doubt}");
         let columns = Columns::fitting(compared.new.nodes().iter(), Columns { name: 14, value: 0 });
         let rows = Self { entries: entries(&compared), compared, old, new, columns };
-        let title = Styled::new(Role::Title, "Diff · ").and(&counts(rows.comparison().counts()));
+        let title =
+            Styled::new(Role::Title, "Diff · ").and(&counts(rows.comparison().counts())).with(Role::Warning, doubt);
         Ok(Overlay::results(title, workspace, rows).large().into())
     }
 

@@ -145,3 +145,14 @@ fn a_graph_leads_to_its_place_in_the_log_and_back() {
     terminal.sees("5/25").sees("▶ cos").keys("L").sees("===== __compiled_fn_7").sees("▸ graph 5: dynamo 2/0");
     terminal.keys("/between graphs\r").keys("g").sees("▸ graph 1: dynamo 0/0").keys("jjj\r").sees("1/25");
 }
+
+#[test]
+fn figures_from_a_damaged_graph_say_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("cut.log");
+    fs::write(&log, crate::lost_lines::train_log_damaged_in(3)).unwrap();
+    let mut terminal = Terminal::open(WIDE, &[log.to_str().unwrap()]);
+    terminal.sees("▶ x bf16[2,8,32]").sees("damaged");
+    terminal.keys("Fis:saved\r").sees("graph 3 is damaged, so this may be wrong").keys(ESCAPE).loses("graph 3 is");
+    terminal.keys("m").sees("Modules · incomplete").sees("graph 3 is damaged, so this may be wrong");
+}
