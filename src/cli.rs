@@ -9,7 +9,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{self, Options, Outcome, Session};
 use crate::text::nearest;
-use crate::tui::launch;
+use crate::tui::{launch, program};
 
 /// A terminal debugger for PyTorch graph dumps
 ///
@@ -77,7 +77,7 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
         None => launch::view(&cli.view, session),
         Some(_) if cli.view != launch::Args::default() => bail!("a command's inputs and options come after its name"),
         Some(Command::Run(args)) if args.output.is_none() && launch::is_wanted(session) => {
-            launch::view_program(&args, session)
+            program::view(&args, session)
         }
         Some(Command::List(args)) => commands::list::run(&args, session),
         Some(Command::Show(args)) => commands::show::run(&args, session),
@@ -98,6 +98,7 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
 }
 
 pub fn main() -> ExitCode {
+    crate::os::finish_detaching();
     crate::os::allow_many_open_files();
     let is_closed_pipe = |error: &anyhow::Error| {
         error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

@@ -19,6 +19,7 @@ mod os;
 mod parse;
 mod present;
 mod query;
+mod save;
 mod source;
 mod store;
 mod style;

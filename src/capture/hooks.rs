@@ -41,6 +41,11 @@ enum Check {
 }
 
 impl HookOptions {
+    /// Those of the wanted probes that look for wrong values.
+    pub fn value_probes(&self) -> Vec<&'static str> {
+        self.values.then_some("values").into_iter().chain(self.check.map(|_| "check")).collect()
+    }
+
     pub(super) fn set_environment(&self, command: &mut Command) {
         let probes = [
             ("values", self.values),

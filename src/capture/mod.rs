@@ -1,64 +1,131 @@
-//! Stages the Python hooks under which `run` starts a program, and reads what they leave behind.
+//! Starts a program under the Python hooks, and keeps what they capture.
 
+mod arguments;
 mod hooks;
+mod journals;
+mod mirror;
+mod traceback;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
+use std::io::{self, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::{Context, Result, ensure};
 
 pub use self::hooks::{CACHES_ARE_OFF, HookOptions};
+pub use self::mirror::Mirror;
+pub use self::traceback::{last_lines, last_traceback};
+use crate::os::{self, Job, Process};
+use crate::save::Destination;
 
-/// A temporary folder, removed on drop, that holds the hooks and what they capture.
+const FOLDER_VARIABLE: &str = "GRAPHVIEW_CAPTURE_DIR";
+/// Pools of workers end a moment after their parent.
+const WAIT_FOR_CHILDREN: Duration = Duration::from_secs(2);
+
+/// A temporary folder that holds the hooks and what they capture. It is removed on drop, unless it is kept.
 pub struct Capture {
-    root: TempDir,
-    /// `PYTHONPATH` with the hooks first.
-    search_path: OsString,
+    /// The program and its arguments.
+    argv: Vec<OsString>,
+    root: PathBuf,
+    is_kept: AtomicBool,
 }
 
 impl Capture {
-    pub fn prepare() -> Result<Self> {
-        let stage = || -> Result<Self> {
-            let root = tempfile::Builder::new().prefix("graphview-").tempdir()?;
-            let boot = root.path().join("boot");
-            hooks::write(&boot)?;
-            // An empty entry would put the working folder on Python's path.
-            let inherited = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-            let search_path =
-                std::env::join_paths([boot].into_iter().chain(inherited.iter().flat_map(std::env::split_paths)))?;
-            let capture = Self { root, search_path };
+    pub fn prepare(argv: &[OsString]) -> Result<Self> {
+        let stage = || -> io::Result<Self> {
+            // The library's own message would name a folder that never existed.
+            std::env::temp_dir().metadata()?;
+            let root = tempfile::Builder::new().prefix("graphview-").tempdir()?.keep();
+            let capture = Self { argv: argv.to_owned(), root, is_kept: AtomicBool::new(false) };
+            hooks::write(&capture.boot_folder())?;
             fs::create_dir(capture.folder())?;
             fs::create_dir(capture.status_folder())?;
             Ok(capture)
         };
-        stage().context("cannot prepare the capture in a temporary folder; TMPDIR says where")
+        stage().with_context(|| {
+            format!("cannot use the temporary folder {} (TMPDIR names another)", std::env::temp_dir().display())
+        })
     }
 
-    /// The program `argv`, with the environment that makes each of its Python processes capture.
-    pub fn command(&self, argv: &[OsString], options: &HookOptions) -> Command {
-        let mut command = Command::new(program(argv));
-        command.args(argv.iter().skip(1));
-        command.env("PYTHONPATH", &self.search_path).env("GRAPHVIEW_CAPTURE_DIR", self.folder());
+    /// Starts the program on this terminal.
+    pub fn start(&self, options: &HookOptions, stdout: Stdio) -> Result<Arc<Job>> {
+        let mut command = self.command(options)?;
+        command.stdout(stdout);
+        Job::start(command).with_context(|| arguments::cannot_run(&self.argv))
+    }
+
+    /// Starts the program without the terminal, which the viewer has unless it `is_lent` to an editor.
+    pub fn start_detached(&self, options: &HookOptions, output: PipeWriter, is_lent: fn() -> bool) -> Result<Arc<Job>> {
+        let mut command = self.command(options)?;
+        command.env("PYTHONUNBUFFERED", "1");
+        Job::start_detached(&command, output, is_lent).with_context(|| arguments::cannot_run(&self.argv))
+    }
+
+    /// The program, with the environment that makes each of its Python processes capture.
+    fn command(&self, options: &HookOptions) -> Result<Command> {
+        // An empty entry would put the working folder on Python's path.
+        let inherited = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
+        let folders = [self.boot_folder()].into_iter().chain(inherited.iter().flat_map(std::env::split_paths));
+        let search_path = std::env::join_paths(folders).context("TMPDIR has a colon, which PYTHONPATH cannot hold")?;
+        let mut command = Command::new(arguments::program(&self.argv));
+        command.args(self.argv.iter().skip(1));
+        command.env("PYTHONPATH", search_path).env(FOLDER_VARIABLE, self.folder());
         options.set_environment(&mut command);
-        command
+        Ok(command)
     }
 
-    /// Where each process appends to a file of its own, in the dump format.
+    /// `path` as a place to save in, unless the program needs that file.
+    pub fn destination(&self, path: &Path) -> Result<Destination> {
+        ensure!(path != Path::new("-"), "cannot write -: standard output belongs to the program; name a file");
+        let destination = Destination::new(path)?;
+        arguments::spare(&self.argv, &destination)?;
+        destination.spare_standard_input()?;
+        Ok(destination)
+    }
+
+    /// Keeps `destination` up to date from now on, unless it is a stream, which can take the dump only once.
+    pub fn mirror(&self, destination: &Destination, warn: impl FnOnce(String) + Send + 'static) -> Option<Mirror> {
+        (!destination.is_stream()).then(|| Mirror::start(self.folder(), destination.clone(), warn))
+    }
+
+    /// Where each process appends to a journal of its own, in the dump format.
     pub fn folder(&self) -> PathBuf {
-        self.root.path().join("capture")
+        self.root.join("capture")
+    }
+
+    fn boot_folder(&self) -> PathBuf {
+        self.root.join("boot")
     }
 
     fn status_folder(&self) -> PathBuf {
-        self.root.path().join("status")
+        self.root.join("status")
     }
 
     /// Gives up the removal, and returns [`Self::folder`].
-    pub fn keep(mut self) -> PathBuf {
-        self.root.disable_cleanup(true);
+    pub fn keep(&self) -> PathBuf {
+        self.is_kept.store(true, Ordering::Relaxed);
         self.folder()
+    }
+
+    /// The processes that are still there a moment after the program's end, and may compile more.
+    pub fn survivors(&self) -> Vec<Process> {
+        let started = Instant::now();
+        let mut last_look_was_empty = false;
+        loop {
+            let found = os::processes_with(FOLDER_VARIABLE, self.folder().as_os_str());
+            // One look can miss a process that is just forking or starting another program.
+            if (found.is_empty() && last_look_was_empty) || (!found.is_empty() && started.elapsed() > WAIT_FOR_CHILDREN)
+            {
+                return found;
+            }
+            last_look_was_empty = found.is_empty();
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     /// What went wrong inside the hooks, each once though several processes met it.
@@ -70,46 +137,30 @@ impl Capture {
         faults
     }
 
-    /// Why the program `argv` has left no graph, from how far the hooks got.
-    pub fn why_nothing(&self, argv: &[OsString]) -> String {
+    /// Why the program has left no graph, from how far the hooks got.
+    pub fn why_nothing(&self) -> String {
         let reached = |marker: &str| self.status_folder().join(marker).exists();
         if let Some(fault) = self.faults().first() {
-            format!("the hooks failed, so this torch may need a newer graphview ({fault})")
+            format!("the hooks failed, so the program may have compiled all the same ({fault})")
         } else if reached("torch") {
             "the program imported torch, but ran nothing through torch.compile or torch.export".to_owned()
-        } else if let Some(option) = isolating_option(argv) {
+        } else if let Some(option) = arguments::isolating_option(&self.argv) {
             format!("Python's option -{option} keeps the hooks from loading")
         } else if reached("python") {
             "the program never imported torch".to_owned()
         } else {
             format!(
                 "`{}` started no Python, or only with -I, -E or -S, or with a PYTHONPATH of its own",
-                program(argv).display()
+                arguments::program(&self.argv).display()
             )
         }
     }
 }
 
-/// The start of the message for a program that did not start.
-pub fn cannot_run(argv: &[OsString]) -> String {
-    let path = Path::new(program(argv));
-    let name = path.display();
-    if path.extension() == Some(OsStr::new("py")) {
-        format!("cannot run `{name}` (try `graphview run -- python {name}`)")
-    } else {
-        format!("cannot run `{name}`")
+impl Drop for Capture {
+    fn drop(&mut self) {
+        if !*self.is_kept.get_mut() {
+            let _ = fs::remove_dir_all(&self.root);
+        }
     }
-}
-
-fn program(argv: &[OsString]) -> &OsStr {
-    argv.first().map(OsString::as_os_str).unwrap_or_default()
-}
-
-/// The `I`, `E` or `S` among the options that directly follow `python`.
-fn isolating_option(argv: &[OsString]) -> Option<char> {
-    let is_python = Path::new(program(argv)).file_name()?.to_str()?.starts_with("python");
-    let options = argv.iter().skip(1).map_while(|argument| argument.to_str()?.strip_prefix('-'));
-    let takes_value = |letter: &char| "cmWX-".contains(*letter);
-    let mut letters = options.flat_map(str::chars).take_while(|letter| !takes_value(letter));
-    letters.find(|letter| is_python && "IES".contains(*letter))
 }

@@ -1,17 +1,19 @@
-use std::collections::BTreeMap;
-use std::io::{BufWriter, Write};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 
 use super::progress::Progress;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::lines::LineIndex;
 use crate::answer::select;
 use crate::model::GraphId;
+use crate::os;
 use crate::present::dump_format::DumpWriter;
 use crate::present::outline;
+use crate::save::{self, Destination};
 use crate::source::Locator;
 use crate::store::Store;
 
@@ -34,47 +36,47 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    let path = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    let destination = path.map(|path| check_destination(path, &args.inputs)).transpose()?;
     let store = session.open(&args.inputs)?;
     if store.is_empty() {
         return Ok(Outcome::NothingFound);
     }
     let ids = select::graphs(&store, args.graph.as_deref())?;
     let locator = args.embed_source.then_some(&*session.locator);
-    match args.output.as_deref().filter(|path| *path != Path::new("-")) {
-        Some(path) => save(&store, &ids, locator, path)?,
-        None => write(&store, &ids, locator, &mut session.out)?,
+    if let Some(destination) = destination {
+        os::before_fatal_signal(save::abandon)?;
+        save(&store, &ids, locator, &destination)?;
+    } else {
+        write(&store, &ids, locator, &mut session.out)?;
     }
     Ok(Outcome::Done)
 }
 
-/// Replaces `path` in one step, so that a viewer which watches it never sees half a dump.
-pub fn save(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, path: &Path) -> Result<()> {
-    let name = || path.display().to_string();
-    // Through a link, so that it stays one.
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let is_target = |input: &PathBuf| input.canonicalize().is_ok_and(|input| input == target);
-    if store.files().iter().filter_map(|file| file.label.path.as_ref()).any(is_target) {
-        bail!("{}: this is an input, and writing to it would destroy it", name());
-    }
-    let write_to = |file: &std::fs::File| {
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        write(store, ids, embed_from, &mut out).and_then(|()| Ok(out.flush()?)).with_context(name)
-    };
-    if target.exists() && !target.is_file() {
-        return write_to(&std::fs::File::options().write(true).open(&target).with_context(name)?);
-    }
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let temporary = tempfile::Builder::new().make_in(folder, create).with_context(name)?;
-    if let Ok(metadata) = target.metadata() {
-        temporary.as_file().set_permissions(metadata.permissions()).with_context(name)?;
-    }
-    write_to(temporary.as_file())?;
-    temporary.persist(&target).with_context(name)?;
+fn check_destination(path: &Path, inputs: &[PathBuf]) -> Result<Destination> {
+    let destination = Destination::new(path)?;
+    destination.spare(inputs, "an input")?;
+    destination.spare_standard_input()?;
+    Ok(destination)
+}
+
+pub fn save(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, destination: &Destination) -> Result<()> {
+    destination.spare(store.files().iter().filter_map(|file| file.label.path.as_ref()), "an input")?;
+    destination.write(|out| {
+        let source_files = write(store, ids, embed_from, out)?;
+        ensure!(!destination.is_among(source_files), "this is a source file, and writing to it would destroy it");
+        Ok(())
+    })?;
     Ok(())
 }
 
-fn write(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, out: &mut dyn Write) -> Result<()> {
+/// Returns the source files that it has read.
+fn write(
+    store: &Store,
+    ids: &[GraphId],
+    embed_from: Option<&Locator>,
+    out: &mut dyn Write,
+) -> Result<BTreeSet<PathBuf>> {
     let writer = DumpWriter { dump: store, graphs: ids };
     let total = ids.len();
     let progress = Progress::new(move |done| format!("converting graph {done} of {total}"));
@@ -94,22 +96,29 @@ fn write(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, out: &mut
         progress.add(1);
         Ok(out.write_all(&json)?)
     })?;
-    writer.end(out, &sources.finish())
+    let source_files = std::mem::take(&mut sources.files_read);
+    writer.end(out, &sources.finish())?;
+    Ok(source_files)
 }
 
-/// By recorded path: the text, or why there is none.
-struct Sources(BTreeMap<String, Result<Arc<str>, &'static str>>);
+struct Sources {
+    /// By recorded path: the text, or why there is none.
+    texts: BTreeMap<String, Result<Arc<str>, &'static str>>,
+    files_read: BTreeSet<PathBuf>,
+}
 
 impl Sources {
     fn embedded_in(store: &Store) -> Self {
         let embedded = store.files().iter().rev().flat_map(|file| file.catalog.sources.iter());
-        Self(embedded.map(|(path, text)| (path.clone(), Ok(text.clone()))).collect())
+        let texts = embedded.map(|(path, text)| (path.clone(), Ok(text.clone()))).collect();
+        Self { texts, files_read: BTreeSet::new() }
     }
 
     /// Today's text is embedded only if it is the one that the graph was made from.
     fn add(&mut self, store: &Store, id: GraphId, index: &LineIndex, locator: &Locator) {
         for (path, lines) in index.files().filter(|(path, _)| !path.starts_with('<')) {
             let resolved = store.resolve(locator, store.file_of(id), path, lines);
+            self.files_read.extend(resolved.on_disk.as_ref().and_then(|file| file.path.clone()));
             let is_users = lines.values().any(|made| made.frame.is_users());
             let text = match &resolved.on_disk {
                 _ if resolved.embedded.is_some() || (!is_users && !resolved.is_unchanged()) => continue,
@@ -119,8 +128,8 @@ impl Sources {
                 Some(_) if !path.ends_with(".py") => Err("it is no Python file"),
                 Some(file) => Ok(file.text.clone()),
             };
-            if !self.0.get(&**path).is_some_and(Result::is_err) {
-                self.0.insert(path.to_string(), text);
+            if !self.texts.get(&**path).is_some_and(Result::is_err) {
+                self.texts.insert(path.to_string(), text);
             }
         }
     }
@@ -130,6 +139,6 @@ impl Sources {
             let text = text.map_err(|cause| tell(&format!("{path} is not embedded: {cause}"))).ok()?;
             Some((path, text))
         };
-        self.0.into_iter().filter_map(kept).collect()
+        self.texts.into_iter().filter_map(kept).collect()
     }
 }

@@ -3,19 +3,16 @@
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::keymap::Keymap;
-use super::settings::{Ending, Exit, Settings};
+use super::settings::{Exit, Settings};
 use super::{Message, Viewer};
-use crate::capture::{self, CACHES_ARE_OFF, Capture};
-use crate::commands::{self, Outcome, Session, tell};
+use crate::commands::{self, Outcome, Session};
 use crate::index::Label;
 use crate::input::{Bell, Content, Spool};
-use crate::os::{self, Signal};
+use crate::os::Signal;
 use crate::store::Input;
 use crate::watch;
 
@@ -71,7 +68,7 @@ fn open_inputs(args: &Args, bell: &Bell) -> Result<(Vec<Input>, Vec<Spool>)> {
     Ok((inputs, spools))
 }
 
-fn settings(title: String, session: &Session) -> Result<Settings> {
+pub(super) fn settings(title: String, session: &Session) -> Result<Settings> {
     Ok(Settings {
         title,
         keymap: Keymap::new(&session.config)?,
@@ -86,7 +83,7 @@ fn settings(title: String, session: &Session) -> Result<Settings> {
     })
 }
 
-fn show(
+pub(super) fn show(
     viewer: &Viewer,
     inputs: Vec<Input>,
     bell: watch::Doorbell,
@@ -142,55 +139,4 @@ pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
         }
     }
     Ok(Outcome::Done)
-}
-
-/// `graphview run -- COMMAND…` on a terminal.
-pub fn view_program(args: &commands::run::Args, session: &Session) -> Result<Outcome> {
-    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
-    let mut settings = settings(words.join(" "), session)?;
-    let capture = Arc::new(Capture::prepare()?);
-    let (output, mut writer) = io::pipe()?;
-    if !args.hooks.keep_caches {
-        io::Write::write_all(&mut writer, format!("graphview: {CACHES_ARE_OFF}\n").as_bytes())?;
-    }
-    let mut command = capture.command(&args.command, &args.hooks);
-    // With the keyboard, the program would steal the viewer's keys.
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).env("PYTHONUNBUFFERED", "1");
-    os::own_process_group(&mut command);
-    let mut child = command.spawn().with_context(|| capture::cannot_run(&args.command))?;
-    drop(command);
-
-    let (viewer, bell, group) = (Viewer::new(), watch::Doorbell::new(), child.id());
-    let (printed, ended) = (viewer.sender(), viewer.sender());
-    let spool = Spool::start(output, None, Arc::new(move || drop(printed.send(Message::Output))))?;
-    settings.program = Some(spool.content.clone());
-    let (watched, argv, ring) = (capture.clone(), args.command.clone(), bell.ring.clone());
-    let waiter = std::thread::spawn(move || {
-        let status = child.wait().map_or(2, os::exit_code);
-        ring();
-        let _ = ended.send(Message::Ended(Ending {
-            status,
-            why_nothing: watched.why_nothing(&argv),
-            faults: watched.faults(),
-        }));
-        status
-    });
-    let exit = show(&viewer, vec![Input::Path(capture.folder())], bell, settings, session);
-    if waiter.is_finished() {
-        return Ok(if let Exit::Signalled(status) = exit? { Outcome::Status(status) } else { Outcome::Done });
-    }
-    spool.pass_through();
-    if matches!(exit, Ok(Exit::Quit | Exit::Signalled(_))) {
-        os::interrupt_group(group);
-    } else {
-        tell("the program goes on; Ctrl-C interrupts it");
-    }
-    viewer.on_later_signals(move |signal| match signal {
-        Signal::Interrupt => os::interrupt_group(group),
-        Signal::Terminate(_) => os::terminate(group),
-        Signal::Suspend | Signal::Resume => {}
-    });
-    let status = waiter.join().unwrap_or(2);
-    spool.content.wait_beyond(u64::MAX);
-    exit.map(|_| Outcome::Status(status))
 }

@@ -13,6 +13,7 @@ mod list;
 mod log_text;
 mod overlay;
 mod panes;
+pub mod program;
 mod questions;
 mod scene;
 mod selection;

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use rustix::process::{Pid, Signal};
 use serde_json::json;
 
+use crate::job::Folder;
 use crate::support::{Ran, command, each, finish, pipe, run};
 
 const COMPILES: &str = r#"cp crashes/eager.jsonl "$GRAPHVIEW_CAPTURE_DIR/1.jsonl""#;
@@ -113,7 +111,7 @@ fn a_capture_that_cannot_be_saved_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let results = folder.path().join("results");
     fs::create_dir(&results).unwrap();
-    let (saved, script) = (results.join("run.json"), format!("{COMPILES}; rmdir {}", results.display()));
+    let (saved, script) = (results.join("run.json"), format!("rm -r {}; {COMPILES}", results.display()));
     let mut program = command(&["run", "-o", saved.to_str().unwrap(), "--", "sh", "-c", &script]);
     let ran = finish(program.env("TMPDIR", folder.path()), "");
     assert_eq!(ran.status, 2);
@@ -122,20 +120,24 @@ fn a_capture_that_cannot_be_saved_is_kept() {
 }
 
 #[test]
-fn a_signal_ends_the_program_but_not_the_saving() {
-    type Send = fn(Pid, Signal) -> rustix::io::Result<()>;
-    let to_the_job: Send = rustix::process::kill_process_group;
-    for (send, signal, status) in [(to_the_job, Signal::INT, 130), (rustix::process::kill_process, Signal::TERM, 143)] {
-        let folder = tempfile::tempdir().unwrap();
-        let (saved, script) = (folder.path().join("run.json"), format!("{COMPILES}; echo compiled >&2; exec cat"));
-        let mut program = command(&["run", "-o", saved.to_str().unwrap(), "--", "sh", "-c", &script]);
-        let mut job = program.process_group(0).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let _open_input = job.stdin.take();
-        // The program's line, and the one about the caches.
-        let mut told = BufReader::new(job.stderr.take().unwrap()).lines();
-        told.nth(1).unwrap().unwrap();
-        send(Pid::from_child(&job), signal).unwrap();
-        assert_eq!(job.wait().unwrap().code(), Some(status));
-        assert_eq!(saved_kinds(&saved), [json!("dynamo")]);
+fn the_last_words_say_what_the_probes_found() {
+    let coverage = |tested, untested| {
+        format!(
+            r#""facts": [{{"kind": "coverage", "probe": "values", "tested": [{tested}], "untested": [{untested}]}}]"#
+        )
+    };
+    let finding = r#""events": [{"kind": "nan", "graph": 1, "node": "picked", "reason": "0 / 0"}]"#.to_owned();
+    for (record, words) in [
+        (finding, "1 finding (NaN); see `graphview values run.json`"),
+        (coverage(r#""outputs""#, ""), "--values found nothing in what it tested; see"),
+        (coverage(r#""outputs""#, r#""gradients""#), "--values found nothing, but could not test everything; see"),
+        (coverage("", r#""attaching failed""#), "--values tested nothing; see"),
+        (r#""facts": []"#.to_owned(), "--values tested nothing\n"),
+    ] {
+        let folder = Folder::new();
+        folder.write("record", &format!("{{\"graphview\": 1, {record}}}\n"));
+        folder.write("program", "cat $DATA/crashes/eager.jsonl record > $GRAPHVIEW_CAPTURE_DIR/1.jsonl");
+        let ran = folder.run("$GV run --values -o run.json -- sh program");
+        assert!(ran.status == 0 && ran.stderr.contains(words), "{}", ran.stderr);
     }
 }

@@ -3,9 +3,10 @@
 mod keys;
 mod lists;
 mod pipes;
+mod program;
 mod progress;
 mod questions;
 mod restoring;
 mod screens;
-mod terminal;
+pub mod terminal;
 mod watching;

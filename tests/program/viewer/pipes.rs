@@ -82,26 +82,6 @@ fn run_shows_the_output_and_opens_on_the_crash() {
     terminal.sees("· running").sees("loading");
     allow(&folder, 1);
     terminal.sees("ended with status 3").sees("▶ picked").sees("crash.py:10 · pick");
-    assert_eq!(terminal.keys("q").is_restored().status(), 0);
-}
-
-#[test]
-fn run_says_why_nothing_was_captured() {
-    let (_folder, mut terminal) = start("$GV run -- true");
-    terminal.sees("No graph was captured").sees("Python");
-}
-
-#[test]
-fn quitting_run_interrupts_the_program_only_when_asked() {
-    let program =
-        "$GV run -- sh -c 'trap \"echo interrupted; exit 9\" INT; echo started; step 1; echo finished'; echo status $?";
-    let (folder, mut terminal) = start(program);
-    terminal.sees("started\n").keys("q").sees("still running").keys("p").sees("the program goes on");
-    allow(&folder, 1);
-    terminal.sees("finished").sees("status 0");
-
-    let (_folder, mut terminal) = start(program);
-    terminal.sees("started\n").keys("q").sees("still running").keys("c").sees("interrupted\n").sees("status 9");
 }
 
 #[test]

@@ -1,15 +1,28 @@
 //! Every call that only Unix has.
 
+mod detach;
+mod files;
+mod job;
+mod processes;
+mod signals;
+mod witness;
+
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, Resource};
+use rustix::process::Resource;
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
+
+pub use self::detach::finish_detaching;
+pub use self::files::{copy_access, is_descriptor, is_writable, open_stream};
+pub use self::job::Job;
+pub use self::processes::{Process, processes_with};
+pub use self::signals::before_fatal_signal;
 
 /// Reads without a shared cursor. A memory map would die of SIGBUS when a log is truncated.
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -48,7 +61,7 @@ pub fn allow_many_open_files() {
 }
 
 /// The status that a shell would report.
-pub fn exit_code(status: ExitStatus) -> u8 {
+fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(2) as u8
 }
 
@@ -57,24 +70,6 @@ pub fn shell(command_line: &str) -> Command {
     let mut command = Command::new("sh");
     command.arg("-c").arg(format!("{command_line} \"$@\"")).arg("sh");
     command
-}
-
-/// Keeps the terminal's signals from `command`, and lets [`interrupt_group`] reach its children too.
-pub fn own_process_group(command: &mut Command) {
-    command.process_group(0);
-}
-
-/// What Ctrl-C would do to the group that `leader` leads.
-pub fn interrupt_group(leader: u32) {
-    if let Some(group) = Pid::from_raw(leader as i32) {
-        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::INT);
-    }
-}
-
-pub fn terminate(process: u32) {
-    if let Some(process) = Pid::from_raw(process as i32) {
-        let _ = rustix::process::kill_process(process, rustix::process::Signal::TERM);
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

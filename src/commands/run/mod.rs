@@ -1,0 +1,53 @@
+mod last_words;
+mod recording;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::Result;
+
+pub use self::recording::Recording;
+use super::{Outcome, Session, list, tell};
+use crate::capture::{CACHES_ARE_OFF, Capture, HookOptions};
+
+/// Run a Python program unchanged, and capture its graphs with full stacks, modules and lineage
+///
+/// The viewer opens on the graphs as the program compiles them. When standard output is no terminal, the program's
+/// output goes to standard error, and what `list` prints follows it. The exit status is the program's.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  graphview run -- python train.py
+  graphview run -o run.json -- torchrun --nproc-per-node 2 train.py")]
+pub struct Args {
+    /// Only save the capture, to FILE, as it grows. COMMAND keeps the terminal, so pdb and password prompts work
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub hooks: HookOptions,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    let capture = Capture::prepare(&args.command)?;
+    let destination = args.output.as_deref().map(|path| capture.destination(path)).transpose()?;
+    let stdout = if destination.is_some() { Stdio::inherit() } else { io::stderr().into() };
+    let job = capture.start(&args.hooks, stdout)?;
+    let recording = Recording::new(capture, job, &args.hooks);
+    if let Some(destination) = destination {
+        recording.save_to(destination, |failure| tell(&failure));
+    }
+    if !args.hooks.keep_caches {
+        tell(CACHES_ARE_OFF);
+    }
+    let status = recording.job.wait();
+    let workspace = recording.finish(session)?;
+    if args.output.is_some() {
+        return Ok(Outcome::Status(status));
+    }
+    let listed = list::print(&workspace, session)?;
+    Ok(if status == 0 { listed } else { Outcome::Status(status) })
+}

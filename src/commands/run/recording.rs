@@ -1,0 +1,112 @@
+//! A running program with its capture, and the saving of it, for `run -o` and the viewer alike.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, anyhow};
+
+use super::last_words;
+use crate::capture::{Capture, HookOptions, Mirror};
+use crate::commands::{Session, convert, tell};
+use crate::compile::Workspace;
+use crate::model::GraphId;
+use crate::os::Job;
+use crate::save::{self, Destination};
+use crate::store::{self, Input};
+use crate::text::counted;
+
+pub struct Recording {
+    /// Before `capture`, so that the mirror is dropped while its folder is still there.
+    saving: Mutex<Option<Saving>>,
+    is_decided: AtomicBool,
+    pub capture: Capture,
+    pub job: Arc<Job>,
+    /// The probes that look for wrong values.
+    value_probes: Vec<&'static str>,
+}
+
+struct Saving {
+    destination: Destination,
+    mirror: Option<Mirror>,
+}
+
+impl Recording {
+    pub fn new(capture: Capture, job: Arc<Job>, options: &HookOptions) -> Self {
+        Self {
+            saving: Mutex::new(None),
+            is_decided: AtomicBool::new(false),
+            capture,
+            job,
+            value_probes: options.value_probes(),
+        }
+    }
+
+    fn saving(&self) -> MutexGuard<'_, Option<Saving>> {
+        self.saving.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Saves what has been captured, and from now on all that follows. `warn` hears if that fails.
+    pub fn save_to(&self, destination: Destination, warn: impl FnOnce(String) + Send + 'static) {
+        let mirror = self.capture.mirror(&destination, warn);
+        *self.saving() = Some(Saving { destination, mirror });
+        self.is_decided.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the capture is neither being saved nor meant to be thrown away.
+    pub fn is_undecided(&self) -> bool {
+        !self.is_decided.load(Ordering::Relaxed)
+    }
+
+    /// Once the program has ended: reads the capture, says what is to be said of it, and makes the file one document.
+    pub fn finish(&self, session: &Session) -> Result<Workspace> {
+        let survivors = self.capture.survivors();
+        let destination = self.saving().take().map(|Saving { destination, mirror }| {
+            drop(mirror);
+            destination
+        });
+        self.let_signals_end_this();
+        let kept = |error| anyhow!("{error:#}; what was captured is kept in {}", self.capture.keep().display());
+        let dump = store::read_all(&[Input::Path(self.capture.folder())], |_| ()).map_err(kept)?;
+        let workspace = Workspace::new(session.locator.clone(), session.profile.clone()).with(dump);
+        last_words::of_capture(&workspace, &self.capture, &survivors).iter().for_each(|words| tell(words));
+        if let Some(destination) = &destination {
+            save_whole(&workspace, destination).map_err(kept)?;
+        }
+        let file = destination.as_ref().filter(|destination| !destination.is_stream()).map(Destination::name);
+        last_words::of_probes(&workspace, &self.value_probes, file).iter().for_each(|words| tell(words));
+        Ok(workspace)
+    }
+
+    fn let_signals_end_this(&self) {
+        let folder = self.capture.folder();
+        self.job.stop_standing_in(move |die| {
+            let _no_more_saving = save::abandon();
+            if folder.exists() {
+                tell(&format!("interrupted; what was captured is kept in {}", folder.display()));
+            }
+            die();
+        });
+    }
+}
+
+fn save_whole(workspace: &Workspace, destination: &Destination) -> Result<()> {
+    let name = destination.name().display();
+    let is_empty = workspace.is_empty() && workspace.facts().next().is_none();
+    if is_empty && !destination.exists() {
+        tell(&format!("{name} was not written"));
+        return Ok(());
+    }
+    if destination.is_stream() {
+        // A FIFO that nobody reads would look like a hang.
+        tell(&format!("writing to {name}"));
+    }
+    let graphs: Vec<GraphId> = workspace.graph_ids().collect();
+    convert::save(workspace, &graphs, None, destination)?;
+    if is_empty && !destination.is_stream() {
+        tell(&format!("{name} now holds an empty capture"));
+    } else {
+        let events = counted(workspace.events().count(), "event");
+        tell(&format!("saved {} and {events} to {name}", counted(graphs.len(), "graph")));
+    }
+    Ok(())
+}

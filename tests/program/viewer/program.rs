@@ -1,0 +1,85 @@
+//! The viewer around a program under `run`.
+
+use super::terminal::{NARROW, Terminal};
+use crate::job::Folder;
+use crate::support::{PROGRAM, data};
+
+/// The viewer on the shell script `script`.
+fn start(script: &str) -> (Folder, Terminal) {
+    let folder = Folder::new();
+    folder.write("program", script);
+    let (data, tmp) = (data(""), folder.path("tmp"));
+    let variables = [("DATA", data.to_str().unwrap()), ("TMPDIR", tmp.to_str().unwrap())];
+    let terminal = Terminal::start(NARROW, &folder.path(""), &[PROGRAM, "run", "sh", "program"], &variables);
+    (folder, terminal)
+}
+
+#[test]
+fn it_says_why_nothing_was_captured() {
+    let (folder, mut terminal) = start("true");
+    terminal.sees("No graph was captured").sees("Python");
+    assert_eq!(terminal.keys("q").is_restored().status(), 0);
+    assert_eq!(folder.names_in("tmp"), [""; 0]);
+}
+
+#[test]
+fn quitting_interrupts_the_program_only_when_asked() {
+    let script = "trap 'echo interrupted; exit 9' INT; echo started; sh await go; echo finished";
+    let (folder, mut terminal) = start(script);
+    terminal.sees("started").keys("q").sees("still running").keys("p").sees("the program goes on");
+    folder.write("go", "");
+    assert_eq!(terminal.sees("finished").status(), 0);
+
+    let (_folder, mut terminal) = start(script);
+    assert_eq!(terminal.sees("started").keys("q").sees("still running").keys("c").sees("interrupted\n").status(), 9);
+}
+
+#[test]
+fn closing_prints_the_traceback_and_gives_the_status() {
+    let traceback = r"epoch 1\n\r50%%Traceback (most recent call last):\n  File x\nValueError: \033]0;bad\007\n";
+    let (_folder, mut terminal) = start(&format!("printf '{traceback}' >&2; exit 3"));
+    terminal.sees("ended with status 3").keys("q").is_restored();
+    terminal.sees("its last traceback:\nTraceback (most recent call last):\n File x\nValueError: ");
+    assert_eq!(terminal.status(), 3);
+    assert!(!terminal.text().contains("epoch 1") && !terminal.written().contains("\x1b]0;"));
+}
+
+#[test]
+fn signals_reach_the_program_as_themselves_and_the_capture_is_kept() {
+    for last in ["TERM", "INT", "HUP"] {
+        let (folder, mut terminal) = start(
+            r#"for name in HUP INT TERM USR1 VTALRM; do trap "echo $name >> got" $name; done
+            sh compile; while [ -e await ] && [ ! -e go ]; do sleep 0.02; done; exit 5"#,
+        );
+        terminal.sees("▶ picked").signal("USR1");
+        folder.awaits("got", "USR1\n");
+        terminal.keys("j").sees("▶ relu").signal(last).is_restored();
+        folder.awaits("got", last);
+        terminal.signal("VTALRM");
+        folder.awaits("got", "VTALRM");
+        folder.write("go", "");
+        assert_eq!(terminal.sees("the capture was not saved").status(), 5);
+        assert_eq!(folder.read("got"), format!("USR1\n{last}\nVTALRM\n"));
+        assert_eq!(folder.graph_count(&format!("tmp/{}/capture", folder.names_in("tmp")[0])), 1);
+    }
+}
+
+#[test]
+fn a_password_prompt_fails_at_once() {
+    let (_folder, mut terminal) = start("sh -c 'read password < /dev/tty' || read password || exit 4");
+    assert_eq!(terminal.sees("ended with status 4").keys("q").status(), 4);
+}
+
+#[test]
+fn a_child_that_holds_the_pipe_does_not_hold_the_viewer() {
+    let (folder, mut terminal) = start("sh await never & echo started; sh await go");
+    terminal.sees("started").keys("q").sees("still running").keys("p").sees("the program goes on");
+    folder.write("go", "");
+    assert_eq!(terminal.status(), 0);
+}
+
+#[test]
+fn a_program_that_cannot_start_opens_no_viewer() {
+    let mut terminal = Terminal::open(NARROW, &["run", "no-such-program"]);
+    assert_eq!(terminal.sees("cannot run `no-such-program`: No such file").status(), 2);
+}
