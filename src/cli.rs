@@ -1,6 +1,5 @@
 //! The command line. These definitions also give the help, the man page and the completions.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -100,12 +99,9 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
 pub fn main() -> ExitCode {
     crate::os::finish_detaching();
     crate::os::allow_many_open_files();
-    let is_closed_pipe = |error: &anyhow::Error| {
-        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    };
     ExitCode::from(match dispatch(Cli::parse()) {
         Ok(outcome) => outcome.status(),
-        Err(error) if is_closed_pipe(&error) => 0,
+        Err(error) if commands::is_closed_pipe(&error) => 0,
         Err(error) => {
             commands::tell(&format!("{error:#}"));
             Outcome::Trouble.status()

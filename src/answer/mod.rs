@@ -8,7 +8,6 @@ pub mod find;
 pub mod findings;
 pub mod memory;
 pub mod modules;
-pub mod pairs;
 pub mod saved;
 pub mod select;
 pub mod stages;

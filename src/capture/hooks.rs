@@ -16,7 +16,7 @@ pub const CACHES_ARE_OFF: &str =
     "torch's AOTAutograd and FX graph caches are off, so that every stage runs; --keep-caches leaves them on";
 
 /// What the hooks do beyond capturing the graphs.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct HookOptions {
     /// Also watch for NaN and infinity, and find the node that made the first one
     #[arg(long)]

@@ -166,8 +166,9 @@ pub fn print(request: &Request<'_>, session: &mut Session) -> Result<Outcome> {
         }
         Ok(ControlFlow::Continue(()))
     };
-    let reads_modules =
-        by == Some(By::Module) || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
+    let reads_modules = is_json
+        || by == Some(By::Module)
+        || request.wanted.measures(View::Nodes).any(|measure| measure.needs_inference);
     let search = Search { workspace, graphs, query, reads_modules };
     let stages = stages::of(workspace, graphs);
     let digest = |matches: Matches| {

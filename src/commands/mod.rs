@@ -12,6 +12,7 @@ pub mod memory;
 pub mod modules;
 mod operands;
 mod output;
+mod pager;
 mod pick;
 mod progress;
 pub mod run;
@@ -21,5 +22,5 @@ pub mod source;
 pub mod trace;
 pub mod values;
 
-pub use output::tell;
+pub use output::{is_closed_pipe, tell};
 pub use session::{Options, Outcome, Session};

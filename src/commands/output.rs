@@ -1,12 +1,13 @@
 //! Where results go: standard output, in colour and through a pager when that is a terminal.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::process::{Child, Stdio};
+use std::process::Child;
 
 use crossterm::style::ContentStyle;
 use ratatui::backend::IntoCrossterm;
 use serde::Serialize;
 
+use super::pager;
 use crate::os;
 use crate::present::dump_format::write_json;
 use crate::style::{Styled, Theme};
@@ -17,6 +18,11 @@ pub fn tell(message: &str) {
     let mut lines = message.lines().map(safe);
     let first = format!("graphview: {}\n", lines.next().unwrap_or_default());
     let _ = io::stderr().write_all(lines.fold(first, |text, line| text + &line + "\n").as_bytes());
+}
+
+/// Whether the reader of the output has left, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Output that is held back until it is known whether it fits the screen.
@@ -88,15 +94,7 @@ impl Output {
     }
 
     fn start_pager(&mut self) {
-        let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned());
-        let program = pager.split_whitespace().next().unwrap_or_default();
-        let folders = std::env::var_os("PATH").unwrap_or_default();
-        if program.is_empty() || !std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()) {
-            return;
-        }
-        let mut command = os::shell(&pager);
-        command.env("LESS", format!("{} -R", std::env::var("LESS").unwrap_or_else(|_| "-FX".to_owned())));
-        self.pager = command.stdin(Stdio::piped()).spawn().ok();
+        self.pager = pager::start();
         if let Some(pipe) = self.pager.as_mut().and_then(|pager| pager.stdin.take()) {
             // Ctrl-C is the pager's now: it must not end this program under it.
             let _ = os::on_signals(|signal| match signal {
@@ -116,8 +114,9 @@ impl Output {
     pub fn finish(&mut self) -> io::Result<()> {
         let written = self.release().and_then(|()| self.sink.flush());
         self.sink = BufWriter::new(Box::new(io::sink()));
-        self.pager.take().map(|mut pager| pager.wait()).transpose()?;
-        written
+        self.pager.take().map(pager::wait).transpose()?;
+        // A reader that has left changes no answer, and so no status.
+        written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use clap::ColorChoice;
 
-use super::output::{Output, tell};
+use super::output::{Output, is_closed_pipe, tell};
 use super::progress::Progress;
 use crate::answer::NotFound;
 use crate::compile::Workspace;
@@ -178,6 +178,9 @@ impl Session {
     /// Ends the output, and gives the status with which the program should exit.
     pub fn finish(&mut self, outcome: Result<Outcome>) -> Result<Outcome> {
         let flushed = self.out.finish();
+        if outcome.as_ref().is_err_and(is_closed_pipe) {
+            return flushed.map_err(Into::into).and(outcome);
+        }
         let outcome = outcome.or_else(|error| {
             let NotFound(message) = error.downcast()?;
             if !message.is_empty() {

@@ -13,7 +13,7 @@ use crate::measure::Measured;
 use crate::model::{Frame, GraphId, GraphInfo, Node, NodeId};
 use crate::style::{Role, Styled};
 
-/// A node as the JSON of `find` and `diff` names it.
+/// Where a node is, in JSON.
 #[derive(Serialize)]
 pub struct NodePlace<'a> {
     graph: GraphId,
@@ -26,6 +26,27 @@ impl<'a> NodePlace<'a> {
     pub fn new(graph: GraphId, node: &'a Node) -> Self {
         let frame = node.frame();
         Self { graph, name: &node.name, file: frame.map(|frame| &*frame.file), line: frame.map(|frame| frame.line) }
+    }
+}
+
+/// A node as the JSON of `find` and `diff` has it.
+#[derive(Serialize)]
+pub struct NodeFields<'a> {
+    #[serde(flatten)]
+    place: NodePlace<'a>,
+    target: Option<&'a str>,
+    module: Option<&'a str>,
+    code: Option<&'a str>,
+}
+
+impl<'a> NodeFields<'a> {
+    pub fn new(graph: GraphId, node: &'a Node) -> Self {
+        Self {
+            place: NodePlace::new(graph, node),
+            target: node.target.as_deref(),
+            module: node.modules.last().map(|module| &*module.path),
+            code: node.frame().and_then(|frame| frame.code.as_deref()),
+        }
     }
 }
 
@@ -66,7 +87,7 @@ pub fn lines(matches: &Matches, measured: &[Measured], display_place: impl Fn(&F
 #[derive(Serialize)]
 pub struct MatchFields<'a> {
     #[serde(flatten)]
-    place: NodePlace<'a>,
+    node: NodeFields<'a>,
     #[serde(flatten)]
     figures: Json,
 }
@@ -77,6 +98,6 @@ impl<'a> MatchFields<'a> {
         for column in measured {
             figure::add_field(&mut figures, column.measure, Some(&column.of_node(id)));
         }
-        Self { place: NodePlace::new(matches.id, &matches.graph.nodes()[id]), figures }
+        Self { node: NodeFields::new(matches.id, &matches.graph.nodes()[id]), figures }
     }
 }

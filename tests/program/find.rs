@@ -38,8 +38,14 @@ fn in_small(query: &str) -> Vec<String> {
 #[test]
 fn finds_the_upcast_at_every_stage() {
     let matches = &run(&["find", TRAIN, "cast:f32", "--graph", "1", "--json"]).json()["matches"];
-    let upcast = |name| json!({"graph": 1, "name": name, "file": "/home/user/project/model.py", "line": 14});
-    assert_eq!(*matches, json!(["wide", "wide_1", "wide_2", "wide_3"].map(upcast)));
+    let upcast = |(name, layer)| {
+        json!({
+            "graph": 1, "name": name, "file": "/home/user/project/model.py", "line": 14,
+            "target": "float", "module": format!("layers.{layer}.norm"),
+            "code": "wide = x.float()  # the upcast that a reader should be able to find",
+        })
+    };
+    assert_eq!(*matches, json!([("wide", 0), ("wide_1", 0), ("wide_2", 1), ("wide_3", 1)].map(upcast)));
     assert_eq!(found(TRAIN, "3", "cast:float32"), ["_to_copy", "_to_copy_2", "_to_copy_4", "_to_copy_6"]);
 }
 

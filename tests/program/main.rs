@@ -10,6 +10,7 @@ mod events;
 mod export;
 mod find;
 mod formats;
+mod guarding;
 mod inference;
 mod job;
 mod lost_lines;

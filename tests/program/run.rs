@@ -128,16 +128,57 @@ fn the_last_words_say_what_the_probes_found() {
     };
     let finding = r#""events": [{"kind": "nan", "graph": 1, "node": "picked", "reason": "0 / 0"}]"#.to_owned();
     for (record, words) in [
-        (finding, "1 finding (NaN); see `graphview values run.json`"),
-        (coverage(r#""outputs""#, ""), "--values found nothing in what it tested; see"),
-        (coverage(r#""outputs""#, r#""gradients""#), "--values found nothing, but could not test everything; see"),
-        (coverage("", r#""attaching failed""#), "--values tested nothing; see"),
-        (r#""facts": []"#.to_owned(), "--values tested nothing\n"),
+        (
+            finding,
+            "  1 finding: NaN: 0 / 0
+",
+        ),
+        (
+            coverage(r#""outputs""#, ""),
+            "  no finding from --values
+",
+        ),
+        (
+            coverage(r#""outputs""#, r#""gradients""#),
+            "from --values, which could not test everything: gradients
+",
+        ),
+        (
+            coverage("", r#""attaching failed""#),
+            "no result from --values, which tested nothing: attaching failed
+",
+        ),
+        (
+            r#""facts": []"#.to_owned(),
+            "no result from --values, which tested nothing
+",
+        ),
     ] {
         let folder = Folder::new();
         folder.write("record", &format!("{{\"graphview\": 1, {record}}}\n"));
         folder.write("program", "cat $DATA/crashes/eager.jsonl record > $GRAPHVIEW_CAPTURE_DIR/1.jsonl");
         let ran = folder.run("$GV run --values -o run.json -- sh program");
         assert!(ran.status == 0 && ran.stderr.contains(words), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn the_last_words_name_each_kind_of_event_and_commands_that_work() {
+    let folder = Folder::new();
+    let event =
+        |kind, line| json!({"kind": kind, "compile_id": "0/0", "reason": "why", "file": "/a/m.py", "line": line});
+    let events = [event("graph_break", 3), event("graph_break", 4), event("recompile", 5)];
+    folder.write("record", &format!("{}\n", json!({"graphview": 1, "events": events})));
+    folder.write("program", "cat $DATA/crashes/eager.jsonl record > $GRAPHVIEW_CAPTURE_DIR/1.jsonl");
+    let told = folder.run("$GV run -o 'my run.json' -- sh program").stderr;
+    let found = "  1 error at crash.py:10: IndexError: index out of range in self
+  2 graph breaks, the first at m.py:3: why
+  1 recompile at m.py:5: why
+next:
+";
+    let (_, commands) = told.split_once(found).expect(&told);
+    assert!(commands.lines().count() >= 2, "{told}");
+    for command in commands.lines() {
+        assert_eq!(folder.run(&command.replacen("graphview", "$GV", 1)).status, 0, "{command}");
     }
 }

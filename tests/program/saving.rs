@@ -40,7 +40,7 @@ fn a_file_that_the_command_needs_is_refused() {
         ("$GV run -o train.py -- sh -c 'echo train.py; true'", "an argument"),
         ("$GV run -o new.json -- echo --results ./new.json", "an argument"),
         ("$GV run -o train.py -- echo -m train", "the module"),
-        ("PATH=$PWD $GV run -o logs/../train.py -- soft", "the program"),
+        ("PATH=$PWD/logs $GV run -o logs/../train.py -- a.log", "the program"),
     ] {
         let ran = folder.run(script);
         assert_eq!((ran.status, &*ran.stdout), (2, ""), "{script}");

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::spelling::{self, Arguments, hash};
 use super::{Aspect, Diff, DiffRow, Status};
-use crate::model::{Graph, Node, Op};
+use crate::model::{Graph, Node, NodeId, Op};
 
 /// The changes that one source line made in one module, or in the like module of each layer.
 pub struct ChangeSite {
@@ -18,8 +18,10 @@ pub struct ChangeSite {
 pub struct Folded {
     /// In the order of their first changes.
     pub sites: Vec<ChangeSite>,
-    /// Nodes whose result changed only because that of an input did.
+    /// Nodes that changed only because an input's result did, or because an input was replaced.
     pub consequences: Vec<DiffRow>,
+    /// Nodes that do the same under another name, by their old and new target.
+    pub respellings: Vec<Vec<DiffRow>>,
 }
 
 /// The node that stands for a row: the new one, unless it was removed.
@@ -31,13 +33,23 @@ pub fn fold(diff: &Diff, old: &Graph, new: &Graph) -> Folded {
     let mut folded = Folded::default();
     let (mut sites, mut changes) = (FxHashMap::default(), FxHashMap::default());
     let mut has_new_result = vec![false; new.nodes().len()];
+    let mut respellings = FxHashMap::default();
     for (row, node) in diff.differences().filter_map(|row| Some((row, subject(row, old, new)?))) {
+        if let Some(left) = row.left.filter(|_| row.is_respelled) {
+            let at =
+                *respellings.entry((old.nodes()[left].target(), node.target())).or_insert(folded.respellings.len());
+            if at == folded.respellings.len() {
+                folded.respellings.push(Vec::new());
+            }
+            folded.respellings[at].push(*row);
+            continue;
+        }
         if let Some(right) = row.right.filter(|_| row.status() == Status::Changed) {
             let does_the_same =
                 row.changed.iter().all(Aspect::is_of_result) || only_spells_new_sizes(diff, row, old, node);
             let follows = does_the_same && has_changed_input(new, node, &has_new_result);
             has_new_result[right] = row.changed.iter().any(Aspect::is_of_result);
-            if follows {
+            if follows || only_reads_replacements(diff, row, old, new) {
                 folded.consequences.push(*row);
                 continue;
             }
@@ -57,6 +69,20 @@ pub fn fold(diff: &Diff, old: &Graph, new: &Graph) -> Folded {
         site.changes[change].push(*row);
     }
     folded
+}
+
+/// Whether each input that differs was removed, and another of the same name added. Those show the change.
+fn only_reads_replacements(diff: &Diff, row: &DiffRow, old: &Graph, new: &Graph) -> bool {
+    let Some((left, right)) = row.left.zip(row.right) else { return false };
+    let (before, after) = (old.nodes()[left].inputs(), new.nodes()[right].inputs());
+    let is_replaced = |&(was, is): &(NodeId, NodeId)| {
+        diff.right_of(was).is_none() && diff.left_of(is).is_none() && old.nodes()[was].name == new.nodes()[is].name
+    };
+    if !row.changed.iter().eq([Aspect::Inputs]) || before.len() != after.len() {
+        return false;
+    }
+    let differing: Vec<_> = before.zip(after).filter(|&(was, is)| diff.right_of(was) != Some(is)).collect();
+    !differing.is_empty() && differing.iter().all(is_replaced)
 }
 
 /// A view of the same tensor has its sizes among its arguments, so those follow the tensor's.

@@ -42,7 +42,7 @@ pub fn run(sides: &Sides<'_>) -> Pairs {
         }
     }
     replacements(sides, &mut pairs);
-    // For several replacements in a row, as when a pass turns each view into a reshape.
+    // For several replacements in a row, as when a pass lowers each operator to another.
     Flow::new(sides, &mut pairs, Likeness::AllButTarget).spread_surely();
     pairs
 }

@@ -25,6 +25,8 @@ pub struct DiffRow {
     pub right: Option<NodeId>,
     /// Empty unless the row has both nodes.
     pub changed: Aspects,
+    /// All that changed is the name under which the node does the same, as from `view` to `reshape`.
+    pub is_respelled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,8 +65,10 @@ impl Diff {
         self.pairs.partner(pairs::RIGHT, right)
     }
 
+    /// In order, but with mere respellings last.
     pub fn differences(&self) -> impl Iterator<Item = &DiffRow> {
-        self.rows.iter().filter(|row| row.status() != Status::Same)
+        let real = self.rows.iter().filter(|row| row.status() != Status::Same && !row.is_respelled);
+        real.chain(self.rows.iter().filter(|row| row.is_respelled))
     }
 
     pub fn count(&self, status: Status) -> usize {
@@ -78,7 +82,11 @@ pub fn diff(old: &Graph, new: &Graph) -> Diff {
     let comparer = compare::Comparer::new(&sides, &pairs);
     let row = |left: Option<NodeId>, right: Option<NodeId>| {
         let changed = left.zip(right).map(|(left, right)| comparer.aspects([left, right]));
-        DiffRow { left, right, changed: changed.unwrap_or_default() }
+        let changed = changed.unwrap_or_default();
+        let are_synonyms =
+            |(left, right)| [&old.nodes()[left], &new.nodes()[right]].into_iter().all(spelling::is_reshape);
+        let is_respelled = changed.iter().eq([Aspect::Target]) && left.zip(right).is_some_and(are_synonyms);
+        DiffRow { left, right, changed, is_respelled }
     };
     let mut rows = Vec::with_capacity(new.nodes().len());
     for [lefts, rights] in pairs.gaps() {

@@ -18,6 +18,8 @@ pub enum Likeness {
 pub struct Summary {
     pub target: u64,
     pub arguments: Arguments,
+    /// As `target`, but the same for targets that do the same.
+    meaning: u64,
     operator: u64,
     /// Of the arguments, the dtype and the shape.
     rest: u64,
@@ -57,9 +59,20 @@ impl<'a> Side<'a> {
             }
             let target = spelling::target(node);
             let is_operator = node.is_call() && node.op != Some(Op::CallModule);
-            let operator = if is_operator { spelling::without_addresses(node.operator()) } else { target };
+            let (meaning, operator) = match is_operator {
+                true if spelling::is_reshape(node) => (hash("reshape"), hash("reshape")),
+                true => (target, spelling::without_addresses(node.operator())),
+                false => (target, target),
+            };
             let rest = hash((arguments, node.value.as_deref().map(symbols::outline)));
-            side.summaries.push(Summary { target, arguments, operator, rest, operands_end: side.operands.len() });
+            side.summaries.push(Summary {
+                target,
+                arguments,
+                meaning,
+                operator,
+                rest,
+                operands_end: side.operands.len(),
+            });
         }
         side.fates = side.fates();
         side
@@ -98,7 +111,7 @@ impl<'a> Side<'a> {
     pub fn label(&self, id: NodeId, likeness: Likeness) -> u64 {
         let summary = &self.summaries[id];
         match likeness {
-            Likeness::Exact => summary.target.wrapping_add(summary.rest),
+            Likeness::Exact => summary.meaning.wrapping_add(summary.rest),
             Likeness::Operator => summary.operator,
             Likeness::AllButTarget => hash((summary.rest, self.node(id).is_call(), self.graph.users(id).len())),
         }

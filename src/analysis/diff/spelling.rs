@@ -29,6 +29,12 @@ pub fn target(node: &Node) -> u64 {
     hash((node.op.filter(|_| !node.is_call()), without_addresses(target)))
 }
 
+/// Passes turn these into each other, which changes no value.
+pub fn is_reshape(node: &Node) -> bool {
+    let is_operator = node.is_call() && node.op != Some(Op::CallModule);
+    is_operator && matches!(node.operator(), "view" | "_unsafe_view" | "reshape") && !node.target().ends_with(".dtype")
+}
+
 fn is_numbered_by_torch(attribute: &str) -> bool {
     ["_constant", "_frozen_param", "graph", "_body_", "cond_true_", "cond_false_", "submod_"]
         .iter()

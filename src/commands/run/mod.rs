@@ -1,5 +1,6 @@
-mod last_words;
+mod missing;
 mod recording;
+mod summary;
 
 use std::ffi::OsString;
 use std::io;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
 
-use super::last_words;
+use super::{missing, summary};
 use crate::capture::{Capture, HookOptions, Mirror};
 use crate::commands::{Session, convert, tell};
 use crate::compile::Workspace;
@@ -21,8 +21,7 @@ pub struct Recording {
     is_decided: AtomicBool,
     pub capture: Capture,
     pub job: Arc<Job>,
-    /// The probes that look for wrong values.
-    value_probes: Vec<&'static str>,
+    options: HookOptions,
 }
 
 struct Saving {
@@ -32,13 +31,7 @@ struct Saving {
 
 impl Recording {
     pub fn new(capture: Capture, job: Arc<Job>, options: &HookOptions) -> Self {
-        Self {
-            saving: Mutex::new(None),
-            is_decided: AtomicBool::new(false),
-            capture,
-            job,
-            value_probes: options.value_probes(),
-        }
+        Self { saving: Mutex::new(None), is_decided: AtomicBool::new(false), capture, job, options: options.clone() }
     }
 
     fn saving(&self) -> MutexGuard<'_, Option<Saving>> {
@@ -68,12 +61,14 @@ impl Recording {
         let kept = |error| anyhow!("{error:#}; what was captured is kept in {}", self.capture.keep().display());
         let dump = store::read_all(&[Input::Path(self.capture.folder())], |_| ()).map_err(kept)?;
         let workspace = Workspace::new(session.locator.clone(), session.profile.clone()).with(dump);
-        last_words::of_capture(&workspace, &self.capture, &survivors).iter().for_each(|words| tell(words));
+        missing::of(&workspace, &self.capture, &survivors).iter().for_each(|words| tell(words));
         if let Some(destination) = &destination {
             save_whole(&workspace, destination).map_err(kept)?;
         }
         let file = destination.as_ref().filter(|destination| !destination.is_stream()).map(Destination::name);
-        last_words::of_probes(&workspace, &self.value_probes, file).iter().for_each(|words| tell(words));
+        if let Some(summary) = summary::of(&workspace, &self.options, file)? {
+            tell(&summary);
+        }
         Ok(workspace)
     }
 

@@ -113,6 +113,25 @@ fn text_from_a_dump_or_a_source_file_does_not_act_on_the_terminal() {
 }
 
 #[test]
+fn the_pager_is_a_line_for_the_shell() {
+    let show = |pager| {
+        let variables = [("PAGER", pager), ("TOOL", "sed")];
+        Terminal::start(NARROW, &data(""), &[PROGRAM, "show", "torch-2.16/train.log", "-g", "3"], &variables)
+    };
+    for pager in [
+        "MARK='paged: ' awk 'NR == 1 { print ENVIRON[\"MARK\"] $0 }'",
+        "$TOOL -n '1s/^/paged: /p'",
+        "'sed' -n 1p | sed 's/^/paged: /'",
+    ] {
+        assert_eq!(show(pager).sees("paged: ===== Forward graph 0 =====").status(), 0, "{pager}");
+    }
+    for pager in ["", "A=1 no-such-pager -R"] {
+        assert_eq!(show(pager).sees("output").status(), 0, "{pager}");
+    }
+    assert_eq!(show("$TOOL-missing").sees("cannot run $PAGER").status(), 2);
+}
+
+#[test]
 fn long_output_of_a_command_goes_through_the_pager() {
     let pager = [("PAGER", "sed -n 's/^/paged: /;1p'")];
     Terminal::start(NARROW, &data(""), &[PROGRAM, "show", "torch-2.16/train.log", "-g", "3"], &pager)

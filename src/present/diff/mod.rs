@@ -1,5 +1,8 @@
 //! What changed between two graphs, as lines.
 
+pub mod events;
+pub mod totals;
+
 use std::sync::Arc;
 
 use super::{matches, node};
@@ -22,6 +25,11 @@ pub fn sign(status: Status) -> Styled {
         Status::Removed => Styled::new(Role::Removed, "-"),
         Status::Changed => Styled::new(Role::Changed, "~"),
     }
+}
+
+/// `  ×2`, or nothing for once.
+fn repeats(times: usize) -> Styled {
+    if times > 1 { Styled::new(Role::Number, format!("  ×{}", grouped(times as u64))) } else { Styled::default() }
 }
 
 /// `2 added, 0 removed, 2 changed`
@@ -85,8 +93,14 @@ impl Comparison<'_> {
         };
         match (only(left, right, Diff::right_of), only(right, left, Diff::left_of)) {
             (gone, come) if gone.is_empty() && come.is_empty() => [left, right].map(|node| listed(&arguments(node))),
-            (gone, come) => [(self.old, gone), (self.new, come)]
-                .map(|(graph, ids)| listed(&ids.iter().map(|&id| node::label(&graph.nodes()[id])).collect::<Vec<_>>())),
+            (gone, come) => {
+                let labels = |graph: &Graph, ids: &[NodeId]| {
+                    listed(&ids.iter().map(|&id| node::label(&graph.nodes()[id])).collect::<Vec<_>>())
+                };
+                let (before, after) = (labels(self.old, &gone), labels(self.new, &come));
+                let mark = if before == after { "another " } else { "" };
+                [before, format!("{mark}{after}")]
+            }
         }
     }
 
@@ -105,10 +119,9 @@ impl Comparison<'_> {
             return Vec::new();
         };
         let text = node::row(graph, id, node::Columns::default(), usize::MAX, WIDEST_ROW).clipped(WIDEST_ROW);
-        let repeats = if times > 1 { format!("  ×{}", grouped(times as u64)) } else { String::new() };
         let line = Styled::new(Role::Plain, "  ").and(&sign(row.status())).with(Role::Plain, " ").and(&text);
         let detail = (!row.changed.is_empty()).then(|| Styled::new(Role::Plain, "      ").and(&self.describe(row)));
-        std::iter::once(line.with(Role::Number, repeats)).chain(detail).collect()
+        std::iter::once(line.and(&repeats(times))).chain(detail).collect()
     }
 
     /// `first difference: mul_2 at model.py:49`
@@ -140,7 +153,7 @@ impl Comparison<'_> {
 
     /// The changes under their source lines, each once with how often it occurs.
     pub fn folded(&self, display_place: Spell<'_>) -> Vec<Styled> {
-        let Folded { sites, consequences } = fold::fold(self.diff, self.old, self.new);
+        let Folded { sites, consequences, respellings } = fold::fold(self.diff, self.old, self.new);
         let mut lines = Vec::new();
         for site in &sites {
             lines.extend(self.site_heading(site, display_place));
@@ -150,6 +163,12 @@ impl Comparison<'_> {
             let note =
                 format!("  and the results of {} downstream; --all lists them", counted(consequences.len(), "node"));
             lines.push(Styled::new(Role::Dim, note));
+        }
+        for rows in &respellings {
+            let Some((left, right)) = rows[0].left.zip(rows[0].right) else { continue };
+            let [before, after] = targets(&self.old.nodes()[left], &self.new.nodes()[right]);
+            let nodes = counted(rows.len(), "node");
+            lines.push(Styled::new(Role::Dim, format!("  {before} → {after} in {nodes}, with the same result")));
         }
         lines
     }

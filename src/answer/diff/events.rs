@@ -1,0 +1,87 @@
+//! Which events only one of two runs has.
+//!
+//! Compile ids and line numbers shift with any edit, so an event is known by its line's text and its reason.
+
+use super::Scope;
+use super::partners::Partners;
+use crate::model::{Event, EventId, EventKind};
+use crate::text::file_name;
+
+/// The events that only the old side has, and those that only the new side has.
+pub fn lone_events(scopes: &[Scope<'_>; 2]) -> [Vec<EventId>; 2] {
+    let ids = scopes.each_ref().map(|scope| Vec::from_iter(scope.events()));
+    let traits = [0, 1].map(|side| {
+        let workspace = scopes[side].workspace;
+        Vec::from_iter(ids[side].iter().map(|&id| Traits::of(&workspace.event(id).1.event)))
+    });
+    let partners = pair(&traits);
+    [0, 1].map(|side| {
+        let lone = ids[side].iter().enumerate().filter(|(at, _)| partners.is_single(side, *at));
+        lone.map(|(_, id)| *id).collect()
+    })
+}
+
+/// What can tell an event from others, as far as its dump states it.
+struct Traits<'a> {
+    kind: EventKind,
+    rank: Option<u32>,
+    place: Option<(&'a str, u32)>,
+    code: Option<&'a str>,
+    reason: Option<String>,
+}
+
+impl<'a> Traits<'a> {
+    fn of(event: &'a Event) -> Self {
+        // A cache hit's reason names a key, and a finding's quotes values.
+        let has_lasting_reason = event.kind != EventKind::CacheHit && !event.kind.is_finding();
+        Self {
+            kind: event.kind,
+            rank: event.origin.rank,
+            place: event.place.as_ref().map(|frame| (file_name(&frame.file), frame.line)),
+            code: event.place.as_ref().and_then(|frame| frame.code.as_deref()),
+            reason: event.reason.as_deref().filter(|_| has_lasting_reason).map(gist),
+        }
+    }
+}
+
+/// A reason without its numbers, addresses and paths, which differ from run to run.
+fn gist(reason: &str) -> String {
+    let without_paths = reason.split_whitespace().filter(|word| !word.contains('/'));
+    let words = without_paths.flat_map(|word| word.split(|c: char| !c.is_alphanumeric()));
+    words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit())).collect::<Vec<_>>().join(" ")
+}
+
+/// Pairs positions in `traits`.
+fn pair(traits: &[Vec<Traits<'_>>; 2]) -> Partners<usize> {
+    let positions = traits.each_ref().map(|side| Vec::from_iter(0..side.len()));
+    let mut rounds = Rounds { traits, positions: [&positions[0], &positions[1]], partners: Partners::new() };
+    // Of several that are alike, the one that is reported should be the one that is really new.
+    rounds.join_by(|_, event| Some((event.rank, event.place, event.code, &event.reason)));
+    // The line has moved, or has been edited where it is.
+    rounds.join_by(|_, event| Some((event.code?, &event.reason)));
+    rounds.join_by(|_, event| Some((event.place?, &event.reason)));
+    // Each version of torch has other words for the same break.
+    rounds.join_by(|_, event| event.code.filter(|_| event.kind == EventKind::GraphBreak));
+    // What only one of the dumps states is no difference.
+    for vague_side in [0, 1] {
+        let may_pair = |side: usize, is_vague: bool| side != vague_side || is_vague;
+        rounds.join_by(|side, event| event.reason.as_ref().filter(|_| may_pair(side, event.code.is_none())));
+        rounds.join_by(|side, event| event.place.filter(|_| may_pair(side, event.reason.is_none())));
+        rounds.join_by(|side, event| may_pair(side, event.reason.is_none() && event.place.is_none()).then_some(()));
+    }
+    rounds.partners
+}
+
+struct Rounds<'a> {
+    traits: &'a [Vec<Traits<'a>>; 2],
+    positions: [&'a [usize]; 2],
+    partners: Partners<usize>,
+}
+
+impl<'a> Rounds<'a> {
+    /// Pairs events of one kind that have equal keys.
+    fn join_by<K: std::hash::Hash + Eq>(&mut self, key: impl Fn(usize, &'a Traits<'a>) -> Option<K>) {
+        let traits = self.traits;
+        self.partners.join_by(self.positions, |side, at| Some((traits[side][at].kind, key(side, &traits[side][at])?)));
+    }
+}

@@ -1,0 +1,114 @@
+//! Which compiled function of one run is which of another.
+//!
+//! Dynamo numbers functions as it meets them, and each graph break adds one, so one new break shifts all later
+//! compile ids. Functions are therefore known by the text of their lines, which also survives a move or a renamed file.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::partners::Partners;
+use crate::model::{Frame, Graph, GraphId};
+use crate::store::Store;
+
+/// What a compile id such as `3/1` says: the function's number, and which of its compiles this is.
+pub(super) fn split_compile_id(id: &str) -> (&str, &str) {
+    id.rsplit_once('/').unwrap_or((id, ""))
+}
+
+/// `forward` for `torch_dynamo_resume_in_forward_at_24` too, whose line number changes with any edit above it.
+fn bare_name(frame: &Frame) -> Option<&str> {
+    let name = frame.function.as_deref()?;
+    let resumed = name.strip_prefix("torch_dynamo_resume_in_").and_then(|rest| rest.rsplit_once("_at_"));
+    Some(resumed.map_or(name, |(name, _)| name))
+}
+
+fn line_text(frame: &Frame) -> Arc<str> {
+    frame.code.clone().unwrap_or_else(|| frame.short_place().into())
+}
+
+/// A compiled function, as its first graph shows it.
+pub(super) struct Function<'a> {
+    /// As in its compile ids.
+    pub number: &'a str,
+    /// Of the outermost frame that the dump has.
+    name: Option<String>,
+    first_line: Option<Arc<str>>,
+    lines: BTreeSet<Arc<str>>,
+}
+
+impl<'a> Function<'a> {
+    /// The functions that `graphs` were compiled from, in order. Their lines are read only `with_lines`.
+    pub fn all(store: &'a Store, graphs: &[GraphId], with_lines: bool) -> Result<Vec<Self>> {
+        let mut first_graphs: FxHashMap<&str, GraphId> = FxHashMap::default();
+        for &id in graphs {
+            if let Some(compile_id) = &store.info(id).origin.compile_id {
+                first_graphs.entry(split_compile_id(compile_id).0).or_insert(id);
+            }
+        }
+        let mut first_graphs = Vec::from_iter(first_graphs);
+        first_graphs.sort_by_key(|(_, id)| *id);
+        let describe =
+            |(number, id)| Ok(Self::of(number, &if with_lines { store.parse(id)? } else { Graph::default() }));
+        first_graphs.into_par_iter().map(describe).collect()
+    }
+
+    fn of(number: &'a str, graph: &Graph) -> Self {
+        let calls = || graph.nodes().iter().filter(|node| node.is_call());
+        let start = calls().find_map(|node| node.stack.first());
+        Self {
+            number,
+            name: start.and_then(bare_name).map(str::to_owned),
+            first_line: start.map(line_text),
+            lines: calls().filter_map(|node| node.frame()).map(line_text).collect(),
+        }
+    }
+}
+
+/// For the number of each function of the new side, that of its partner on the old side.
+pub(super) fn old_numbers<'a>(sides: [&[Function<'a>]; 2]) -> FxHashMap<&'a str, &'a str> {
+    let positions = sides.map(|side| Vec::from_iter(0..side.len()));
+    let all = [&positions[0][..], &positions[1][..]];
+    let lines = |side: usize, at: usize| Some(&sides[side][at].lines).filter(|lines| !lines.is_empty());
+    let name = |side: usize, at: usize| sides[side][at].name.as_ref();
+
+    let mut partners = Partners::new();
+    partners.join_by(all, |side, at| lines(side, at).zip(name(side, at)));
+    partners.join_by(all, lines);
+    // A function that a break has cut short still starts as it did.
+    partners.join_by(all, |side, at| sides[side][at].first_line.as_ref().zip(name(side, at)));
+    join_by_shared_lines(sides, &mut partners);
+    partners.join_by(all, name);
+    partners.join_by(all, |side, at| Some(sides[side][at].number));
+
+    let numbers = |(at, new): (usize, &Function<'a>)| Some((new.number, sides[0][partners.of(1, at)?].number));
+    sides[1].iter().enumerate().filter_map(numbers).collect()
+}
+
+/// Each line that just one single function of each side has is a vote for that pair.
+fn join_by_shared_lines(sides: [&[Function<'_>]; 2], partners: &mut Partners<usize>) {
+    let [old_owners, new_owners] = [0, 1].map(|side| {
+        let mut only_owner: FxHashMap<&str, Option<usize>> = FxHashMap::default();
+        for (at, function) in sides[side].iter().enumerate().filter(|(at, _)| partners.is_single(side, *at)) {
+            for line in &function.lines {
+                only_owner.entry(line).and_modify(|owner| *owner = None).or_insert(Some(at));
+            }
+        }
+        only_owner
+    });
+    let mut votes: BTreeMap<(usize, usize), usize> = BTreeMap::new();
+    for (line, old) in old_owners {
+        if let Some(pair) = old.zip(new_owners.get(line).copied().flatten()) {
+            *votes.entry(pair).or_default() += 1;
+        }
+    }
+    let mut votes = Vec::from_iter(votes);
+    votes.sort_by_key(|(_, count)| Reverse(*count));
+    for ((old, new), _) in votes {
+        partners.join(old, new);
+    }
+}

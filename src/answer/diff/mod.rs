@@ -1,0 +1,71 @@
+//! How two graphs differ, or two runs.
+
+mod events;
+mod functions;
+mod pairs;
+mod partners;
+mod plan;
+mod scope;
+mod totals;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use self::events::lone_events;
+pub use self::pairs::GraphPair;
+pub use self::plan::Plan;
+pub use self::scope::Scope;
+pub use self::totals::TotalPair;
+use super::{Answer, Gaps, find};
+use crate::analysis::diff::{self, Diff};
+use crate::compile::Workspace;
+use crate::model::{Graph, GraphId, NodeId};
+use crate::query::Query;
+use crate::store::Store;
+
+pub struct Compared {
+    pub old: Arc<Graph>,
+    pub new: Arc<Graph>,
+    pub diff: Diff,
+}
+
+impl Compared {
+    pub fn of_graphs(old: Arc<Graph>, new: Arc<Graph>) -> Self {
+        Self { diff: diff::diff(&old, &new), old, new }
+    }
+
+    /// The graphs may be of two runs, and so of two stores.
+    pub fn load(old: (&Store, GraphId), new: (&Store, GraphId)) -> Result<Self> {
+        let (old, new) = rayon::join(|| old.0.graph(old.1), || new.0.graph(new.1));
+        Ok(Self::of_graphs(old?, new?))
+    }
+
+    /// A graph without a partner is compared with an empty one.
+    pub fn of_pair(workspaces: [&Workspace; 2], pair: GraphPair) -> Result<Self> {
+        match pair {
+            (Some(old), Some(new)) => Self::load((workspaces[0], old), (workspaces[1], new)),
+            (Some(old), None) => Ok(Self::of_graphs(workspaces[0].graph(old)?, Arc::default())),
+            (None, Some(new)) => Ok(Self::of_graphs(Arc::default(), workspaces[1].graph(new)?)),
+            (None, None) => Ok(Self::of_graphs(Arc::default(), Arc::default())),
+        }
+    }
+
+    /// Keeps the nodes that match `query` on either side, and gives how many match on each.
+    pub fn narrow(
+        &mut self,
+        workspaces: [&Workspace; 2],
+        (old, new): GraphPair,
+        query: &Query,
+    ) -> Result<[Answer<usize>; 2]> {
+        let search = |side: usize, id: Option<GraphId>, graph| match id {
+            Some(id) => find::in_graph(workspaces[side], query, id, graph),
+            None => Ok(Answer { value: Vec::new(), gaps: Gaps::default() }),
+        };
+        let found = [search(0, old, &self.old)?, search(1, new, &self.new)?];
+        let matches =
+            |side: usize, id: Option<NodeId>| id.is_some_and(|id| found[side].value.binary_search(&id).is_ok());
+        self.diff.rows.retain(|row| matches(0, row.left) || matches(1, row.right));
+        Ok(found.map(|Answer { value, gaps }| Answer { value: value.len(), gaps }))
+    }
+}

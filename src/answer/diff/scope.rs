@@ -1,0 +1,55 @@
+//! What one side of a comparison consists of.
+
+use crate::compile::Workspace;
+use crate::model::{EventId, GraphId};
+use crate::store::Compile;
+
+/// A run, one of its ranks, or some of its graphs.
+#[derive(Clone)]
+pub struct Scope<'a> {
+    pub workspace: &'a Workspace,
+    /// `A`, `B` or `rank 3`.
+    pub name: String,
+    /// In order.
+    pub graphs: Vec<GraphId>,
+    /// Those whose events count. Empty if just two graphs are compared.
+    pub compiles: Vec<&'a Compile>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of_run(workspace: &'a Workspace, name: &str) -> Self {
+        let graphs = workspace.graph_ids().collect();
+        Self { workspace, name: name.to_owned(), graphs, compiles: workspace.compiles().iter().collect() }
+    }
+
+    pub fn of_graph(workspace: &'a Workspace, name: &str, id: GraphId) -> Self {
+        Self { workspace, name: name.to_owned(), graphs: vec![id], compiles: Vec::new() }
+    }
+
+    /// One for each rank, from the lowest.
+    pub fn of_ranks(workspace: &'a Workspace) -> Vec<Self> {
+        let mut ranked: Vec<(u32, &Compile)> =
+            workspace.compiles().iter().filter_map(|compile| Some((compile.origin.rank?, compile))).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let scope = |of_rank: &[(u32, &'a Compile)]| {
+            let compiles: Vec<&Compile> = of_rank.iter().map(|(_, compile)| *compile).collect();
+            let mut graphs: Vec<GraphId> = compiles.iter().flat_map(|compile| &compile.graphs).copied().collect();
+            graphs.sort_unstable();
+            Self { workspace, name: format!("rank {}", of_rank[0].0), graphs, compiles }
+        };
+        ranked.chunk_by(|a, b| a.0 == b.0).map(scope).collect()
+    }
+
+    /// Whether it has every compile of its input.
+    pub fn is_whole(&self) -> bool {
+        self.compiles.len() == self.workspace.compiles().len()
+    }
+
+    pub fn has(&self, id: GraphId) -> bool {
+        self.graphs.binary_search(&id).is_ok()
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        self.compiles.iter().flat_map(|compile| compile.events.iter().copied())
+    }
+}

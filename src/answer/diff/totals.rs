@@ -1,0 +1,121 @@
+//! The figures of a whole run, to set beside another's.
+
+use anyhow::Result;
+
+use super::Scope;
+use crate::answer::saved;
+use crate::compile::step::{self, Step};
+use crate::measure::{Amount, Unit};
+use crate::model::EventKind;
+
+pub struct Total {
+    pub label: &'static str,
+    /// In JSON.
+    pub field: &'static str,
+    pub unit: Unit,
+    /// Nothing if the input does not have it.
+    compute: fn(&Side<'_>) -> Result<Option<Amount>>,
+}
+
+const TOTALS: &[Total] = &[
+    Total { label: "graphs", field: "graphs", unit: Unit::Count, compute: graphs },
+    Total { label: "nodes", field: "nodes", unit: Unit::Count, compute: nodes },
+    Total { label: "graph breaks", field: "breaks", unit: Unit::Count, compute: breaks },
+    Total { label: "recompiles", field: "recompiles", unit: Unit::Count, compute: recompiles },
+    Total { label: "saved for backward", field: "saved_bytes", unit: Unit::Bytes, compute: saved_bytes },
+    Total { label: "peak", field: "peak_bytes", unit: Unit::Bytes, compute: peak_bytes },
+];
+
+/// A total of the old side and of the new one.
+pub struct TotalPair {
+    pub total: &'static Total,
+    pub amounts: [Option<Amount>; 2],
+}
+
+impl TotalPair {
+    pub fn all(scopes: &[Scope<'_>; 2]) -> Result<Vec<Self>> {
+        let amounts = |scope| -> Result<Vec<Option<Amount>>> {
+            let side = Side::of(scope)?;
+            TOTALS.iter().map(|total| (total.compute)(&side)).collect()
+        };
+        let (old, new) = rayon::join(|| amounts(&scopes[0]), || amounts(&scopes[1]));
+        let both = old?.into_iter().zip(new?);
+        Ok(TOTALS.iter().zip(both).map(|(total, amounts)| Self { total, amounts: amounts.into() }).collect())
+    }
+
+    /// Both amounts, if they are numbers.
+    pub fn numbers(&self) -> Option<(f64, f64)> {
+        self.amounts[0].as_ref()?.number().zip(self.amounts[1].as_ref()?.number())
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.numbers().is_some_and(|(old, new)| old != new)
+    }
+}
+
+/// What the totals of one side are worked out from.
+struct Side<'a> {
+    scope: &'a Scope<'a>,
+    step: Option<Step>,
+}
+
+impl<'a> Side<'a> {
+    fn of(scope: &'a Scope<'a>) -> Result<Self> {
+        if scope.compiles.is_empty() {
+            return Ok(Self { scope, step: None });
+        }
+        let part = if scope.is_whole() { step::Scope::Whole } else { step::Scope::Only(scope.graphs.clone()) };
+        let step = match scope.workspace.step(&part, &[]) {
+            Err(error) if error.is::<step::TooLarge>() => None,
+            step => step?,
+        };
+        Ok(Self { scope, step })
+    }
+
+    fn count_events(&self, kind: EventKind) -> Option<Amount> {
+        if self.scope.compiles.is_empty() {
+            return None;
+        }
+        count(self.scope.events().filter(|&id| self.scope.workspace.event(id).1.event.kind == kind).count())
+    }
+
+    /// What `figure` makes of the step. With a graph that is cut off or damaged, that would be too little.
+    fn of_step(&self, figure: impl Fn(&Step) -> Option<Amount>) -> Option<Amount> {
+        let step = self.step.as_ref()?;
+        let mut graphs = step.passes().filter_map(|pass| pass.graph_id());
+        let is_whole = graphs.all(|id| self.scope.workspace.info(id).complete);
+        figure(step).map(|amount| if is_whole { amount } else { Amount::Unknown })
+    }
+}
+
+fn count(count: usize) -> Option<Amount> {
+    Some(Amount::Whole(count as u64))
+}
+
+fn graphs(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(count(side.scope.graphs.len()))
+}
+
+fn nodes(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(count(side.scope.graphs.iter().map(|&id| side.scope.workspace.node_count(id)).sum::<Result<_>>()?))
+}
+
+fn breaks(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(side.count_events(EventKind::GraphBreak))
+}
+
+fn recompiles(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(side.count_events(EventKind::Recompile))
+}
+
+fn saved_bytes(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(side.of_step(|step| Some(saved::of_step(step)?.total().into())))
+}
+
+fn peak_bytes(side: &Side<'_>) -> Result<Option<Amount>> {
+    Ok(side.of_step(|step| match step.unsized_blocks() {
+        _ if !step.has_sizes() => None,
+        0 => Some(Amount::Whole(step.timeline.peak_bytes())),
+        _ => Some(Amount::Unknown),
+    }))
+}

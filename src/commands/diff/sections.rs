@@ -1,0 +1,34 @@
+//! What `diff` says of two runs besides their graphs and events. None of it counts as a difference.
+
+use anyhow::Result;
+use serde_json::Value as Json;
+
+use crate::answer::diff::{Scope, TotalPair};
+use crate::present::diff::totals;
+use crate::style::Styled;
+
+pub struct Section {
+    /// In JSON, where it is `null` without a part.
+    pub key: &'static str,
+    /// Nothing if the inputs do not have what it is about.
+    pub make: fn(&[Scope<'_>; 2]) -> Result<Option<Part>>,
+}
+
+pub struct Part {
+    pub lines: Vec<Styled>,
+    pub json: Json,
+    /// Whether the lines are printed even if the graphs and events are the same.
+    pub is_news: bool,
+}
+
+/// In the order in which they are printed.
+pub const SECTIONS: &[Section] = &[Section { key: "totals", make: totals }];
+
+fn totals(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
+    let pairs = TotalPair::all(scopes)?;
+    // The title of two single graphs has said it all.
+    let is_of_graphs = scopes.iter().all(|scope| scope.compiles.is_empty());
+    let names = scopes.each_ref().map(|scope| &*scope.name);
+    let lines = if is_of_graphs { Vec::new() } else { totals::table(names, &pairs) };
+    Ok(Some(Part { lines, json: totals::json(&pairs), is_news: pairs.iter().any(TotalPair::has_changed) }))
+}
