@@ -1,5 +1,7 @@
 //! Each question once, for the commands and the viewer alike. An answer says what it could not take into account.
 
+pub mod artifacts;
+pub mod compiles;
 pub mod coverage;
 pub mod crash;
 pub mod diff;

@@ -4,14 +4,15 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Outcome, Session};
+use super::session::ONLY_RECORDS;
+use super::{Outcome, Session, tell};
 use crate::answer::crash;
 use crate::compile::Workspace;
 use crate::model::{EventId, EventKind, Frame, GraphId, Origin};
 use crate::parse::event::CACHE_ADVICE;
 use crate::present::places::Places;
 use crate::present::{flaws, listing, trace};
-use crate::store::Store;
+use crate::store::{Compile, Store};
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped, width};
 
@@ -62,13 +63,17 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
 }
 
 pub fn print(store: &Workspace, session: &mut Session) -> Result<Outcome> {
+    let has_rows = store.compiles().iter().any(Compile::is_listed);
     if session.options.json {
         let graphs = store.graph_ids().map(|id| graph_fields(store, id)).collect::<Result<_>>()?;
         session.out.json(&Listing { graphs, events: store.events().map(|id| event_fields(store, id)).collect() })?;
-    } else if !store.is_empty() {
+    } else if has_rows {
         print_table(store, session)?;
     }
-    Ok(Outcome::found(!store.is_empty()))
+    if !has_rows && !store.is_empty() {
+        tell(ONLY_RECORDS);
+    }
+    Ok(Outcome::found(has_rows))
 }
 
 fn graph_fields(store: &Store, id: GraphId) -> Result<GraphFields<'_>> {
@@ -115,7 +120,7 @@ impl Widths {
     const LONGEST_NAME: usize = 36;
 
     fn of(store: &Store) -> Self {
-        let origins = || store.compiles().iter().map(|compile| &compile.origin);
+        let origins = || store.compiles().iter().filter(|compile| compile.is_listed()).map(|compile| &compile.origin);
         let infos = || store.graph_ids().map(|id| store.info(id));
         let column = |heading: &str, widest: Option<usize>| widest.map_or(0, |widest| widest.max(heading.len()) + 2);
         let name = |id| width(listing::short_name(store.info(id))) + if store.parent(id).is_some() { 2 } else { 0 };

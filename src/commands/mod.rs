@@ -1,5 +1,6 @@
 //! One file a subcommand, and what they share.
 
+pub mod compiles;
 pub mod completions;
 pub mod context;
 pub mod convert;

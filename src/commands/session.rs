@@ -16,9 +16,11 @@ use crate::input::Bell;
 use crate::parse::profile::ProfiledLine;
 use crate::present::empty;
 use crate::source::Locator;
-use crate::store::{self, Input};
+use crate::store::{self, Compile, Input};
 use crate::style::Theme;
 use crate::text::byte_size;
+
+pub(super) const ONLY_RECORDS: &str = "the input has no graph and no event; `graphview compiles` shows what it has";
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
@@ -168,6 +170,8 @@ impl Session {
         if workspace.graph_count() == 0 {
             bail!(NotFound(if workspace.is_empty() {
                 String::new()
+            } else if !workspace.compiles().iter().any(Compile::is_listed) {
+                ONLY_RECORDS.to_owned()
             } else {
                 "the input has events but no graph; `graphview list` shows them".to_owned()
             }));

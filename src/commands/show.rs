@@ -3,11 +3,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use serde_json::json;
 
 use super::measuring::Measuring;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::neighbours;
-use crate::answer::{NotFound, figures};
+use crate::answer::{NotFound, artifacts, figures};
 use crate::compile::Workspace;
 use crate::measure::{Measured, View};
 use crate::model::{Graph, GraphId, NodeId};
@@ -27,7 +28,8 @@ use crate::text::nearest;
 #[command(after_help = "Examples:
   graphview show train.log --graph 0/1:forward
   graphview show train.log --module layers.0.attn --format dot | dot -Tsvg > attn.svg
-  graphview show train.log --around wide --steps 1 --format mermaid")]
+  graphview show train.log --around wide --steps 1 --format mermaid
+  graphview show trace_folder --graph 0/0 --document output_code")]
 pub struct Args {
     /// A file, a folder or - [default: piped standard input]
     input: Option<PathBuf>,
@@ -46,6 +48,9 @@ pub struct Args {
     /// dot is for Graphviz; GitHub draws mermaid
     #[arg(long, default_value = "text")]
     format: Format,
+    /// Print generated code, or any other artifact of a TORCH_TRACE log; `compiles --graph G` lists their names
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["module", "around", "format"])]
+    document: Option<String>,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -58,6 +63,9 @@ enum Format {
 }
 
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
+    if let Some(name) = &args.document {
+        return print_document(args, name, session);
+    }
     ensure!(!session.options.json || args.format == Format::Text, "--json and --format exclude each other");
     let wanted = args.measuring.start(None, session)?;
     let is_text = !session.options.json && args.format == Format::Text;
@@ -101,6 +109,21 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
                 tell(&format!("{limit}; --module and --around give fewer nodes"));
             }
         }
+    }
+    Ok(Outcome::Done)
+}
+
+fn print_document(args: &Args, name: &str, session: &mut Session) -> Result<Outcome> {
+    let workspace = session.open(args.input.as_slice())?;
+    let found = pick::told(artifacts::select(&workspace, args.graph.as_deref(), name)?);
+    let text = artifacts::text(&workspace, &found)?;
+    match found.first() {
+        Some(first) if session.options.json => {
+            let origin = (found.len() == 1).then(|| &workspace.compile(first.compile).origin);
+            let (compile_id, rank) = (origin.map(|origin| &origin.compile_id), origin.map(|origin| origin.rank));
+            session.out.json(&json!({"name": first.name, "compile_id": compile_id, "rank": rank, "text": text}))?;
+        }
+        _ => session.out.lines(text.lines().map(|line| Styled::new(Role::Plain, line)))?,
     }
     Ok(Outcome::Done)
 }

@@ -4,6 +4,7 @@ mod kernel_nodes;
 mod kernels;
 mod lineage;
 mod lowering;
+mod report;
 mod saved;
 pub mod step;
 #[cfg(test)]
@@ -21,7 +22,7 @@ pub use self::lowering::Lowering;
 pub use self::saved::Saved;
 pub use self::values::RecordedCall;
 pub use self::workspace::Workspace;
-use crate::model::GraphId;
+use crate::model::{GraphId, Report};
 use crate::store::Compile;
 
 /// A handle on one compile. Whatever it is asked is worked out once, and shared by all handles on that compile.
@@ -38,6 +39,7 @@ struct Known {
     lowerings: OnceLock<Vec<Lowering>>,
     /// Only the last that was asked for, since it keeps its graphs in memory.
     lineage: Mutex<Option<Arc<Lineage>>>,
+    report: OnceLock<Arc<Report>>,
     /// By forward graph.
     saved: Mutex<FxHashMap<GraphId, Option<Arc<Saved>>>>,
     values: Mutex<FxHashMap<GraphId, Arc<[RecordedCall]>>>,

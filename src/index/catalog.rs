@@ -5,9 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::FactEntry;
 use super::json::JsonGraph;
 use super::span::Span;
+use super::{FactEntry, NumberedFile, RecordsEntry};
 use crate::input::Content;
 use crate::model::{Event, GeneratedCode, Graph, GraphInfo, Origin};
 use crate::parse::format::{Format, GraphReader, Start};
@@ -161,11 +161,14 @@ pub struct Catalog {
     pub sources: Arc<BTreeMap<String, Arc<str>>>,
     pub generated: Vec<Arc<GeneratedCode>>,
     pub facts: Vec<Arc<FactEntry>>,
+    pub records: Vec<Arc<RecordsEntry>>,
+    pub numbered_files: Vec<Arc<NumberedFile>>,
 }
 
 impl Catalog {
     pub fn is_empty(&self) -> bool {
-        self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty() && self.facts.is_empty()
+        let has_listed = !(self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty());
+        !has_listed && self.facts.is_empty() && self.records.is_empty()
     }
 
     /// The graph or document whose lines hold the byte at `offset`, and how far they go on unbroken.

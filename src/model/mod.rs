@@ -13,6 +13,7 @@ mod info;
 mod kernel;
 mod module;
 mod node;
+mod report;
 mod run;
 mod value;
 
@@ -32,6 +33,7 @@ pub use info::{GraphInfo, Kind, Origin};
 pub use kernel::{Kernel, Pass, Site};
 pub use module::ModuleCall;
 pub use node::{Ancestor, Node, Op, State, is_node_name};
+pub use report::{Cache, CacheLookup, CacheState, CudagraphSkip, Function, Guard, Report, Symbol, SymbolRange, Timing};
 pub use run::Run;
 pub use value::{Dim, Value, dtype_abbreviation, dtype_bytes, is_float};
 

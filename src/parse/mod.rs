@@ -19,7 +19,7 @@ pub mod out_of_memory;
 pub mod prefix;
 pub mod profile;
 pub mod pt2;
-pub mod symbol_values;
+pub mod record;
 mod target;
 mod torchscript;
 mod trace_diff;

@@ -56,6 +56,12 @@ pub fn of(prefix: &[u8], numbered: bool) -> Origin {
     origin
 }
 
+/// The `1` of `[2/0_1]`, and 0 for a prefix that names none.
+pub fn attempt(prefix: &[u8]) -> u32 {
+    static ATTEMPT: LazyLock<Regex> = crate::text::pattern!(r"(?-u)/\d+_(\d+)\]");
+    ATTEMPT.captures(prefix).and_then(|found| lossy(&found[1]).parse().ok()).unwrap_or(0)
+}
+
 fn rank(launcher: &[u8], numbered: bool) -> Option<u32> {
     if launcher.is_empty() {
         return None;

@@ -1,5 +1,7 @@
 //! The JSON line that opens each record of a TORCH_TRACE log. Its payload is the indented lines below it.
 
+use std::sync::LazyLock;
+
 use compact_str::format_compact;
 use memchr::memmem;
 use serde::Deserialize;
@@ -57,6 +59,21 @@ struct Envelope {
     frame_id: Option<u32>,
     frame_compile_id: Option<u32>,
     compilation_metrics: Option<Metrics>,
+}
+
+/// Where the JSON starts, if `line` opens a TORCH_TRACE record: `V1225 … file.py:12] {"…`.
+pub fn json_start(line: &[u8]) -> Option<usize> {
+    const LONGEST_PREFIX: usize = 1024;
+    static FINDER: LazyLock<memmem::Finder<'static>> = LazyLock::new(|| memmem::Finder::new(ANCHOR));
+    let at = FINDER.find(&line[..line.len().min(LONGEST_PREFIX)])?;
+    let digits = line[..at].iter().rev().take_while(|b| b.is_ascii_digit()).count();
+    (digits > 0 && line[..at - digits].ends_with(b".py:")).then_some(at + "] ".len())
+}
+
+/// `origin` with what the `prefix` of its record's line says of the process.
+pub fn with_process(origin: Origin, prefix: &[u8]) -> Origin {
+    let process = super::origin::of(prefix, true);
+    Origin { pid: process.pid, rank: origin.rank.or(process.rank), ..origin }
 }
 
 /// The record's name, if `json` starts like a record. Most records need no closer look than this.

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 
 use crate::model::{EventId, Frame, Graph, GraphId, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
 use crate::parse::json::VERSION;
+use crate::parse::record::{self, Record};
 use crate::store::{Compile, Dump, Fact};
 use crate::text::is_unsafe;
 
@@ -197,12 +198,54 @@ impl DumpWriter<'_> {
             Some(Ok(json!({"key": code.key, "graph": self.number(id)?, "lines": code.lines})))
         });
         write_list(out, "generated", generated)?;
-        write_list(out, "facts", self.dump.facts().filter_map(|fact| self.fact(fact)))?;
+        let of_probes =
+            self.dump.facts().filter(|fact| ![record::FACT, record::PLACE_FACT].contains(&&*fact.entry.kind));
+        let of_compiles = compiles().zip(self.next_graphs(compiles())).flat_map(|(compile, next_graph)| {
+            self.compile_facts(compile, next_graph)
+                .map_or_else(|error| vec![Err(error)], |facts| facts.into_iter().map(Ok).collect())
+        });
+        write_list(out, "facts", of_probes.filter_map(|fact| self.fact(fact)).chain(of_compiles))?;
         if !sources.is_empty() {
             out.write_all(b",\n\"sources\":")?;
             write_json(out, sources)?;
         }
         Ok(out.write_all(b"}\n")?)
+    }
+
+    fn first_number(&self, compile: &Compile) -> Option<usize> {
+        compile.graphs.iter().find_map(|&graph| self.number(graph))
+    }
+
+    /// For each of `compiles`, the number of its first graph, or else of the first after it.
+    fn next_graphs<'a>(
+        &self,
+        compiles: impl DoubleEndedIterator<Item = &'a Compile>,
+    ) -> impl Iterator<Item = Option<usize>> {
+        let mut next = None;
+        let numbers = compiles.rev().map(|compile| {
+            next = self.first_number(compile).or(next);
+            next
+        });
+        numbers.collect::<Vec<_>>().into_iter().rev()
+    }
+
+    /// The records that `compiles` and `diff` read. The rest of a TORCH_TRACE log is left out.
+    fn compile_facts(&self, compile: &Compile, next_graph: Option<usize>) -> Result<Vec<Json>> {
+        let mut facts = Vec::new();
+        if compile.graphs.is_empty() && compile.origin.compile_id.is_some() {
+            facts.push(object(json!({"kind": record::PLACE_FACT, "graph": next_graph}), &compile.origin));
+        }
+        self.dump.each_record(compile, record::is_for_report, |found| {
+            if found.origin.compile_id == compile.origin.compile_id {
+                let Record { name, attempt, fields, payload } = found.located.record;
+                let fact = json!({
+                    "kind": record::FACT, "name": name, "graph": self.first_number(compile),
+                    "attempt": attempt, "fields": fields, "payload": payload,
+                });
+                facts.push(object(fact, &compile.origin));
+            }
+        })?;
+        Ok(facts)
     }
 
     /// Nothing if it is about a graph that is left out.
@@ -220,8 +263,7 @@ impl DumpWriter<'_> {
         let node = self.dump.event_node(id).and_then(|(graph, name)| Some((self.number(graph)?, name)));
         let place = event.place.as_ref();
         // Two runs in one dump have the same compile ids.
-        let beside =
-            compile.graphs.iter().find_map(|&graph| self.number(graph)).filter(|_| event.origin.compile_id.is_some());
+        let beside = self.first_number(compile).filter(|_| event.origin.compile_id.is_some());
         let fields = json!({
             "kind": event.kind.name(), "reason": event.reason,
             "file": place.map(|frame| &frame.file), "line": place.map(|frame| frame.line),

@@ -1,5 +1,6 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
+pub mod compiles;
 pub mod coverage;
 pub mod curve;
 pub mod diff;

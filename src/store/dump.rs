@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::compiles::{self, Compile};
 use super::facts::FactsByGraph;
+use super::records::NumberedFiles;
 use crate::analysis::lines::FileLines;
 use crate::index::{DocumentEntry, EventEntry, GraphEntry, IndexedFile};
 use crate::model::{Ancestor, CompileIndex, DocumentId, EventId, GeneratedCode, GraphId, GraphInfo, Kind, Name};
@@ -49,6 +50,7 @@ pub struct Dump {
     compiles: Vec<Compile>,
     compile_of_graph: Vec<CompileIndex>,
     pub(super) facts_by_graph: OnceLock<FactsByGraph>,
+    pub(super) numbered_files: OnceLock<NumberedFiles>,
 }
 
 impl Dump {

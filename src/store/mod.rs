@@ -6,6 +6,7 @@ mod dump;
 mod facts;
 mod inference;
 mod open;
+mod records;
 
 use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use self::compiles::Compile;
 pub use self::dump::Dump;
 pub use self::facts::Fact;
 pub use self::open::{Input, read_all};
+pub use self::records::Found;
 use crate::model::{Flaw, Graph, GraphId};
 
 /// How many nodes [`Store::for_each`] has in work at one time.

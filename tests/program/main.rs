@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commands;
+mod compiles;
 mod crashes;
 mod crowds;
 mod damage;

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._describe import stages
 from .._describe.context import loaded, torch_version
-from . import errors, logs, step
+from . import compiles, errors, logs, step
 from .guard import Guard
 from .imports import Imports, exists_in_torch
 from .recorder import Recorder
@@ -92,6 +92,8 @@ def _attach_provenance(guard: Guard, module: Any) -> None:
 HOOKS = (
     Hook("graphs", "torch._logging._internal", _attach_graphs),
     Hook("graph breaks and output code", "torch._logging._internal", _attach_artifact_logs),
+    Hook("times, guards and sizes", "torch._logging._internal", compiles.attach, since=(2, 4)),
+    Hook("lines of guards", "torch._guards", compiles.attach_guard_lines, since=(2, 4)),
     Hook("generated code", "torch.fx.graph_module", _attach_generated_code),
     Hook("crashes", "torch.fx.graph_module", _attach_crashes),
     Hook("exported programs", "torch.export.exported_program", _attach_export, since=(2, 2)),

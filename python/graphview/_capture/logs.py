@@ -7,7 +7,7 @@ import traceback
 from typing import Any, Callable
 
 from .._describe import stacks
-from . import exports
+from . import compiles, exports
 from .guard import Guard
 from .recorder import Recorder
 
@@ -21,6 +21,8 @@ def listen_to_artifact(guard: Guard, logger: logging.Logger) -> None:
         _enable_for_capture(guard, logger, _EVENT_KINDS[artifact])
     elif artifact == "output_code" and "debug" not in vars(logger):
         _overhear(guard, logger, "debug", _record_output_code)
+    elif artifact in ("cudagraphs", "perf_hints") and "warning" not in vars(logger):
+        _overhear(guard, logger, "warning", compiles.record_cudagraph_skip)
 
 
 def listen_for_cache_hits(guard: Guard, logger: logging.Logger) -> None:

@@ -1,19 +1,16 @@
 //! The value of each dynamic size in a step: as recorded, or as the user asks.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use crate::compile::Compiled;
-use crate::model::{GraphId, Name};
-use crate::parse::{example_inputs, symbol_values};
+use crate::model::Name;
+use crate::parse::example_inputs;
 use crate::store::Fact;
 
 const FACT: &str = "sizes";
-/// How many bytes of a log before a compile's first graph are searched.
-const MOST_SEARCHED: u64 = 32 << 20;
 
 pub type Values = BTreeMap<Name, i64>;
 
@@ -33,7 +30,10 @@ pub struct StepSymbol {
 
 /// The values at which a compile was traced.
 pub fn recorded(compiled: &Compiled<'_>) -> Result<Values> {
-    let mut values = logged(compiled)?;
+    let report = compiled.report()?;
+    let stated =
+        report.symbols.iter().filter_map(|symbol| Some((symbol.name.clone(), symbol.value.as_ref()?.parse().ok()?)));
+    let mut values: Values = stated.collect();
     let is_own = |fact: &Fact<'_>| fact.entry.run.origin == compiled.compile.origin;
     for fact in compiled.workspace.facts_of_kind(FACT).filter(is_own) {
         values.extend(fact.read::<CapturedSizes>()?.values);
@@ -42,19 +42,6 @@ pub fn recorded(compiled: &Compiled<'_>) -> Result<Values> {
         values.extend(example_inputs::read(&compiled.workspace.document_text(document)?).symbols);
     }
     Ok(values)
-}
-
-/// Dynamo logs its symbols while it traces, which is after the process's last graph and before this compile's first.
-fn logged(compiled: &Compiled<'_>) -> Result<Values> {
-    let workspace = compiled.workspace;
-    let Some(&first) = compiled.compile.graphs.first() else { return Ok(Values::new()) };
-    let (file, pid) = (workspace.file_of(first), compiled.compile.origin.pid);
-    let earlier = (0..first.index()).rev().map(GraphId::new).take_while(|&id| Arc::ptr_eq(workspace.file_of(id), file));
-    let previous = earlier.into_iter().find(|&id| workspace.info(id).origin.pid == pid);
-    let end = workspace.entry(first).place.offset;
-    let start = previous.map_or(0, |id| workspace.entry(id).place.offset).clamp(end.saturating_sub(MOST_SEARCHED), end);
-    let text = file.content.read(start, (end - start) as usize)?;
-    Ok(symbol_values::read(&text, pid).into_iter().collect())
 }
 
 /// The values for each of `compiles`, and all of them as one list.

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind, Span, packed};
-use memchr::memmem;
 
 use super::{headers, message};
+use crate::parse::record::logged::LOGGED;
 use crate::parse::{FORMATS, trace_record};
 
 enum Searcher {
@@ -37,6 +37,9 @@ fn find(bytes: &[u8], from: usize) -> Option<usize> {
         anchors.extend(FORMATS.iter().flat_map(|format| format.anchors));
         anchors.extend(headers::ANCHORS);
         anchors.push(trace_record::ANCHOR);
+        anchors.extend(LOGGED.iter().map(|logged| logged.anchor));
+        anchors.sort_unstable();
+        anchors.dedup();
         Searcher::new(&anchors)
     });
     ALL.as_ref()?.find(bytes, from)
@@ -49,6 +52,12 @@ pub fn any_in(line: &[u8]) -> bool {
 pub fn may_start_message(line: &[u8]) -> bool {
     static MESSAGES: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(&message::anchors()));
     MESSAGES.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
+}
+
+pub fn may_start_record(line: &[u8]) -> bool {
+    static RECORDS: LazyLock<Option<Searcher>> =
+        LazyLock::new(|| Searcher::new(&LOGGED.each_ref().map(|logged| logged.anchor)));
+    RECORDS.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
 }
 
 /// The start of the next line from `at` on that has an anchor, or else the end of `lines`.
@@ -78,13 +87,4 @@ fn payload_len(lines: &[u8]) -> usize {
         at += BLOCK;
     }
     lines[at..].iter().zip(&lines[at + 1..]).position(ends).map_or(lines.len(), |newline| at + newline + 1)
-}
-
-/// Where the JSON starts, if `line` opens a TORCH_TRACE record: `V1225 … file.py:12] {"…`.
-pub fn record_json(line: &[u8]) -> Option<usize> {
-    const LONGEST_PREFIX: usize = 1024;
-    static FINDER: LazyLock<memmem::Finder<'static>> = LazyLock::new(|| memmem::Finder::new(trace_record::ANCHOR));
-    let at = FINDER.find(&line[..line.len().min(LONGEST_PREFIX)])?;
-    let digits = line[..at].iter().rev().take_while(|b| b.is_ascii_digit()).count();
-    (digits > 0 && line[..at - digits].ends_with(b".py:")).then_some(at + "] ".len())
 }

@@ -22,11 +22,12 @@ use self::message::MessageBlock;
 use self::open::{BlockId, Candidates, OpenBlocks};
 use self::record::RecordLine;
 use super::Catalog;
+use super::records::RecordScan;
 use super::span::Position;
 use crate::input::limits;
 use crate::model::Origin;
 use crate::parse::FORMATS;
-use crate::parse::trace_record::Metrics;
+use crate::parse::trace_record::{self, Metrics};
 use crate::text::clean_line;
 
 /// How many entries of each kind have been given a place in the catalog.
@@ -53,6 +54,7 @@ pub struct TextScanner {
     latest: BlockId,
     headers: Headers,
     slots: Slots,
+    records: RecordScan,
     /// Inside a TORCH_TRACE record of no use.
     skipping_payload: bool,
     /// The line of a record whose payload has yet to show whether it is a graph.
@@ -107,6 +109,7 @@ impl TextScanner {
         catalog.graphs.truncate(self.slots.graphs);
         catalog.events.truncate(self.slots.events);
         catalog.documents.truncate(self.slots.documents);
+        self.records.discard_unconfirmed(catalog);
     }
 
     #[inline]
@@ -177,7 +180,7 @@ impl TextScanner {
     fn unclaimed_line(&mut self, line: &[u8], at: Position, refusals: Refusals, catalog: &mut Catalog) {
         let bystander = refusals.bystander;
         let quoting = bystander.and_then(|id| self.open.get(id)).is_some_and(Block::may_quote_graphs);
-        let mut opened = anchors::any_in(line).then(|| self.opening(line, at, quoting)).flatten();
+        let mut opened = anchors::any_in(line).then(|| self.opening(line, at, quoting, catalog)).flatten();
         if let Some(block) = bystander.and_then(|id| self.open.get_mut(id)) {
             if let (Some(Opening::Block(Block::Graph(inner))), Block::Graph(outer)) = (&mut opened, &*block) {
                 inner.nest_in(outer);
@@ -228,9 +231,13 @@ impl TextScanner {
     }
 
     /// What `line` starts. Where a block is `quoting`, loose statements do not start a graph.
-    fn opening(&mut self, line: &[u8], at: Position, quoting: bool) -> Option<Opening> {
-        if let Some(json) = anchors::record_json(line) {
+    fn opening(&mut self, line: &[u8], at: Position, quoting: bool, catalog: &mut Catalog) -> Option<Opening> {
+        if let Some(json) = trace_record::json_start(line) {
+            self.records.traced(line, json, headers::place(at), catalog);
             return Some(self.record(line, json, at));
+        }
+        if anchors::may_start_record(line) {
+            self.records.logged(line, headers::place(at), catalog);
         }
         if anchors::may_start_message(line)
             && let Some(block) = MessageBlock::starting(line, at, quoting, &mut self.headers)

@@ -33,9 +33,7 @@ impl TextScanner {
         else {
             return Opening::Boundary;
         };
-        let launcher = origin::of(&line[..torch.end], true);
-        record.origin.pid = launcher.pid;
-        record.origin.rank = record.origin.rank.or(launcher.rank);
+        record.origin = trace_record::with_process(record.origin, &line[..torch.end]);
         let subject = match record.content {
             Content::Graphs => {
                 self.headers.enter_record(record.name, record.origin, at);

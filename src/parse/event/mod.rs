@@ -18,6 +18,7 @@ use memchr::memmem;
 pub use self::added_guards::{ADDED_GUARD, AddedGuards};
 pub use self::extent::{Extent, Verdict};
 pub use self::message::{Body, Message};
+pub use self::place::{innermost_outside_torch, noted_anywhere, whole_path};
 pub use self::recompile::is_limit_warning;
 pub use self::table::MESSAGES;
 pub use self::telling_guard::{lead_with_telling_guard, subject, telling_guard};

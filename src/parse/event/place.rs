@@ -1,6 +1,6 @@
 //! The ways in which torch's messages name a line.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
 
@@ -8,7 +8,7 @@ use crate::model::Frame;
 use crate::parse::traceback;
 use crate::text::{groups, pattern};
 
-static NOTED_LINE: LazyLock<Regex> = pattern!(r"(?-u)^(?:at )?\(?(\S+):(\d+) in ([\w<>]+)");
+static NOTED_LINE: LazyLock<Regex> = pattern!(r"(?-u)^(?:at )?\(?(\S+|[^=\[(]+?):(\d+) in ([\w<>]+)");
 /// torch names its own files from its folder on.
 const TORCH_FOLDERS: [&str; 7] = ["nn", "fx", "utils", "autograd", "export", "distributed", "optim"];
 
@@ -40,15 +40,36 @@ pub fn innermost_outside_torch(frames: &[Frame]) -> Option<Frame> {
     innermost_users(frames).or_else(|| frames.iter().rfind(is_library).cloned())
 }
 
-/// The line in a guard's comment, `if n % 8:  # model.py:8 in encode (…)`. Of several, the last is the guard's own.
+/// The lines in a guard's comment, `if n % 8:  # model.py:8 in encode (…) and …`.
+fn all_noted(comment: &str) -> Vec<Frame> {
+    let mut frames = Vec::new();
+    let mut code: Vec<&str> = Vec::new();
+    for part in comment.split("  # ").map(str::trim) {
+        match groups(&NOTED_LINE, part).and_then(|[file, line, function]| frame(file, line, Some(function))) {
+            Some(frame) => {
+                frames.push(Frame { code: (!code.is_empty()).then(|| code.join("  # ").into()), ..frame });
+                code = Vec::from_iter(part.split_once(") and ").map(|(_, next)| next));
+            }
+            None => code.push(part),
+        }
+    }
+    frames
+}
+
+fn is_noted_outside_torch(frame: &Frame) -> bool {
+    !frame.is_torch() && !frame.is_generated() && !is_shortened_torch_file(&frame.file)
+}
+
+/// The line in a guard's comment, unless it is torch's. Of several, the last is the guard's own.
 pub fn noted(comment: &str) -> Option<Frame> {
-    let parts: Vec<&str> = comment.split("  # ").map(str::trim).collect();
-    let frames = parts.iter().enumerate().filter_map(|(index, part)| {
-        let [file, line, function] = groups(&NOTED_LINE, part)?;
-        let code = (index == 1).then(|| parts[0].into());
-        Some(Frame { code, ..frame(file, line, Some(function))? })
-    });
-    frames.rev().find(|frame| !frame.is_torch() && !frame.is_generated() && !is_shortened_torch_file(&frame.file))
+    all_noted(comment).into_iter().rfind(is_noted_outside_torch)
+}
+
+/// Like [`noted`], but else a line of torch's that was traced, as in `nn.Linear`. Only such a line comes with its code.
+pub fn noted_anywhere(comment: &str) -> Option<Frame> {
+    let frames = all_noted(comment);
+    let outside = frames.iter().rfind(|frame| is_noted_outside_torch(frame));
+    outside.or_else(|| frames.iter().rfind(|frame| frame.code.is_some())).cloned()
 }
 
 fn is_shortened_torch_file(file: &str) -> bool {
@@ -66,4 +87,19 @@ pub fn completed(frame: Frame, whole: &str) -> Frame {
         Some(start) => Frame { file: format!("{}{}", &whole[..start], frame.file).into(), ..frame },
         None => frame,
     }
+}
+
+/// The whole path of a line in a comment, as far as the `known` paths of the same compile tell it. For a file of
+/// torch's that is none of them, it is the path from torch's folder on.
+pub fn whole_path(noted: &Frame, known: &[Arc<str>]) -> Option<Arc<str>> {
+    if noted.file.starts_with(['/', '<']) {
+        return Some(noted.file.clone());
+    }
+    let is_torchs = is_shortened_torch_file(&noted.file);
+    let beside_known = || {
+        let mut candidates = known.iter().map(|whole| completed(noted.clone(), whole).file);
+        candidates.find(|file| *file != noted.file)
+    };
+    let same = known.iter().find(|whole| whole.ends_with(&*noted.file)).cloned();
+    same.or_else(|| if is_torchs { Some(format!("torch/{}", noted.file).into()) } else { beside_known() })
 }

@@ -2,10 +2,14 @@
 //!
 //! A compile id alone does not say so: a second run in one file uses the same ids again, and some things have none.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Dump;
+use super::records::RecordsAt;
 use crate::model::{CompileIndex, DocumentId, Event, EventId, EventKind, GraphId, Kind, Origin};
+use crate::parse::record::{self, logged::Moment};
 
 /// One compile of one process. Whatever names no compile is grouped with its like before it.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +20,17 @@ pub struct Compile {
     pub graphs: Vec<GraphId>,
     pub events: Vec<EventId>,
     pub documents: Vec<DocumentId>,
+    pub(super) records: Vec<RecordsAt>,
     pub(super) has_dynamo: bool,
+    pub(super) has_start: bool,
+    pub(super) has_guards: bool,
+}
+
+impl Compile {
+    /// Whether there is more to it than torch's records, which only `compiles` shows.
+    pub fn is_listed(&self) -> bool {
+        !(self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -24,6 +38,9 @@ enum Member {
     Graph(GraphId),
     Event(EventId),
     Document(DocumentId),
+    Records(RecordsAt, Moment),
+    /// It only starts a compile. A dump lists its graphs first, so one without any would else come last.
+    Place,
 }
 
 /// Something that a file holds, on its way to a compile.
@@ -54,6 +71,8 @@ struct Grouping<'a> {
     latest_with_origin: FxHashMap<(&'a str, &'a Origin), CompileIndex>,
     newest_of_process: FxHashMap<Process<'a>, CompileIndex>,
     seen_events: FxHashSet<(CompileIndex, EventKind, Identity<'a>)>,
+    /// What TORCH_TRACE wrote between compiles, such as torch's version. It goes with the process's next.
+    waiting: BTreeMap<Process<'a>, Vec<Arrival<'a>>>,
 }
 
 /// The compiles, and for each graph its own.
@@ -65,19 +84,47 @@ pub fn group(dump: &Dump) -> (Vec<Compile>, Vec<CompileIndex>) {
         latest_with_origin: FxHashMap::default(),
         newest_of_process: FxHashMap::default(),
         seen_events: FxHashSet::default(),
+        waiting: BTreeMap::new(),
     };
     for file in 0..dump.files().len() {
         for arrival in arrivals_in_order(dump, file) {
             grouping.add(arrival);
         }
+        grouping.place_waiting();
     }
     (grouping.compiles, grouping.compile_of_graph)
 }
 
 impl<'a> Grouping<'a> {
     fn add(&mut self, arrival: Arrival<'a>) {
+        if self.is_between_compiles(arrival) {
+            return self.waiting.entry(self.process(arrival)).or_default().push(arrival);
+        }
         let known = self.stated_compile(arrival).or_else(|| self.continued_compile(arrival));
         let index = known.unwrap_or_else(|| self.start_compile(arrival));
+        for earlier in self.waiting.remove(&self.process(arrival)).unwrap_or_default() {
+            self.add_to(index, earlier);
+        }
+        self.add_to(index, arrival);
+    }
+
+    fn is_between_compiles(&self, arrival: Arrival<'a>) -> bool {
+        let Member::Records(RecordsAt::Log { file, entry }, _) = arrival.member else { return false };
+        arrival.origin.compile_id.is_none() && self.dump.files()[file].catalog.records[entry].is_traced()
+    }
+
+    /// Gives what no compile has followed to the last one of its process.
+    fn place_waiting(&mut self) {
+        for (process, arrivals) in std::mem::take(&mut self.waiting) {
+            for arrival in arrivals {
+                let last = self.newest_of_process.get(&process).copied();
+                let index = last.unwrap_or_else(|| self.start_compile(arrival));
+                self.add_to(index, arrival);
+            }
+        }
+    }
+
+    fn add_to(&mut self, index: CompileIndex, arrival: Arrival<'a>) {
         let is_dynamo = self.is_dynamos_graph(arrival);
         let compile = &mut self.compiles[index.index()];
         compile.has_dynamo |= is_dynamo;
@@ -87,6 +134,12 @@ impl<'a> Grouping<'a> {
                 self.compile_of_graph.push(index);
             }
             Member::Document(id) => compile.documents.push(id),
+            Member::Place => {}
+            Member::Records(at, moment) => {
+                compile.records.push(at);
+                compile.has_start |= moment == Moment::Start;
+                compile.has_guards |= moment == Moment::End;
+            }
             Member::Event(id) => {
                 let event = &self.dump.event(id).1.event;
                 let is_repeat =
@@ -110,7 +163,8 @@ impl<'a> Grouping<'a> {
     /// A JSON dump can name a graph that an event or a document goes with.
     fn stated_compile(&self, arrival: Arrival<'a>) -> Option<CompileIndex> {
         let position = match arrival.member {
-            Member::Graph(_) => None,
+            Member::Graph(_) | Member::Place | Member::Records(RecordsAt::Log { .. }, _) => None,
+            Member::Records(RecordsAt::Fact { file, entry }, _) => self.dump.files()[file].catalog.facts[entry].graph,
             Member::Event(id) => {
                 let entry = self.dump.event(id).1;
                 let culprit = entry.event.node.as_ref().filter(|_| entry.event.kind.is_finding());
@@ -125,7 +179,9 @@ impl<'a> Grouping<'a> {
     /// The latest compile with the same origin, unless that is over.
     fn continued_compile(&self, arrival: Arrival<'a>) -> Option<CompileIndex> {
         let latest = *self.latest_with_origin.get(&(self.process(arrival).0, arrival.origin))?;
-        let is_over = self.is_of_a_later_run(arrival, latest) || self.follows_a_compile_with_an_id(arrival);
+        let is_over = self.is_of_a_later_run(arrival, latest)
+            || self.follows_a_compile_with_an_id(arrival)
+            || self.comes_too_late(arrival, latest);
         if is_over { None } else { Some(latest) }
     }
 
@@ -134,6 +190,17 @@ impl<'a> Grouping<'a> {
         let is_new_graph = self.is_dynamos_graph(arrival) && !self.ends_with_dynamos_graph(latest);
         let is_new_cause = self.is_logged_while_tracing(arrival) && !self.is_newest_of_its_process(arrival, latest);
         self.compiles[latest.index()].has_dynamo && (is_new_graph || is_new_cause)
+    }
+
+    /// A compile starts once, and neither traces nor makes a graph after it has written its guards.
+    fn comes_too_late(&self, arrival: Arrival<'a>, latest: CompileIndex) -> bool {
+        let compile = &self.compiles[latest.index()];
+        match arrival.member {
+            Member::Place => true,
+            Member::Records(_, Moment::Start) => compile.has_start || compile.has_dynamo || compile.has_guards,
+            Member::Records(_, Moment::Tracing | Moment::End) => compile.has_guards,
+            _ => compile.has_guards && self.is_dynamos_graph(arrival),
+        }
     }
 
     /// Things without a compile id belong together only while no compile stands between them.
@@ -204,7 +271,23 @@ fn arrivals_in_order(dump: &Dump, file: usize) -> Vec<Arrival<'_>> {
         let member = Member::Document(first_document + at);
         arrivals.push(Arrival { member, origin: &entry.origin, file, offset: entry.place.offset });
     }
-    arrivals.sort_by_key(|arrival| arrival.offset);
+    for (entry, records) in catalog.records.iter().enumerate() {
+        let member = Member::Records(RecordsAt::Log { file, entry }, records.moment);
+        arrivals.push(Arrival { member, origin: &records.origin, file, offset: records.place.offset });
+    }
+    for (entry, fact) in catalog.facts.iter().enumerate() {
+        let (member, place) = match fact.kind.as_str() {
+            record::FACT => (Member::Records(RecordsAt::Fact { file, entry }, Moment::Any), fact.place),
+            record::PLACE_FACT => {
+                let next_graph = fact.graph.and_then(|position| catalog.graphs.get(position));
+                (Member::Place, next_graph.map_or(fact.place, |graph| graph.place))
+            }
+            _ => continue,
+        };
+        arrivals.push(Arrival { member, origin: &fact.run.origin, file, offset: place.offset });
+    }
+    // A record's first line is also that of the graph or event in it.
+    arrivals.sort_by_key(|arrival| (arrival.offset, !matches!(arrival.member, Member::Records(..) | Member::Place)));
     arrivals
 }
 

@@ -1,0 +1,188 @@
+//! Why each compile happened, and what the recompiles cost.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{Answer, Gaps, NotFound, select};
+use crate::compile::Workspace;
+use crate::model::{CompileIndex, EventId, EventKind, Frame, Function, Kind, Origin, Report};
+use crate::store::{Compile, Dump};
+
+const HOW_TO_RECORD: &str = "`graphview run` and TORCH_TRACE=folder record";
+
+pub struct CompileSummary {
+    pub index: CompileIndex,
+    pub report: Arc<Report>,
+    /// The report's, unless a recompile of the same function names it more surely.
+    pub function: Option<Function>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    FirstCall,
+    /// It is the rest of a function, after a graph break.
+    Resumption,
+    /// With the event that says which guard failed, if the input has one.
+    Recompile(Option<EventId>),
+    Unknown,
+}
+
+/// The recompiles that one line caused.
+pub struct Culprit<'a> {
+    /// Absent for those whose line is not known.
+    pub place: Option<&'a Frame>,
+    pub first: Option<EventId>,
+    pub count: usize,
+    pub seconds: Option<f64>,
+}
+
+/// The compiles that `wanted` means: by their id, which one without a graph has too, or by one of their graphs.
+pub fn select(workspace: &Workspace, wanted: Option<&str>) -> Result<Vec<CompileIndex>> {
+    let all = || (0..workspace.compiles().len()).map(CompileIndex::new);
+    let Some(wanted) = wanted else { return Ok(all().collect()) };
+    let has_id = |index: &CompileIndex| {
+        workspace.compile(*index).origin.compile_id.as_deref() == Some(Origin::without_attempt(wanted))
+    };
+    let mut found: Vec<CompileIndex> = all().filter(has_id).collect();
+    if found.is_empty() {
+        found = select::graphs(workspace, Some(wanted))?.into_iter().map(|id| workspace.compile_index(id)).collect();
+        found.sort_unstable();
+        found.dedup();
+    }
+    Ok(found)
+}
+
+/// Those of `indices` that are compiles, and not merely graphs or errors that were printed together.
+pub fn summaries(workspace: &Workspace, indices: &[CompileIndex]) -> Result<Answer<Vec<CompileSummary>>> {
+    let functions = recompiled_functions(workspace);
+    let summarise = |&index: &CompileIndex| summarise(workspace, index, &functions);
+    let mut summaries: Vec<CompileSummary> = indices.par_iter().map(summarise).collect::<Result<_>>()?;
+    summaries.retain(|summary| is_a_compile(workspace, summary));
+    if summaries.is_empty() {
+        bail!(NotFound(format!(
+            "the input tells of no compile; {HOW_TO_RECORD} them, and so does TORCH_LOGS=recompiles,guards,dynamic"
+        )));
+    }
+    Ok(Answer { gaps: gaps(&summaries), value: summaries })
+}
+
+fn summarise(workspace: &Workspace, index: CompileIndex, functions: &Functions<'_>) -> Result<CompileSummary> {
+    let compiled = workspace.compiled(index);
+    let report = compiled.report()?;
+    let stated = report.function.clone().filter(|function| function.certainty.is_stated());
+    let of_recompile = || Function::stated((*functions.get(&frame_key(compiled.compile)?)?)?.clone());
+    let of_lone_recompile =
+        || Function::stated(workspace.event(lone_recompile_before(workspace, index)?).1.event.function.clone()?);
+    let function = stated.or_else(of_recompile).or_else(of_lone_recompile).or_else(|| report.function.clone());
+    let cause = cause(workspace, index, function.as_ref());
+    Ok(CompileSummary { index, report, function, cause })
+}
+
+fn is_a_compile(dump: &Dump, summary: &CompileSummary) -> bool {
+    let (compile, report) = (dump.compile(summary.index), &summary.report);
+    let is_traced_whole = |&id| matches!(dump.info(id).kind, Kind::Dynamo | Kind::Export);
+    let has_records = report.guards.is_some() || !report.symbols.is_empty() || !report.cudagraph_skips.is_empty();
+    let has_function = summary.function.is_some() && lone_recompile_before(dump, summary.index + 1).is_none();
+    compile.origin.compile_id.is_some() || has_records || has_function || compile.graphs.iter().any(is_traced_whole)
+}
+
+fn cause(dump: &Dump, index: CompileIndex, function: Option<&Function>) -> Cause {
+    let compile = dump.compile(index);
+    let recompile = recompile_event(dump, compile).or_else(|| lone_recompile_before(dump, index));
+    match (recompile, earlier_compiles(compile)) {
+        (Some(id), _) => Cause::Recompile(dump.event(id).1.event.reason.is_some().then_some(id)),
+        (None, Some("0")) if function.is_some_and(|function| function.resumes().is_some()) => Cause::Resumption,
+        (None, Some("0")) => Cause::FirstCall,
+        (None, Some(_)) => Cause::Recompile(None),
+        (None, None) => Cause::Unknown,
+    }
+}
+
+/// How many its function had before, as the end of its id says.
+fn earlier_compiles(compile: &Compile) -> Option<&str> {
+    Some(compile.origin.compile_id.as_deref()?.rsplit_once('/')?.1)
+}
+
+fn recompile_event(dump: &Dump, compile: &Compile) -> Option<EventId> {
+    compile.events.iter().copied().find(|&id| dump.event(id).1.event.kind == EventKind::Recompile)
+}
+
+/// torch 2.1 logs a recompile before it has an id, so the message stands apart, right before its compile.
+fn lone_recompile_before(dump: &Dump, index: CompileIndex) -> Option<EventId> {
+    let [before, compile] = dump.compiles().get(index.index().checked_sub(1)?..=index.index())? else { return None };
+    let is_alone = before.origin.compile_id.is_none() && before.graphs.is_empty() && before.events.len() == 1;
+    let lacks_its_own =
+        earlier_compiles(compile).is_some_and(|count| count != "0") && recompile_event(dump, compile).is_none();
+    recompile_event(dump, before).filter(|_| is_alone && lacks_its_own && before.origin.rank == compile.origin.rank)
+}
+
+/// The input, the rank, the pid, and the part of the compile id that stands for the function.
+type FrameKey<'a> = (usize, Option<u32>, Option<u32>, &'a str);
+/// Nothing where two runs in one log gave the same id to different functions.
+type Functions<'a> = FxHashMap<FrameKey<'a>, Option<&'a Frame>>;
+
+fn frame_key(compile: &Compile) -> Option<FrameKey<'_>> {
+    let Origin { compile_id, rank, pid } = &compile.origin;
+    Some((compile.file, *rank, *pid, compile_id.as_deref()?.rsplit_once('/')?.0))
+}
+
+/// A recompile's message names its function, which is also that of the compiles before it.
+fn recompiled_functions(dump: &Dump) -> Functions<'_> {
+    let mut functions = Functions::default();
+    for compile in dump.compiles() {
+        let function = compile.events.iter().find_map(|&id| dump.event(id).1.event.function.as_ref());
+        match frame_key(compile).filter(|_| function.is_some()).map(|key| functions.entry(key)) {
+            Some(Entry::Vacant(entry)) => _ = entry.insert(function),
+            Some(Entry::Occupied(mut entry)) if *entry.get() != function => _ = entry.insert(None),
+            _ => {}
+        }
+    }
+    functions
+}
+
+fn gaps(summaries: &[CompileSummary]) -> Gaps {
+    let mut gaps = Gaps::default();
+    let is_export = summaries.iter().all(|summary| summary.cause == Cause::Unknown && summary.function.is_none());
+    if is_export {
+        return gaps;
+    }
+    if summaries.iter().all(|summary| summary.report.seconds.is_none()) {
+        let has_guards = summaries.iter().any(|summary| summary.report.guards.is_some());
+        let missing = if has_guards { "compile times" } else { "compile times and no guards" };
+        gaps.note(format!("the input has no {missing}; {HOW_TO_RECORD} them"));
+    }
+    if summaries.iter().any(|summary| summary.cause == Cause::Recompile(None)) {
+        gaps.note("the input does not say which guard failed; TORCH_LOGS=recompiles does".to_owned());
+    }
+    gaps
+}
+
+/// Nothing unless one of them has a time.
+pub fn seconds<'a>(summaries: impl IntoIterator<Item = &'a CompileSummary>) -> Option<f64> {
+    summaries.into_iter().filter_map(|summary| summary.report.total_seconds()).reduce(|sum, more| sum + more)
+}
+
+/// The costliest first.
+pub fn culprits<'a>(dump: &'a Dump, summaries: &[CompileSummary]) -> Vec<Culprit<'a>> {
+    let mut culprits: Vec<Culprit<'a>> = Vec::new();
+    let mut positions = FxHashMap::default();
+    for summary in summaries {
+        let Cause::Recompile(event) = summary.cause else { continue };
+        let place = event.and_then(|id| dump.event(id).1.event.place.as_ref());
+        let position = *positions.entry(place.map(|frame| (&frame.file, frame.line))).or_insert(culprits.len());
+        if position == culprits.len() {
+            culprits.push(Culprit { place, first: event, count: 0, seconds: None });
+        }
+        let culprit = &mut culprits[position];
+        culprit.count += 1;
+        culprit.seconds = culprit.seconds.into_iter().chain(summary.report.total_seconds()).reduce(|a, b| a + b);
+    }
+    let cost = |culprit: &Culprit<'_>| culprit.seconds.unwrap_or(0.0);
+    culprits.sort_by(|a, b| cost(b).total_cmp(&cost(a)).then(b.count.cmp(&a.count)));
+    culprits
+}

@@ -1,0 +1,116 @@
+//! Notes where the records of another compile begin. A log has hundreds for each, so most get only a glance.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{NumberedFile, RecordsEntry};
+use crate::index::{Catalog, Place, catalog};
+use crate::model::Origin;
+use crate::parse::record::logged::{self, Moment};
+use crate::parse::record::{METRICS, START};
+use crate::parse::{json, origin, trace_record};
+use crate::text::lossy;
+
+#[derive(Clone, Default)]
+pub struct RecordScan {
+    entries: usize,
+    files: usize,
+    open: Option<Stretch>,
+}
+
+/// The TORCH_TRACE records of one compile that the scan is among.
+#[derive(Clone)]
+struct Stretch {
+    slot: usize,
+    origin: Origin,
+    /// The bytes that name the process and the compile in its last record.
+    pid: Vec<u8>,
+    ids: Vec<u8>,
+    /// It holds a compile's start or summary, so a start that follows is another compile's.
+    is_under_way: bool,
+}
+
+impl RecordScan {
+    /// Takes the `line` that opens a TORCH_TRACE record, whose JSON starts at `json`.
+    pub fn traced(&mut self, line: &[u8], json: usize, place: Place, catalog: &mut Catalog) {
+        let (prefix, json) = (&line[..json], line[json..].trim_ascii_end());
+        let Some(name) = trace_record::name(json).filter(|_| json.ends_with(b"}")) else { return };
+        if name == b"str" {
+            return self.note_file(prefix, json, place, catalog);
+        }
+        let (pid, ids) = (pid_word(prefix), trailing_ids(json));
+        let is_start = name == START.as_bytes();
+        self.open.take_if(|open| is_start && open.is_under_way);
+        if !self.open.as_ref().is_some_and(|open| open.pid == pid && open.ids == ids) {
+            let Some(origin) =
+                trace_record::parse(json).map(|record| trace_record::with_process(record.origin, prefix))
+            else {
+                return;
+            };
+            let (slot, is_under_way) = match self.open.take().filter(|open| open.origin == origin) {
+                Some(open) => (open.slot, open.is_under_way),
+                None => {
+                    let entry = RecordsEntry { origin: origin.clone(), place, moment: Moment::Any, logged: None };
+                    (self.add(entry, catalog), false)
+                }
+            };
+            self.open = Some(Stretch { slot, origin, pid: pid.to_vec(), ids: ids.to_vec(), is_under_way });
+        }
+        let Some(open) = &mut self.open else { return };
+        open.is_under_way |= is_start || name.ends_with(METRICS.as_bytes());
+        if let Some(entry) = catalog.records.get_mut(open.slot).filter(|_| is_start) {
+            Arc::make_mut(entry).moment = Moment::Start;
+        }
+    }
+
+    /// Takes any other line that has an anchor.
+    pub fn logged(&mut self, line: &[u8], place: Place, catalog: &mut Catalog) {
+        let Some((logged, start)) = logged::opening(line) else { return };
+        let torch = origin::torch_prefix(&line[..start]);
+        // Without torch's prefix, the line may be part of a record's payload.
+        if torch.is_none() && self.open.is_some() {
+            return;
+        }
+        let origin = origin::of(&line[..torch.map_or(start, |torch| torch.end)], false);
+        self.add(RecordsEntry { origin, place, moment: logged.moment, logged: Some(logged) }, catalog);
+    }
+
+    /// Drops what only a last line without its newline had added.
+    pub fn discard_unconfirmed(&self, catalog: &mut Catalog) {
+        catalog.records.truncate(self.entries);
+        catalog.numbered_files.truncate(self.files);
+    }
+
+    fn add(&mut self, entry: RecordsEntry, catalog: &mut Catalog) -> usize {
+        catalog::set(&mut catalog.records, self.entries, entry);
+        self.entries += 1;
+        self.entries - 1
+    }
+
+    fn note_file(&mut self, prefix: &[u8], json: &[u8], place: Place, catalog: &mut Catalog) {
+        #[derive(Deserialize)]
+        struct Interned {
+            str: (Arc<str>, u64),
+        }
+        let Ok(Interned { str: (name, number) }) = json::from_slice(json) else { return };
+        let file = NumberedFile { pid: lossy(pid_word(prefix)).parse().ok(), number, offset: place.offset, name };
+        catalog::set(&mut catalog.numbered_files, self.files, file);
+        self.files += 1;
+    }
+}
+
+/// The `7` of `V1225 17:00:13.1 7 a.py:1] `.
+fn pid_word(prefix: &[u8]) -> &[u8] {
+    prefix.trim_ascii_end().rsplit(|&byte| byte == b' ').nth(1).unwrap_or_default()
+}
+
+/// What stands between a record's own fields and its payload's hash: the rank, the compile id and the attempt.
+fn trailing_ids(json: &[u8]) -> &[u8] {
+    const KEY: &[u8] = b", \"has_payload\": \"";
+    const HASH: usize = 32;
+    let fields = json.strip_suffix(b"}").unwrap_or(json);
+    let hash_at = fields.len().checked_sub(KEY.len() + HASH + 1).filter(|&at| fields[at..].starts_with(KEY));
+    let fields = &fields[..hash_at.unwrap_or(fields.len())];
+    &fields[memchr::memrchr2(b'}', b']', fields).unwrap_or(0)..]
+}

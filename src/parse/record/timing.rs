@@ -1,0 +1,100 @@
+//! Where a compile's time went.
+
+use rustc_hash::FxHashMap;
+
+use super::{METRICS, Record};
+use crate::model::{Name, Report, Timing};
+
+/// Each phase with the fields of the metrics that may hold its time. Each includes the phases below it.
+const NESTED_PHASES: [(&str, [&str; 2]); 4] = [
+    ("dynamo", ["entire_frame_compile_time_s", "dynamo_cumulative_compile_time_us"]),
+    ("backend", ["backend_compile_time_s", "aot_autograd_cumulative_compile_time_us"]),
+    ("inductor", ["inductor_compile_time_s", "inductor_cumulative_compile_time_us"]),
+    ("code_gen", ["code_gen_time_s", "inductor_code_gen_cumulative_compile_time_us"]),
+];
+const BACKWARD: [&str; 3] = ["backward_cumulative_compile_time_us", "duration_us", "inductor_compile_time_s"];
+
+/// From the first of these fields that is there.
+fn seconds(metrics: &Record, keys: &[&str]) -> Option<f64> {
+    keys.iter().find_map(|key| {
+        let number = metrics.fields[key].as_f64().filter(|number| *number >= 0.0)?;
+        Some(if key.ends_with("_us") { number / 1e6 } else { number })
+    })
+}
+
+pub fn note_metrics(metrics: &Record, report: &mut Report) {
+    if metrics.name == METRICS {
+        report.seconds = seconds(metrics, &NESTED_PHASES[0].1).or_else(|| seconds(metrics, &["duration_us"]));
+        report.phases = report.seconds.map(|whole| phases(metrics, whole)).unwrap_or_default();
+    } else if metrics.name.ends_with("_runtime") {
+        add(&mut report.later_phases, "first_runs", seconds(metrics, &["duration_us"]));
+    } else {
+        add(&mut report.later_phases, "backward", seconds(metrics, &BACKWARD));
+    }
+}
+
+fn phases(metrics: &Record, whole: f64) -> Vec<Timing> {
+    let mut phases = vec![Timing { name: NESTED_PHASES[0].0.into(), seconds: whole }];
+    for (name, keys) in &NESTED_PHASES[1..] {
+        if let (Some(inner), Some(outer)) = (seconds(metrics, keys), phases.last_mut()) {
+            let inner = inner.min(outer.seconds);
+            outer.seconds -= inner;
+            phases.push(Timing { name: (*name).into(), seconds: inner });
+        }
+    }
+    phases
+}
+
+fn add(phases: &mut Vec<Timing>, name: &str, seconds: Option<f64>) {
+    let Some(seconds) = seconds else { return };
+    match phases.iter_mut().find(|phase| phase.name == name) {
+        Some(phase) => phase.seconds += seconds,
+        None => phases.push(Timing { name: name.into(), seconds }),
+    }
+}
+
+/// A step whose end has not been seen. Times are in microseconds.
+struct OpenStep {
+    name: Name,
+    start: f64,
+    in_children: f64,
+}
+
+/// Sums the steps that torch times, which come as a begin and an end each.
+#[derive(Default)]
+pub struct Passes {
+    open: Vec<OpenStep>,
+    own_microseconds: FxHashMap<Name, f64>,
+}
+
+impl Passes {
+    pub fn read(&mut self, record: &Record) {
+        const DEEPEST: usize = 256;
+        let Some(step) = record.json_payload() else { return };
+        let (Some(name), Some(time)) = (step["name"].as_str(), step["ts"].as_f64()) else { return };
+        match step["ph"].as_str() {
+            Some("B") if self.open.len() < DEEPEST => {
+                self.open.push(OpenStep { name: name.into(), start: time, in_children: 0.0 });
+            }
+            Some("E") => self.end(name, time),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, name: &str, time: f64) {
+        let Some(at) = self.open.iter().rposition(|step| step.name == name) else { return };
+        let Some(step) = self.open.drain(at..).next() else { return };
+        let length = (time - step.start).max(0.0);
+        *self.own_microseconds.entry(step.name).or_default() += (length - step.in_children).max(0.0);
+        if let Some(parent) = self.open.last_mut() {
+            parent.in_children += length;
+        }
+    }
+
+    pub fn finish(self) -> Vec<Timing> {
+        let timing = |(name, microseconds): (Name, f64)| Timing { name, seconds: microseconds / 1e6 };
+        let mut passes: Vec<Timing> = self.own_microseconds.into_iter().map(timing).collect();
+        passes.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.name.cmp(&b.name)));
+        passes
+    }
+}

@@ -1,0 +1,264 @@
+//! All that is known of one compile, as an outline whose rows lead to lines, graphs, events and artifacts.
+
+use std::collections::BTreeMap;
+
+use super::{cause, function_name, symbols, time};
+use crate::answer::artifacts::{Artifact, Size};
+use crate::answer::compiles::{Cause, CompileSummary};
+use crate::model::{CacheLookup, CacheState, EventId, EventKind, Frame, GraphId, Guard, Report, Timing};
+use crate::present::listing;
+use crate::present::places::Places;
+use crate::store::{Compile, Dump};
+use crate::style::{Role, Styled};
+use crate::text::{byte_size, counted, duration, grouped, width};
+
+/// Of torch's timed steps. The artifact `chromium_event` has them all.
+const MOST_PASSES: usize = 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lead {
+    Line(Frame),
+    Graph(GraphId),
+    Event(EventId),
+    Artifact(Box<Artifact>),
+}
+
+pub struct DetailRow {
+    /// A section's heading has none.
+    pub depth: usize,
+    pub text: Styled,
+    #[allow(dead_code)]
+    pub lead: Option<Lead>,
+}
+
+impl DetailRow {
+    pub fn indented(&self) -> Styled {
+        Styled::default().padded(2 * self.depth).and(&self.text)
+    }
+}
+
+struct Outline<'a> {
+    dump: &'a Dump,
+    places: &'a Places<'a>,
+    compile: &'a Compile,
+    report: &'a Report,
+    rows: Vec<DetailRow>,
+}
+
+/// The guards come last, since a real model has thousands.
+pub fn rows(dump: &Dump, places: &Places<'_>, summary: &CompileSummary, artifacts: &[Artifact]) -> Vec<DetailRow> {
+    let compile = dump.compile(summary.index);
+    let mut outline = Outline { dump, places, compile, report: &summary.report, rows: Vec::new() };
+    outline.title(summary);
+    outline.cause(summary);
+    outline.events();
+    outline.callers();
+    outline.time();
+    outline.caches();
+    outline.cudagraph_skips();
+    outline.symbols();
+    outline.graphs();
+    outline.artifacts(artifacts);
+    outline.guards();
+    outline.rows
+}
+
+fn plain(text: impl AsRef<str>) -> Styled {
+    Styled::new(Role::Plain, text)
+}
+
+impl Outline<'_> {
+    fn push(&mut self, depth: usize, text: Styled, lead: Option<Lead>) {
+        self.rows.push(DetailRow { depth, text, lead });
+    }
+
+    fn heading(&mut self, is_wanted: bool, text: impl AsRef<str>) {
+        if is_wanted {
+            self.push(0, Styled::new(Role::Title, text), None);
+        }
+    }
+
+    fn place(&self, frame: &Frame) -> String {
+        self.places.display(&self.dump.files()[self.compile.file], frame).to_string()
+    }
+
+    fn place_and_code(&self, frame: &Frame) -> Styled {
+        let code = frame.code.as_ref().map(|code| format!("  {code}")).unwrap_or_default();
+        Styled::new(Role::Place, self.place(frame)).with(Role::Dim, code)
+    }
+
+    /// A row that ends with `place`, if there is one, and leads there.
+    fn push_at(&mut self, depth: usize, mut text: Styled, place: Option<&Frame>) {
+        if let Some(frame) = place {
+            text = text.with(Role::Dim, " at ").and(&self.place_and_code(frame));
+        }
+        self.push(depth, text, place.cloned().map(Lead::Line));
+    }
+
+    fn title(&mut self, summary: &CompileSummary) {
+        let mut title = Styled::new(Role::Title, format!("compile {}", self.compile.origin).trim_end());
+        if let Some(function) = &summary.function {
+            title = title.with(Role::Dim, " of ").and(&function_name(function));
+        }
+        self.push_at(0, title, summary.function.as_ref().map(|function| &function.place));
+    }
+
+    fn cause(&mut self, summary: &CompileSummary) {
+        let why = cause(self.dump, summary, |frame| self.place(frame));
+        let Cause::Recompile(Some(id)) = summary.cause else {
+            return self.rows.extend((summary.cause != Cause::Unknown).then_some(DetailRow {
+                depth: 1,
+                text: why,
+                lead: None,
+            }));
+        };
+        self.push(1, why, Some(Lead::Event(id)));
+        for guard in self.dump.event(id).1.event.guards.iter().skip(1) {
+            let of = guard.compile_id.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
+            let text = Styled::new(Role::Dim, format!("also failed, a guard{of}: ")).with(Role::Plain, &*guard.text);
+            self.push_at(1, text, guard.place.as_ref());
+        }
+    }
+
+    fn events(&mut self) {
+        for &id in &self.compile.events {
+            let event = &self.dump.event(id).1.event;
+            let is_told_elsewhere = event.kind == EventKind::CacheHit && !self.report.lookups.is_empty();
+            if event.kind != EventKind::Recompile && !is_told_elsewhere {
+                let place = event.place.as_ref().map(|frame| self.place(frame));
+                self.push(1, listing::event(event, place.as_deref()), Some(Lead::Event(id)));
+            }
+        }
+    }
+
+    fn callers(&mut self) {
+        self.heading(!self.report.callers.is_empty(), "Called from");
+        for frame in self.report.callers.iter().rev() {
+            self.push_at(1, Styled::new(Role::Function, frame.function.as_deref().unwrap_or("?")), Some(frame));
+        }
+    }
+
+    fn time(&mut self) {
+        let report = self.report;
+        if let Some(seconds) = report.total_seconds() {
+            self.heading(true, format!("Time: {}", time(seconds)));
+        }
+        for phase in report.phases.iter().chain(&report.later_phases) {
+            self.timing(phase, phase_label(&phase.name));
+        }
+        self.heading(!report.passes.is_empty(), "Slowest steps, each without those inside it");
+        for pass in report.passes.iter().take(MOST_PASSES) {
+            self.timing(pass, &pass.name);
+        }
+    }
+
+    fn timing(&mut self, timing: &Timing, label: &str) {
+        self.push(1, plain(format!("{:>8}  {label}", time(timing.seconds))), None);
+    }
+
+    fn caches(&mut self) {
+        self.heading(!self.report.lookups.is_empty(), "Cache");
+        for lookup in &self.report.lookups {
+            self.push(1, lookup_line(lookup), None);
+        }
+        if self.report.cache() == Some(CacheState::Miss) {
+            let advice = "`graphview diff` with an earlier run names the parts of the key that differ";
+            self.push(1, Styled::new(Role::Dim, advice), None);
+        }
+    }
+
+    fn cudagraph_skips(&mut self) {
+        self.heading(!self.report.cudagraph_skips.is_empty(), "CUDA graphs were skipped");
+        for skip in &self.report.cudagraph_skips {
+            self.push_at(1, Styled::new(Role::Warning, &*skip.reason), skip.place.as_ref());
+        }
+    }
+
+    fn symbols(&mut self) {
+        self.heading(!self.report.symbols.is_empty(), "Symbolic sizes");
+        for symbol in &self.report.symbols {
+            self.push(1, symbols::line(symbol), symbol.place().cloned().map(Lead::Line));
+            if symbol.made_at.is_some() {
+                self.push_at(2, plain("made"), symbol.made_at.as_ref());
+            }
+            for constraint in &symbol.constraints {
+                self.push_at(2, plain(&*constraint.text), constraint.place.as_ref());
+            }
+            if symbol.became().is_some() && symbol.replaced_at.is_some() {
+                self.push_at(2, Styled::new(Role::Warning, "fixed"), symbol.replaced_at.as_ref());
+            }
+        }
+    }
+
+    fn graphs(&mut self) {
+        self.heading(!self.compile.graphs.is_empty(), "Graphs");
+        for &id in self.compile.graphs.iter().filter(|&&id| self.dump.parent(id).is_none()) {
+            let info = self.dump.info(id);
+            let text = plain(format!("{id:>2}  ")).with(Role::Node, format!("{:<11}", info.kind.name()));
+            self.push(1, text.with(Role::Dim, listing::short_name(info)), Some(Lead::Graph(id)));
+        }
+    }
+
+    fn artifacts(&mut self, artifacts: &[Artifact]) {
+        self.heading(!artifacts.is_empty(), "Documents");
+        let widest = artifacts.iter().map(|artifact| width(&artifact.label())).max().unwrap_or(0);
+        for artifact in artifacts {
+            let size = match artifact.size {
+                Size::Bytes(bytes) => byte_size(bytes as u64),
+                Size::Records(count) => counted(count, "record"),
+            };
+            let about = format!("{size:>13}  {}", artifact.subject.as_deref().unwrap_or_default());
+            let text = plain(artifact.label()).padded(widest).with(Role::Dim, about);
+            self.push(1, text, Some(Lead::Artifact(Box::new(artifact.clone()))));
+        }
+    }
+
+    fn guards(&mut self) {
+        let Some(guards) = &self.report.guards else { return };
+        let cost = self.report.guard_microseconds.map(|time| format!(", checked in {} at each call", duration(time)));
+        self.heading(true, format!("Guards: {}{}", grouped(guards.len() as u64), cost.unwrap_or_default()));
+        for of_line in by_line(guards) {
+            let place = of_line[0].place.as_ref();
+            let text = place.map_or_else(|| Styled::new(Role::Dim, "no line"), |frame| self.place_and_code(frame));
+            let lead = place.cloned().map(Lead::Line);
+            self.push(1, text, lead.clone());
+            for guard in of_line {
+                self.push(2, plain(&*guard.text), lead.clone());
+            }
+        }
+    }
+}
+
+/// The user's lines first, then those of libraries, then the guards that have none.
+fn by_line(guards: &[Guard]) -> impl Iterator<Item = Vec<&Guard>> {
+    let mut groups: BTreeMap<_, Vec<&Guard>> = BTreeMap::new();
+    for guard in guards {
+        let line = guard.place.as_ref().map(|frame| (!frame.is_users(), &frame.file, frame.line));
+        groups.entry((line.is_none(), line)).or_default().push(guard);
+    }
+    groups.into_values()
+}
+
+fn phase_label(name: &str) -> &str {
+    match name {
+        "dynamo" => "Dynamo: tracing, and building guards",
+        "backend" => "the backend outside Inductor, such as AOTAutograd",
+        "inductor" => "Inductor: passes and lowering",
+        "code_gen" => "Inductor: generating and building kernels",
+        "backward" => "later: compiling the backward graph",
+        "first_runs" => "later: tuning kernels and recording CUDA graphs",
+        other => other,
+    }
+}
+
+fn lookup_line(lookup: &CacheLookup) -> Styled {
+    let role = if lookup.state == CacheState::Hit { Role::Added } else { Role::Warning };
+    let mut line = plain(format!("{} cache: ", lookup.cache.label())).with(role, lookup.state.name());
+    if let Some(reason) = &lookup.reason {
+        line.push(Role::Plain, format!(": {reason}"));
+    }
+    if let Some(seconds) = lookup.seconds_saved {
+        line.push(Role::Plain, format!(", which saved {}", time(seconds)));
+    }
+    line.with(Role::Dim, lookup.key.as_ref().map(|key| format!("  key {key}")).unwrap_or_default())
+}
