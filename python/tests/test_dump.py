@@ -181,6 +181,20 @@ def test_view_opens_on_a_node(program, traced, capfd):
     assert not Path(path).exists()
 
 
+def test_view_opens_a_diff_of_two_graphs_or_prints_it(program, traced, capfd, monkeypatch):
+    changed = torch.fx.symbolic_trace(lambda x: x.relu())
+    install(program, 'echo "$@"; /bin/cat "$2" "$3"; exit 1')
+    graphview.view(traced, changed)
+    arguments, before, after = capfd.readouterr().out.splitlines()
+    assert [Path(word).name for word in arguments.split()] == ["diff", "before.json", "after.json"]
+    assert named(json.loads(before)["graphs"][0], "mul") and named(json.loads(after)["graphs"][0], "relu")
+
+    install(program, 'echo "$@"')
+    monkeypatch.setattr("os.isatty", lambda descriptor: True)
+    graphview.view(traced, changed)
+    assert capfd.readouterr().out.split()[2:] == ["--graph", "1", "--against", "2"]
+
+
 def test_view_says_when_the_program_is_missing_or_fails(program, traced):
     with pytest.raises(FileNotFoundError, match="graphview program is neither beside"):
         graphview.view(traced)

@@ -43,12 +43,13 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
         return Ok(Outcome::NothingFound);
     }
     let ids = select::graphs(&store, args.graph.as_deref())?;
-    let locator = args.embed_source.then_some(&*session.locator);
+    let embed_from = args.embed_source.then_some(&*session.locator);
+    let conversion = Conversion { store: &store, graphs: &ids, embed_from, is_silent: false };
     if let Some(destination) = destination {
         os::before_fatal_signal(save::abandon)?;
-        save(&store, &ids, locator, &destination)?;
+        conversion.save(&destination)?;
     } else {
-        write(&store, &ids, locator, &mut session.out)?;
+        conversion.write(&mut session.out)?;
     }
     Ok(Outcome::Done)
 }
@@ -60,45 +61,54 @@ fn check_destination(path: &Path, inputs: &[PathBuf]) -> Result<Destination> {
     Ok(destination)
 }
 
-pub fn save(store: &Store, ids: &[GraphId], embed_from: Option<&Locator>, destination: &Destination) -> Result<()> {
-    destination.spare(store.files().iter().filter_map(|file| file.label.path.as_ref()), "an input")?;
-    destination.write(|out| {
-        let source_files = write(store, ids, embed_from, out)?;
-        ensure!(!destination.is_among(source_files), "this is a source file, and writing to it would destroy it");
-        Ok(())
-    })?;
-    Ok(())
+pub struct Conversion<'a> {
+    pub store: &'a Store,
+    pub graphs: &'a [GraphId],
+    /// Present if source files are to be embedded.
+    pub embed_from: Option<&'a Locator>,
+    /// No progress and no warnings, since the viewer has the screen.
+    pub is_silent: bool,
 }
 
-/// Returns the source files that it has read.
-fn write(
-    store: &Store,
-    ids: &[GraphId],
-    embed_from: Option<&Locator>,
-    out: &mut dyn Write,
-) -> Result<BTreeSet<PathBuf>> {
-    let writer = DumpWriter { dump: store, graphs: ids };
-    let total = ids.len();
-    let progress = Progress::new(move |done| format!("converting graph {done} of {total}"));
-    let mut sources = Sources::embedded_in(store);
-    writer.start(out)?;
-    let convert = |id| {
-        let graph = store.graph(id)?;
-        let mut json = Vec::new();
-        writer.graph(&mut json, id, &graph, graph.ids())?;
-        Ok((json, outline::damage(&graph), embed_from.map(|_| LineIndex::of(&graph))))
-    };
-    store.for_each(ids, convert, |id, (json, damage, index)| {
-        pick::warn_of_damage(store, id, damage);
-        if let Some((locator, index)) = embed_from.zip(index) {
-            sources.add(store, id, &index, locator);
-        }
-        progress.add(1);
-        Ok(out.write_all(&json)?)
-    })?;
-    let source_files = std::mem::take(&mut sources.files_read);
-    writer.end(out, &sources.finish())?;
-    Ok(source_files)
+impl Conversion<'_> {
+    pub fn save(&self, destination: &Destination) -> Result<()> {
+        destination.spare(self.store.files().iter().filter_map(|file| file.label.path.as_ref()), "an input")?;
+        destination.write(|out| {
+            let source_files = self.write(out)?;
+            ensure!(!destination.is_among(source_files), "this is a source file, and writing to it would destroy it");
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Returns the source files that it has read.
+    fn write(&self, out: &mut dyn Write) -> Result<BTreeSet<PathBuf>> {
+        let Self { store, graphs: ids, embed_from, is_silent } = *self;
+        let writer = DumpWriter { dump: store, graphs: ids };
+        let total = ids.len();
+        let progress = Progress::new(move |done| format!("converting graph {done} of {total}"));
+        let mut sources = Sources::embedded_in(store);
+        writer.start(out)?;
+        let convert = |id| {
+            let graph = store.graph(id)?;
+            let mut json = Vec::new();
+            writer.graph(&mut json, id, &graph, graph.ids())?;
+            Ok((json, outline::damage(&graph), embed_from.map(|_| LineIndex::of(&graph))))
+        };
+        store.for_each(ids, convert, |id, (json, damage, index)| {
+            if !is_silent {
+                pick::warn_of_damage(store, id, damage);
+                progress.add(1);
+            }
+            if let Some((locator, index)) = embed_from.zip(index) {
+                sources.add(store, id, &index, locator);
+            }
+            Ok(out.write_all(&json)?)
+        })?;
+        let source_files = std::mem::take(&mut sources.files_read);
+        writer.end(out, &sources.finish())?;
+        Ok(source_files)
+    }
 }
 
 struct Sources {

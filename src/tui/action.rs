@@ -83,6 +83,7 @@ actions! {
         LessContext "-" "less context",
         Log "L" "the log, at this graph's place",
         Zoom "z" "give the pane the whole screen",
+        Save "w" "save the capture, or the inputs, as one dump file",
         Redraw "ctrl-l" "redraw",
         Help "? f1" "list the keys",
         Suspend "ctrl-z" "suspend",

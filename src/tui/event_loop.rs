@@ -101,6 +101,7 @@ impl<'a> EventLoop<'a> {
             Message::Change(Change::Dump(update)) => self.app.inputs_changed(*update),
             Message::Change(Change::Source) => self.app.source_changed(),
             Message::JobDone(ticket) => ticket.expire(),
+            Message::Warning(text) => self.app.warn(text),
             Message::Output => self.app.output_grew(),
             Message::Ended(ending) => self.app.program_ended(ending),
         }

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::keymap::Keymap;
-use super::settings::{Exit, Settings};
+use super::settings::{Exit, Settings, WantedDiff};
 use super::{Message, Viewer};
 use crate::commands::{self, Outcome, Session};
 use crate::index::Label;
 use crate::input::{Bell, Content, Spool};
 use crate::os::Signal;
+use crate::save;
 use crate::store::Input;
 use crate::watch;
 
@@ -28,6 +29,9 @@ pub struct Args {
     /// Open on this node
     #[arg(long, value_name = "NODE")]
     node: Option<String>,
+    /// Open on a diff of graph G and this graph
+    #[arg(long, value_name = "H", conflicts_with = "node")]
+    against: Option<String>,
     /// Read files once, and do not follow their changes
     #[arg(long)]
     no_watch: bool,
@@ -79,6 +83,8 @@ pub(super) fn settings(title: String, session: &Session) -> Result<Settings> {
         watching: true,
         piped: false,
         program: None,
+        capture: None,
+        against: None,
         graph: None,
         node: None,
     })
@@ -124,8 +130,12 @@ pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
         if args.demo { "demo".to_owned() } else { inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ") };
     (settings.watching, settings.piped) = (!args.no_watch, !spools.is_empty());
     (settings.graph, settings.node) = (args.graph.clone(), args.node.clone());
+    settings.against = args.against.clone().map(|new| WantedDiff { old: args.graph.clone(), new });
     let viewer = Viewer::new();
-    match show(&viewer, inputs, bell, settings, session)? {
+    let exit = show(&viewer, inputs, bell, settings, session);
+    // A save that is still under way leaves no temporary file.
+    let _no_more_saving = save::abandon();
+    match exit? {
         Exit::Quit => {}
         Exit::Signalled(status) => return Ok(Outcome::Status(status)),
         Exit::PassThrough => {

@@ -50,6 +50,7 @@ enum Message {
     /// The program under `run` has printed more.
     Output,
     Ended(Ending),
+    Warning(String),
 }
 
 struct Viewer {

@@ -1,10 +1,12 @@
 //! The viewer around a program under `run`: starting the program, and seeing it to its end afterwards.
 
 use std::io::{self, Write};
+use std::path::Path;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::launch::{settings, show};
 use super::{Ending, Exit, Message, Viewer, terminal};
@@ -12,11 +14,43 @@ use crate::capture::{self, CACHES_ARE_OFF, Capture};
 use crate::commands::run::{Args, Recording};
 use crate::commands::{Outcome, Session, tell};
 use crate::input::{Content, Spool};
+use crate::save::Destination;
 use crate::store::Input;
 use crate::watch::Doorbell;
 
 /// A detached child may hold the pipe open for good.
 const LONGEST_WAIT_FOR_OUTPUT: Duration = Duration::from_secs(2);
+
+/// What the viewer can do with the capture. It must not keep the temporary folder alive, since the app is never dropped.
+#[derive(Clone)]
+pub(super) struct CaptureHandle {
+    recording: Weak<Recording>,
+    messages: Sender<Message>,
+}
+
+impl CaptureHandle {
+    fn recording(&self) -> Result<Arc<Recording>> {
+        self.recording.upgrade().context("the capture is gone")
+    }
+
+    pub fn destination(&self, path: &Path) -> Result<Destination> {
+        self.recording()?.capture.destination(path)
+    }
+
+    pub fn save_to(&self, destination: Destination) -> Result<()> {
+        let messages = self.messages.clone();
+        self.recording()?.save_to(destination, move |failure| drop(messages.send(Message::Warning(failure))));
+        Ok(())
+    }
+
+    pub fn is_undecided(&self) -> bool {
+        self.recording().is_ok_and(|recording| recording.is_undecided())
+    }
+
+    pub fn discard(&self) {
+        self.recording().iter().for_each(|recording| recording.discard());
+    }
+}
 
 /// `graphview run -- COMMAND…` on a terminal.
 pub fn view(args: &Args, session: &Session) -> Result<Outcome> {
@@ -33,6 +67,7 @@ pub fn view(args: &Args, session: &Session) -> Result<Outcome> {
     }
     let job = capture.start_detached(&args.hooks, writer, terminal::is_lent)?;
     let recording = Arc::new(Recording::new(capture, job, &args.hooks));
+    settings.capture = Some(CaptureHandle { recording: Arc::downgrade(&recording), messages: viewer.sender() });
     let bell = Doorbell::new();
     announce_ending(&recording, &viewer, &bell);
     let exit = show(&viewer, vec![Input::Path(recording.capture.folder())], bell, settings, session);
@@ -43,10 +78,7 @@ pub fn view(args: &Args, session: &Session) -> Result<Outcome> {
     if status != 0 {
         tell_of_failure(status, &spool.content, had_ended);
     }
-    let workspace = recording.finish(session)?;
-    if !workspace.is_empty() && recording.is_undecided() {
-        tell(&format!("the capture was not saved, so it is kept in {}", recording.capture.keep().display()));
-    }
+    recording.finish(session, true)?;
     Ok(Outcome::Status(match exit? {
         Exit::Signalled(own) if had_ended && status == 0 => own,
         _ => status,

@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::overlay::Overlay;
 use super::questions::Question;
 use super::selection::{Bookmark, Jump, Selection, Target};
-use super::settings::{Ending, Settings};
+use super::settings::{Ending, Exit, Settings};
 use super::task::Jobs;
 use crate::answer::figures::Wanted;
 use crate::compile::Workspace;
@@ -61,6 +61,7 @@ pub enum Request {
     Say(Styled),
     Copy(String),
     Edit(PathBuf, u32),
+    Exit(Exit),
 }
 
 impl Scene {

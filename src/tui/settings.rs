@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::keymap::Keymap;
+use super::program::CaptureHandle;
 use crate::input::Content;
 use crate::parse::profile::ProfiledLine;
 use crate::source::Locator;
@@ -18,9 +19,17 @@ pub struct Settings {
     pub piped: bool,
     /// The output of the program under `run`.
     pub program: Option<Arc<Content>>,
+    pub(super) capture: Option<CaptureHandle>,
     /// Where to start, until that has been found.
     pub graph: Option<String>,
     pub node: Option<String>,
+    pub against: Option<WantedDiff>,
+}
+
+/// Two graphs, as `--graph` and `--against` name them.
+pub struct WantedDiff {
+    pub old: Option<String>,
+    pub new: String,
 }
 
 impl Settings {

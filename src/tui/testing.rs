@@ -63,6 +63,8 @@ pub fn read(name: &str) -> (Settings, Update) {
         watching: false,
         piped: false,
         program: None,
+        capture: None,
+        against: None,
         graph: None,
         node: None,
     };

@@ -165,3 +165,14 @@ fn a_reader_that_leaves_does_not_hide_a_difference() {
         assert_eq!(folder.run(&format!("{closed}; $GV diff $DATA/{old} $DATA/{new} --all >&4")).status, 1);
     }
 }
+
+#[test]
+fn a_damaged_graph_is_named_with_the_result() {
+    let folder = Folder::new();
+    folder.run("sed 730,800d $DATA/torch-2.16/train.log > cut");
+    let diff = "$GV diff $DATA/torch-2.16/train.log cut --graph 3";
+    assert!(folder.run(diff).stdout.contains("(in B, graph 3 is damaged, so this may be wrong)"));
+    let found = folder.run(&format!("{diff} --json")).json();
+    assert_eq!((&found["complete"], &found["incomplete"]), (&json!(false), &json!({"a": [], "b": [3]})));
+    assert_eq!(found["totals"]["b"]["saved_bytes"], Value::Null);
+}

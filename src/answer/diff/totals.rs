@@ -82,8 +82,7 @@ impl<'a> Side<'a> {
     /// What `figure` makes of the step. With a graph that is cut off or damaged, that would be too little.
     fn of_step(&self, figure: impl Fn(&Step) -> Option<Amount>) -> Option<Amount> {
         let step = self.step.as_ref()?;
-        let mut graphs = step.passes().filter_map(|pass| pass.graph_id());
-        let is_whole = graphs.all(|id| self.scope.workspace.info(id).complete);
+        let is_whole = step.flaws().is_empty();
         figure(step).map(|amount| if is_whole { amount } else { Amount::Unknown })
     }
 }

@@ -10,12 +10,13 @@ use super::graphs::{Changes, Comparer};
 use super::sections::{Part, SECTIONS};
 use crate::analysis::diff::Status;
 use crate::answer::diff::Scope;
+use crate::answer::warning;
 use crate::commands::output::{Output, tell};
-use crate::model::{EventId, EventKind, Frame, GraphId};
+use crate::model::{EventId, EventKind, Flaws, Frame, GraphId};
 use crate::present::diff::{self as present, events};
 use crate::present::dump_format::write_json;
-use crate::present::listing;
 use crate::present::matches::graph_title;
+use crate::present::{flaws, listing};
 use crate::style::{Role, Styled};
 use crate::text::{counted, grouped};
 
@@ -62,6 +63,10 @@ impl Ending<'_> {
             write!(out, ",\n\"{key}\":")?;
             write_json(out, &value)?;
         }
+        let [a, b] = self.changes.flaws.each_ref().map(Flaws::graphs);
+        if !a.is_empty() || !b.is_empty() {
+            out.write_all(flaws::further_fields(&json!({"a": a, "b": b})).as_bytes())?;
+        }
         Ok(out.write_all(b"}\n")?)
     }
 
@@ -85,6 +90,8 @@ impl Ending<'_> {
         if !is_lone_pair || !self.changes.unpaired.is_empty() || self.has_events() {
             paragraphs.push(vec![self.verdict()]);
         }
+        let doubt = |(side, flaws)| Some(Styled::new(Role::Warning, format!("(in {side}, {})", warning(flaws)?)));
+        paragraphs.push(SIDES.into_iter().zip(&self.changes.flaws).filter_map(doubt).collect());
         paragraphs.retain(|lines| !lines.is_empty());
         Ok(out.lines(paragraphs.join(&Styled::default()))?)
     }

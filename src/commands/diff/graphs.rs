@@ -10,7 +10,7 @@ use crate::answer::{Answer, Gaps};
 use crate::commands::output::Output;
 use crate::commands::pick;
 use crate::compile::Workspace;
-use crate::model::{Frame, GraphId};
+use crate::model::{Flaws, Frame, GraphId};
 use crate::present::diff::{self as present, Comparison};
 use crate::present::dump_format::write_json;
 use crate::present::matches::{NodeFields, NodePlace, graph_title};
@@ -41,6 +41,7 @@ pub struct Changes {
     /// How many nodes of each side match the query.
     pub matches: [usize; 2],
     pub gaps: [Gaps; 2],
+    pub flaws: [Flaws; 2],
 }
 
 /// What one pair adds to the output.
@@ -50,6 +51,7 @@ struct Report {
     lists: [Vec<u8>; 3],
     lines: Vec<Styled>,
     damage: [Option<String>; 2],
+    flaws: [Flaws; 2],
     matches: Option<[Answer<usize>; 2]>,
 }
 
@@ -74,7 +76,11 @@ impl Changes {
             self.counts[kind] += report.counts[kind];
             self.lists[kind].extend(list);
         }
-        for (side, matches) in report.matches.into_iter().flatten().enumerate() {
+        for (all, more) in self.flaws.iter_mut().zip(&report.flaws) {
+            all.extend(more);
+        }
+        for (side, mut matches) in report.matches.into_iter().flatten().enumerate() {
+            self.flaws[side].extend(&std::mem::take(&mut matches.gaps.flaws));
             self.matches[side] += matches.value;
             self.gaps[side].extend(matches.gaps);
         }
@@ -129,7 +135,9 @@ impl Comparer<'_> {
         let matches = self.only.map(|query| compared.narrow(self.workspaces, pair, query)).transpose()?;
         let comparison = Comparison { old: &compared.old, new: &compared.new, diff: &compared.diff };
         let damage = [comparison.old, comparison.new].map(outline::damage);
-        let mut report = Report { counts: comparison.counts(), damage, matches, ..Report::default() };
+        let flaws = [(pair.0, comparison.old), (pair.1, comparison.new)]
+            .map(|(id, graph)| id.map(|id| (id, &graph.info)).into_iter().collect());
+        let mut report = Report { counts: comparison.counts(), damage, flaws, matches, ..Report::default() };
         if self.is_json {
             report.lists = json_lists(pair, &comparison)?;
         } else if report.counts != [0; 3] {

@@ -45,7 +45,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
         tell(CACHES_ARE_OFF);
     }
     let status = recording.job.wait();
-    let workspace = recording.finish(session)?;
+    let workspace = recording.finish(session, false)?;
     if args.output.is_some() {
         return Ok(Outcome::Status(status));
     }

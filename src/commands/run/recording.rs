@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 
 use super::{missing, summary};
 use crate::capture::{Capture, HookOptions, Mirror};
-use crate::commands::{Session, convert, tell};
+use crate::commands::convert::Conversion;
+use crate::commands::{Session, tell};
 use crate::compile::Workspace;
 use crate::model::GraphId;
 use crate::os::Job;
@@ -40,8 +41,15 @@ impl Recording {
 
     /// Saves what has been captured, and from now on all that follows. `warn` hears if that fails.
     pub fn save_to(&self, destination: Destination, warn: impl FnOnce(String) + Send + 'static) {
-        let mirror = self.capture.mirror(&destination, warn);
-        *self.saving() = Some(Saving { destination, mirror });
+        let mut saving = self.saving();
+        // An earlier mirror ends first, since it may have the same file.
+        *saving = None;
+        *saving = Some(Saving { mirror: self.capture.mirror(&destination, warn), destination });
+        self.is_decided.store(true, Ordering::Relaxed);
+    }
+
+    /// Lets the capture go when this is dropped, unless it is saved after all.
+    pub fn discard(&self) {
         self.is_decided.store(true, Ordering::Relaxed);
     }
 
@@ -51,7 +59,7 @@ impl Recording {
     }
 
     /// Once the program has ended: reads the capture, says what is to be said of it, and makes the file one document.
-    pub fn finish(&self, session: &Session) -> Result<Workspace> {
+    pub fn finish(&self, session: &Session, was_viewed: bool) -> Result<Workspace> {
         let survivors = self.capture.survivors();
         let destination = self.saving().take().map(|Saving { destination, mirror }| {
             drop(mirror);
@@ -65,8 +73,16 @@ impl Recording {
         if let Some(destination) = &destination {
             save_whole(&workspace, destination).map_err(kept)?;
         }
-        let file = destination.as_ref().filter(|destination| !destination.is_stream()).map(Destination::name);
-        if let Some(summary) = summary::of(&workspace, &self.options, file)? {
+        let mut file = destination.filter(|to| !to.is_stream()).map(|to| to.name().to_owned());
+        if was_viewed && self.is_undecided() && !workspace.is_empty() {
+            let folder = file.insert(self.capture.keep());
+            tell(&format!("the capture was not saved, so it is kept in {}", folder.display()));
+        }
+        // Whoever has thrown the capture away has seen it.
+        if was_viewed && file.is_none() {
+            return Ok(workspace);
+        }
+        if let Some(summary) = summary::of(&workspace, &self.options, file.as_deref())? {
             tell(&summary);
         }
         Ok(workspace)
@@ -96,7 +112,7 @@ fn save_whole(workspace: &Workspace, destination: &Destination) -> Result<()> {
         tell(&format!("writing to {name}"));
     }
     let graphs: Vec<GraphId> = workspace.graph_ids().collect();
-    convert::save(workspace, &graphs, None, destination)?;
+    Conversion { store: workspace, graphs: &graphs, embed_from: None, is_silent: false }.save(destination)?;
     if is_empty && !destination.is_stream() {
         tell(&format!("{name} now holds an empty capture"));
     } else {

@@ -18,8 +18,8 @@ pub struct Footer {
 
 impl App {
     pub(super) fn footer(&self) -> Footer {
-        let rows = if self.is_asking_to_quit {
-            self.quit_question()
+        let rows = if let Some(question) = self.quit_question {
+            self.quit_question_rows(question)
         } else if let Some(prompt) = &self.prompt {
             return self.prompt_footer(prompt);
         } else if let Some(message) = &self.message {
@@ -52,20 +52,6 @@ impl App {
         rows.push(Styled::new(Role::Key, &label).and(&typed));
         let cursor_column = width(&label) + prompt.input.visual_cursor().saturating_sub(scrolled);
         Footer { rows, cursor_column: Some(cursor_column as u16) }
-    }
-
-    fn quit_question(&self) -> Vec<Styled> {
-        let stop = match self.scene.settings.program {
-            Some(_) => "quit, and interrupt it, as Ctrl-C would",
-            None => "quit, and close the pipe, which may end it",
-        };
-        let choice = |key: &str, what: &str| Styled::new(Role::Key, format!("   {key:4}")).with(Role::Plain, what);
-        vec![
-            Styled::new(Role::Warning, " The program is still running."),
-            choice("p", "quit, and pass its output through"),
-            choice("c", stop),
-            choice("esc", "stay"),
-        ]
     }
 
     /// As many hints as fit, and always the last.

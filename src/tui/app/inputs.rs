@@ -19,6 +19,7 @@ impl App {
         self.scene.inputs.status = Some(update.status);
         self.scene.selection.set_dump(update.dump);
         self.output_grew();
+        self.compare_if_asked();
         self.start_where_asked();
         self.notice_crash();
     }
@@ -37,6 +38,21 @@ impl App {
         }
         self.scene.inputs.ending = Some(ending);
         self.output_grew();
+    }
+
+    /// Opens the diff of `--graph` and `--against`, once all graphs have their numbers.
+    fn compare_if_asked(&mut self) {
+        if self.scene.is_scanning() || self.scene.is_fed() {
+            return;
+        }
+        let Some(against) = self.scene.settings.against.take() else { return };
+        let workspace = self.scene.selection.workspace();
+        let question = select::one_graph(workspace, against.old.as_deref()).and_then(|old| {
+            let new = select::one_graph(workspace, Some(&against.new))?;
+            Ok(questions::diff::compare(workspace, old.value, new.value))
+        });
+        self.scene.ask(question);
+        self.grant_requests(None);
     }
 
     /// Goes to `--graph` and `--node` once they can be found, unless the user has gone elsewhere by then.

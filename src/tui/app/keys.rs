@@ -1,7 +1,7 @@
 //! Offers each key to the overlay, then to the pane that has the keys, then to every pane, and last to the app.
 
 use anyhow::Result;
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
 
 use super::{App, Effect};
 use crate::style::{Role, Styled};
@@ -11,7 +11,6 @@ use crate::tui::list::{Direction, Motion, SearchStep};
 use crate::tui::overlay::Overlay;
 use crate::tui::questions;
 use crate::tui::selection::{Jump, Target};
-use crate::tui::settings::Exit;
 
 const COLUMNS_A_SCROLL: usize = 16;
 
@@ -20,7 +19,7 @@ impl App {
         match *event {
             Event::Resize(columns, rows) => self.resize(columns, rows),
             Event::Key(key) if key.kind != KeyEventKind::Release => self.handle_key(key),
-            Event::Mouse(mouse) if self.prompt.is_none() && !self.is_asking_to_quit => self.handle_mouse(mouse),
+            Event::Mouse(mouse) if self.prompt.is_none() && self.quit_question.is_none() => self.handle_mouse(mouse),
             _ => {}
         }
     }
@@ -28,21 +27,12 @@ impl App {
     fn handle_key(&mut self, key: KeyEvent) {
         self.message = None;
         self.user_has_acted = true;
-        if self.is_asking_to_quit {
-            self.answer_quit_question(key);
+        if let Some(question) = self.quit_question.take() {
+            self.answer_quit_question(question, key);
         } else if let Some(prompt) = self.prompt.take() {
             self.type_in_prompt(prompt, key);
         } else if let Some(action) = self.scene.settings.keymap.action(key) {
             self.act(action);
-        }
-    }
-
-    fn answer_quit_question(&mut self, key: KeyEvent) {
-        self.is_asking_to_quit = false;
-        match key.code {
-            KeyCode::Char('p') if key.modifiers.is_empty() => self.effects.push(Effect::Exit(Exit::PassThrough)),
-            KeyCode::Char('c') if key.modifiers.is_empty() => self.effects.push(Effect::Exit(Exit::Quit)),
-            _ => self.is_asking_to_quit = self.scene.settings.keymap.action(key) == Some(Action::Quit),
         }
     }
 
@@ -138,8 +128,8 @@ impl App {
             Action::Help => self.show_help(),
             Action::Redraw => self.effects.push(Effect::Redraw),
             Action::Suspend => self.effects.push(Effect::Suspend),
-            Action::Quit if self.scene.is_fed() => self.is_asking_to_quit = true,
-            Action::Quit => self.effects.push(Effect::Exit(Exit::Quit)),
+            Action::Save => self.ask_where_to_save(None),
+            Action::Quit => self.quit(),
             _ => self.ask(action),
         }
     }

@@ -10,6 +10,7 @@ mod keys;
 mod mouse;
 mod paint;
 mod prompt;
+mod quitting;
 mod requests;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use anyhow::Result;
 use ratatui::layout::Rect;
 
 use self::prompt::Prompt;
+use self::quitting::QuitQuestion;
 use super::layout::{Layout, Needs, Slot};
 use super::list::Motion;
 use super::overlay::Overlay;
@@ -59,7 +61,7 @@ pub struct App {
     prompt: Option<Prompt>,
     /// Stands in the footer until the next key.
     message: Option<Styled>,
-    is_asking_to_quit: bool,
+    quit_question: Option<QuitQuestion>,
     /// Until then, the viewer may go to a crash by itself.
     user_has_acted: bool,
     /// The reason of the last error that the user was told of.
@@ -80,7 +82,7 @@ impl App {
             asking: Asking::default(),
             prompt: None,
             message: None,
-            is_asking_to_quit: false,
+            quit_question: None,
             user_has_acted: false,
             known_error: None,
             effects: Vec::new(),
@@ -107,9 +109,7 @@ impl App {
 
     /// Brings all that follows from the last change up to date, and hands over what must be done for it.
     pub fn settle(&mut self) -> Vec<Effect> {
-        if self.is_asking_to_quit && !self.scene.is_fed() {
-            self.effects.push(Effect::Exit(Exit::Quit));
-        }
+        self.drop_outdated_quit_question();
         match self.asking.take_answer() {
             Some(Ok(answer)) => self.grant(answer),
             Some(Err(error)) => self.say(format!("{error:#}")),

@@ -15,6 +15,7 @@ use crate::tui::list::{Motion, SearchStep};
 use crate::tui::questions;
 use crate::tui::scene::Request;
 use crate::tui::selection::{Bookmark, Filter, Target};
+use crate::tui::settings::Exit;
 
 enum Purpose {
     /// Once it is accepted, the history leads back to `origin`.
@@ -28,6 +29,8 @@ enum Purpose {
     },
     Find,
     GoTo,
+    /// With the exit that follows.
+    Save(Option<Exit>),
 }
 
 pub struct Prompt {
@@ -44,6 +47,7 @@ impl Prompt {
             Purpose::Filter { .. } => "filter: ",
             Purpose::Find => "find in all graphs: ",
             Purpose::GoTo => "graph: ",
+            Purpose::Save(_) => "save to: ",
         }
     }
 
@@ -89,6 +93,11 @@ impl App {
         self.prompt = Some(prompt);
     }
 
+    pub(super) fn ask_where_to_save(&mut self, then: Option<Exit>) {
+        let input = Input::new(questions::save::free_name(&self.scene));
+        self.prompt = Some(Prompt { input, hint: Styled::default(), purpose: Purpose::Save(then) });
+    }
+
     pub(super) fn type_in_prompt(&mut self, mut prompt: Prompt, key: KeyEvent) {
         let erases_prompt = key.code == KeyCode::Backspace && prompt.input.value().is_empty();
         if key.code == KeyCode::Esc || is_control(key, 'c') || erases_prompt {
@@ -128,7 +137,7 @@ impl App {
                     self.scene.selection.set_filter(filter, node);
                 }
             }
-            Purpose::Find | Purpose::GoTo => {}
+            Purpose::Find | Purpose::GoTo | Purpose::Save(_) => {}
         }
     }
 
@@ -144,6 +153,10 @@ impl App {
             }
             Purpose::Filter { node, .. } => selection.set_filter(Filter::parse(text)?, *node),
             _ if text.trim().is_empty() => {}
+            Purpose::Save(then) => {
+                let question = questions::save::to(&self.scene, text.trim(), *then)?;
+                self.grant(Request::Ask(question));
+            }
             Purpose::Find => {
                 let question = questions::find::everywhere(selection.workspace(), text)?;
                 self.grant(Request::Ask(question));
@@ -161,7 +174,7 @@ impl App {
         match purpose {
             Purpose::Search { .. } => self.search_for(SearchStep::Type, ""),
             Purpose::Filter { before, node } => self.scene.selection.set_filter(before, node),
-            Purpose::Find | Purpose::GoTo => {}
+            Purpose::Find | Purpose::GoTo | Purpose::Save(_) => {}
         }
     }
 
@@ -179,7 +192,7 @@ impl App {
     fn hint(&self, prompt: &Prompt) -> Styled {
         let text = prompt.input.value();
         match prompt.purpose {
-            Purpose::Search { .. } => Styled::default(),
+            Purpose::Search { .. } | Purpose::Save(_) => Styled::default(),
             Purpose::GoTo => {
                 Styled::new(Role::Dim, "a number, a kind, a compile id, both (0/1:forward) or part of a name")
             }

@@ -51,6 +51,7 @@ impl App {
                 self.say(format!("copied {text}"));
                 self.effects.push(Effect::Copy(text));
             }
+            Request::Exit(exit) => self.effects.push(Effect::Exit(exit)),
             Request::Edit(path, line) => self.effects.push(Effect::Edit(path, line)),
         }
     }

@@ -50,7 +50,7 @@ pub fn with_state_before_reload(scene: &Scene) -> Result<Question> {
     Ok(Question::new("comparing", move |_| SideBySide::show(workspace, Compared::of_graphs(before, graph), old, new)))
 }
 
-fn compare(workspace: &Workspace, old: GraphId, new: GraphId) -> Question {
+pub fn compare(workspace: &Workspace, old: GraphId, new: GraphId) -> Question {
     let workspace = workspace.clone();
     Question::new("comparing", move |_| {
         let compared = Compared::load((&workspace, old), (&workspace, new))?;
@@ -104,7 +104,9 @@ struct SideBySide {
 
 fn entries(compared: &Compared) -> Vec<Entry> {
     let pairs = &compared.diff.rows;
-    let differs = |at: usize| pairs[at].status() != Status::Same;
+    // Views that became reshapes would bury a real change.
+    let has_real_change = compared.diff.differences().next().is_some_and(|first| !first.is_respelled);
+    let differs = |at: usize| pairs[at].status() != Status::Same && !(has_real_change && pairs[at].is_respelled);
     let mut entries = vec![Entry::Names];
     for at in 0..pairs.len() {
         let is_near_change = (at.saturating_sub(AROUND)..pairs.len().min(at + AROUND + 1)).any(differs);

@@ -1,10 +1,11 @@
 //! Keys that ask something slow. Each file gets its answer from `answer/`, and turns it into an overlay or a jump.
 
 pub mod crash;
-mod diff;
+pub mod diff;
 pub mod find;
 mod measures;
 mod picture;
+pub mod save;
 mod saved;
 pub mod source_diff;
 pub mod trace;

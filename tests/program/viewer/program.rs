@@ -83,3 +83,61 @@ fn a_program_that_cannot_start_opens_no_viewer() {
     let mut terminal = Terminal::open(NARROW, &["run", "no-such-program"]);
     assert_eq!(terminal.sees("cannot run `no-such-program`: No such file").status(), 2);
 }
+
+#[test]
+fn it_asks_before_it_discards_a_capture() {
+    let (folder, mut terminal) = start("sh compile");
+    terminal.sees("▶ picked").sees("ended with status 0").keys("q").sees("The capture is not saved");
+    terminal.keys("qq ").keys("j").sees("▶ relu").keys("q").sees("The capture is not saved");
+    assert_eq!(terminal.keys("d").is_restored().status(), 0);
+    assert_eq!(folder.names_in("tmp"), [""; 0]);
+    assert!(!folder.path("run.json").exists());
+}
+
+#[test]
+fn it_saves_on_the_way_out_under_a_name_that_is_free() {
+    let (folder, mut terminal) = start("echo mine > run.json; sh compile; sh await never");
+    terminal.sees("▶ picked").keys("q").sees("still running").keys("c").sees("The capture is not saved");
+    terminal.keys("w").sees("save to: run-2.json").keys("\r").sees("saved 1 graph and 1 event to run-2.json");
+    assert_eq!(terminal.status(), 130);
+    assert_eq!(folder.read("run.json"), "mine\n");
+    assert!(serde_json::from_str::<serde_json::Value>(&folder.read("run-2.json")).is_ok());
+}
+
+#[test]
+fn a_save_in_the_middle_gets_all_that_follows_with_its_facts_and_findings() {
+    let (folder, mut terminal) = start("sh compile; sh await go; cat later >> $GRAPHVIEW_CAPTURE_DIR/*.jsonl");
+    let later = r#"{"graphview": 1, "events": [{"kind": "nan", "graph": 1, "node": "relu", "finding": {"step": 7}}],
+        "facts": [{"kind": "coverage", "probe": "values", "tested": ["outputs"]}]}"#;
+    folder.write("later", &(later.replace('\n', " ") + "\n"));
+    terminal.sees("▶ picked").keys("w").sees("save to: run.json").keys("\r").sees("saved to run.json");
+    folder.awaits("run.json", "picked");
+    folder.write("go", "");
+    folder.awaits("run.json", "coverage");
+    assert_eq!(terminal.sees("ended with status 0").keys("q").sees("graphview values run.json").status(), 0);
+    let values = folder.run("$GV values run.json --json").json();
+    assert_eq!(values["findings"][0]["step"], 7);
+    assert_eq!(values["coverage"][0]["tested"][0]["text"], "outputs");
+}
+
+#[test]
+fn saving_harms_no_file() {
+    const ERASE: &str = "\x15";
+    let (folder, mut terminal) = start("sh compile");
+    folder.write("notes", "mine");
+    terminal.sees("▶ picked").keys("w").keys(ERASE).keys("program\r").sees("this is an argument of the command");
+    terminal.keys(ERASE).keys("notes\r").sees("notes exists").keys("\r").sees("not saved");
+    assert_eq!([folder.read("program"), folder.read("notes")], ["sh compile", "mine"]);
+    terminal.keys("w").keys(ERASE).keys("notes\r").sees("notes exists").keys("j\r").sees("saved to notes");
+    folder.awaits("notes", "picked");
+}
+
+#[test]
+fn the_viewer_saves_a_log_too_but_not_over_itself() {
+    let folder = Folder::new();
+    folder.run("cp $DATA/torch-2.16/train.log log");
+    let mut terminal = Terminal::start(NARROW, &folder.path(""), &[PROGRAM, "log"], &[]);
+    terminal.sees("watching").keys("w\x15log\r").sees("this is an input");
+    terminal.keys("\x15all.json\r").sees("saved 8 graphs to all.json");
+    assert_eq!((terminal.keys("q").status(), folder.graph_count("all.json")), (0, 8));
+}

@@ -156,3 +156,10 @@ fn figures_from_a_damaged_graph_say_so() {
     terminal.keys("Fis:saved\r").sees("graph 3 is damaged, so this may be wrong").keys(ESCAPE).loses("graph 3 is");
     terminal.keys("m").sees("Modules · incomplete").sees("graph 3 is damaged, so this may be wrong");
 }
+
+#[test]
+fn against_opens_on_a_diff() {
+    let mut terminal =
+        Terminal::open(NARROW, &["torch-2.16/train.log", "edited/train.log.zst", "-g", "1", "--against", "9"]);
+    terminal.sees("2 added, 0 removed, 2 changed");
+}

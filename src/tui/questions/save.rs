@@ -1,0 +1,84 @@
+//! Saves what the viewer shows as one dump file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::Question;
+use crate::commands::convert::Conversion;
+use crate::compile::Workspace;
+use crate::save::Destination;
+use crate::style::{Role, Styled};
+use crate::text::{counted, shown_path};
+use crate::tui::overlay::Overlay;
+use crate::tui::program::CaptureHandle;
+use crate::tui::scene::{Request, Scene};
+use crate::tui::settings::Exit;
+
+/// `run.json`, or `run-2.json` if that is taken.
+pub fn free_name(scene: &Scene) -> String {
+    let stem = if scene.settings.capture.is_some() { "run" } else { "dump" };
+    let numbered = (2..1000).map(|number| format!("{stem}-{number}.json"));
+    std::iter::once(format!("{stem}.json")).chain(numbered).find(|name| !Path::new(name).exists()).unwrap_or_default()
+}
+
+/// `then` is how the viewer closes once the file is written.
+pub fn to(scene: &Scene, typed: &str, then: Option<Exit>) -> Result<Question> {
+    let in_home = typed.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let saving = Saving {
+        path: in_home.unwrap_or_else(|| typed.into()),
+        workspace: scene.selection.workspace().clone(),
+        capture: scene.settings.capture.clone(),
+        then,
+    };
+    let destination = saving.destination()?;
+    ensure!(saving.capture.is_some() || !scene.is_scanning(), "the input is still being scanned");
+    ensure!(saving.capture.is_some() || !saving.workspace.is_empty(), "there is nothing to save yet");
+    if !destination.exists() {
+        return Ok(saving.question(destination));
+    }
+    let title = Styled::new(Role::Title, format!("{} exists", shown_path(&saving.path)));
+    let choices = ["keep it, and save nothing", "replace it"].map(|choice| Styled::new(Role::Plain, choice));
+    let choose = move |row| match row {
+        0 => Request::Say(Styled::new(Role::Warning, "not saved")),
+        _ => Request::Ask(saving.clone().question(destination.clone())),
+    };
+    Ok(Question::new("saving", move |_| Ok(Overlay::menu(title, choices.into(), choose).into())))
+}
+
+#[derive(Clone)]
+struct Saving {
+    path: PathBuf,
+    workspace: Workspace,
+    capture: Option<CaptureHandle>,
+    then: Option<Exit>,
+}
+
+impl Saving {
+    fn destination(&self) -> Result<Destination> {
+        let destination = match &self.capture {
+            Some(capture) => capture.destination(&self.path)?,
+            None => Destination::new(&self.path)?,
+        };
+        ensure!(!destination.is_stream(), "the viewer saves only to a regular file");
+        destination.spare(self.workspace.files().iter().filter_map(|file| file.label.path.as_ref()), "an input")?;
+        destination.spare_standard_input()?;
+        Ok(destination)
+    }
+
+    fn question(self, destination: Destination) -> Question {
+        Question::new("saving", move |_| {
+            let name = shown_path(&self.path);
+            let message = if let Some(capture) = &self.capture {
+                capture.save_to(destination)?;
+                format!("saved to {name}, which also gets whatever is captured from now on")
+            } else {
+                let graphs = Vec::from_iter(self.workspace.graph_ids());
+                Conversion { store: &self.workspace, graphs: &graphs, embed_from: None, is_silent: true }
+                    .save(&destination)?;
+                format!("saved {} to {name}", counted(graphs.len(), "graph"))
+            };
+            Ok(self.then.map_or(Request::Say(Styled::new(Role::Plain, message)), Request::Exit))
+        })
+    }
+}
