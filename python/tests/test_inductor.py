@@ -44,3 +44,10 @@ def test_a_cache_hit_is_an_event(capture):
     events = capture.listed("events", kind="cache_hit")
     assert {event["compile_id"] for event in events} == {"0/0"}
     assert {event["reason"] for event in events} <= {"FX graph cache hit", "AOTAutograd cache hit"}
+
+
+def test_each_call_has_its_nodes_in_both_passes(capture):
+    tables = [json.loads(document["text"]) for document in capture.listed("documents", name="inductor_kernel_nodes")]
+    (forward,), (backward,) = (table["calls"].values() for table in tables[:2])
+    assert forward == [["add", "mul", "sin"]]
+    assert "sum_1" in backward[0]

@@ -48,7 +48,8 @@ pub fn columns(
     for measure in wanted.measures(view) {
         let measured = measure.of(workspace, id, graph, view)?;
         // To give a profile is to ask for what it measures.
-        if let Some(gap) = measured.gap().filter(|&gap| wanted.asks_for(measure) || gap == Gap::ProfileOfOtherCode) {
+        let is_misfit = |gap: Gap| matches!(gap, Gap::ProfileOfOtherCode | Gap::TraceOfOtherProgram);
+        if let Some(gap) = measured.gap().filter(|&gap| wanted.asks_for(measure) || is_misfit(gap)) {
             answer.gaps.add(gap, id);
         }
         answer.gaps.flaws.extend(measured.flaws());

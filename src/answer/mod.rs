@@ -14,6 +14,7 @@ pub mod saved;
 pub mod select;
 pub mod stages;
 pub mod tally;
+pub mod time;
 pub mod trace;
 pub mod values;
 

@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 use super::{Answer, Gaps, NotFound, crash, select};
 use crate::analysis::lineage::Match;
 use crate::compile::{Compiled, Workspace};
-use crate::model::{Certainty, Flaws, Frame, Graph, GraphId, Kernel, NodeId, Pass, Site};
+use crate::model::{Certainty, Flaws, Frame, Graph, GraphId, Kernel, ModuleCall, NodeId, Pass, Site};
 use crate::parse::crash::GeneratedLine;
 use crate::text::{counted, nearest};
 
 pub const RUN_ADVICE: &str = "`graphview run` ties a crash in a graph's code to its node";
 pub const PROVENANCE_ADVICE: &str =
-    "INDUCTOR_PROVENANCE=1 adds the nodes of forward kernels to a TORCH_TRACE log or a capture.";
+    "`graphview run` records each kernel's nodes; INDUCTOR_PROVENANCE=1 adds forward ones to a TORCH_TRACE log.";
 
 /// What the traced nodes are in one graph.
 #[derive(Clone)]
@@ -35,6 +35,14 @@ pub struct TracedLine {
     pub node: NodeId,
 }
 
+/// A module, with a node that it made.
+#[derive(Clone)]
+pub struct TracedModule {
+    pub module: ModuleCall,
+    pub graph: GraphId,
+    pub node: NodeId,
+}
+
 #[derive(Clone)]
 pub struct Trace {
     /// The nodes that were traced.
@@ -46,6 +54,10 @@ pub struct Trace {
     /// In order.
     pub sources: Vec<TracedLine>,
     pub sources_certainty: Certainty,
+    /// The innermost modules of the traced nodes, in order.
+    pub modules: Vec<TracedModule>,
+    /// Of a kernel: the line of each call in the generated code, with that call's modules.
+    pub calls: Vec<(usize, Vec<TracedModule>)>,
     /// The calls that compute any of the nodes.
     pub kernels: Vec<(Kernel, Certainty)>,
     /// Of all stages, since one that has no step may have lost its nodes.
@@ -102,7 +114,30 @@ pub fn of_site(workspace: &Workspace, start: &Site) -> Result<Trace> {
     let (sources, sources_certainty) = sources(start.graph, &steps);
     let kernels = kernels_computing(&compiled, &steps)?;
     let flaws = lineage.graphs.iter().enumerate().map(|(stage, &id)| (id, &family.graph(stage).info)).collect();
-    Ok(Trace { start: start.clone(), kernel: None, steps, sources, sources_certainty, kernels, flaws })
+    let modules = modules(workspace, start)?;
+    Ok(Trace {
+        start: start.clone(),
+        kernel: None,
+        steps,
+        sources,
+        sources_certainty,
+        modules,
+        calls: Vec::new(),
+        kernels,
+        flaws,
+    })
+}
+
+fn modules(workspace: &Workspace, site: &Site) -> Result<Vec<TracedModule>> {
+    let graph = workspace.graph(site.graph)?;
+    let mut seen = FxHashSet::default();
+    let module = |&node: &NodeId| {
+        let module =
+            graph.nodes()[node].modules.last().filter(|module| !module.path.is_empty() && seen.insert(&module.path))?;
+        let module = ModuleCall { certainty: module.certainty.and(site.certainty), ..module.clone() };
+        Some(TracedModule { module, graph: site.graph, node })
+    };
+    Ok(site.nodes.iter().filter_map(module).collect())
 }
 
 /// Like [`of_site`], without the gradients of a forward kernel.
@@ -114,6 +149,10 @@ pub fn of_kernel(workspace: &Workspace, kernel: &Kernel) -> Result<Trace> {
     trace.steps.retain(|step| step.other_pass != Some(Pass::Backward));
     trace.kernels = vec![(kernel.clone(), site.certainty)];
     trace.kernel = Some(kernel.clone());
+    for call in &kernel.calls {
+        let modules = call.site.as_ref().map(|site| modules(workspace, site)).transpose()?;
+        trace.calls.push((call.line, modules.unwrap_or_default()));
+    }
     Ok(trace)
 }
 
@@ -177,7 +216,7 @@ fn reject_other_places(what: &str) -> Result<()> {
 }
 
 fn looks_like_a_kernel(name: &str) -> bool {
-    ["triton", "cpp_", "_fused", "extern", "torch.ops."].iter().any(|part| name.contains(part))
+    ["triton", "cpp_", "_fused", "extern", "torch.ops.", "aten::"].iter().any(|part| name.contains(part))
 }
 
 fn kernel_advice(workspace: &Workspace, typed: &str, graphs: &[GraphId]) -> Result<String> {

@@ -8,6 +8,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::Session;
 use crate::answer::figures::Wanted;
+use crate::input::Content;
+use crate::input::decode::Wrapping;
+use crate::input::sniff::{self, FileKind};
 use crate::measure::{MEASURES, Measure};
 use crate::parse::profile::{self, ProfiledLine};
 
@@ -16,7 +19,7 @@ pub struct Measuring {
     /// Also show these measures, parted by commas
     #[arg(short, long = "measure", value_name = "M", value_delimiter = ',', value_parser = measure_parser())]
     measures: Vec<&'static Measure>,
-    /// Take the measures hits and time from a TorchScript profile
+    /// Take the measure time from a trace of torch.profiler, or hits and time from a TorchScript profile
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
 }
@@ -36,13 +39,24 @@ fn measure_parser() -> impl TypedValueParser<Value = &'static Measure> {
 impl Measuring {
     /// Call it before the inputs are opened, so that they get the profile.
     pub fn start(&self, sort: Option<&'static Measure>, session: &mut Session) -> Result<Wanted> {
-        session.profile = read_profile(self.profile.as_deref())?;
         let mut added = self.measures.clone();
-        if self.profile.is_some() {
+        if self.profile.as_deref().is_some_and(is_trace) {
+            session.trace.clone_from(&self.profile);
+            added.push(&crate::measure::time::MEASURE);
+        } else if self.profile.is_some() {
+            session.profile = read_profile(self.profile.as_deref())?;
             added.extend([&crate::measure::hits::MEASURE, &crate::measure::time::MEASURE]);
         }
         Ok(Wanted { added, sort, ..Wanted::default() })
     }
+}
+
+/// A TorchScript profile is plain text, and a trace is JSON, perhaps compressed.
+pub fn is_trace(path: &Path) -> bool {
+    // Looking into a pipe would use up its start.
+    let head = path.is_file().then(|| Content::of_path(path)?.read(0, sniff::HEAD));
+    let kind = head.and_then(Result::ok).map(|head| sniff::kind(&head));
+    matches!(kind, Some(FileKind::Json | FileKind::Wrapped(Wrapping::Gzip | Wrapping::Zstd)))
 }
 
 pub fn read_profile(path: Option<&Path>) -> Result<Arc<[ProfiledLine]>> {

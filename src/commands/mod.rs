@@ -20,6 +20,7 @@ pub mod run;
 mod session;
 pub mod show;
 pub mod source;
+pub mod time;
 pub mod trace;
 pub mod values;
 

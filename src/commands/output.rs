@@ -51,6 +51,12 @@ impl Output {
         Self { sink: BufWriter::with_capacity(1 << 16, Box::new(io::stdout())), held, pager: None, theme }
     }
 
+    /// The terminal's width, if the output goes to one.
+    pub fn columns(&self) -> Option<usize> {
+        let (columns, _) = io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()?;
+        (columns > 0).then_some(columns.into())
+    }
+
     pub fn is_coloured(&self) -> bool {
         self.theme.is_some()
     }

@@ -73,6 +73,8 @@ pub struct Session {
     pub locator: Arc<Locator>,
     /// The TorchScript profile that goes with the inputs which are opened from now on.
     pub profile: Arc<[ProfiledLine]>,
+    /// A profiler's trace that is opened beside them.
+    pub trace: Option<PathBuf>,
     pub theme: Theme,
     pub out: Output,
     /// Some input could not be read whole.
@@ -92,6 +94,7 @@ impl Session {
             config,
             locator,
             profile: Arc::default(),
+            trace: None,
             theme: Theme::default(),
             out: Output::new(None, false),
             troubled: false,
@@ -136,15 +139,23 @@ impl Session {
         Ok(if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() })
     }
 
-    /// Scans `paths` to their end, and reports what could not be read.
-    pub fn open(&mut self, paths: &[PathBuf]) -> Result<Workspace> {
+    fn inputs(&self, paths: &[PathBuf]) -> Result<Vec<Input>> {
         let silent: Bell = Arc::new(|| ());
-        let inputs: Result<Vec<Input>> =
-            Self::paths_or_pipe(paths)?.iter().map(|path| Ok(Input::open(path, None, &silent)?.input)).collect();
-        self.read(&inputs?)
+        let paths = Self::paths_or_pipe(paths)?;
+        paths.iter().chain(&self.trace).map(|path| Ok(Input::open(path, None, &silent)?.input)).collect()
     }
 
-    pub fn read(&mut self, inputs: &[Input]) -> Result<Workspace> {
+    /// Scans `paths` to their end, and reports what could not be read.
+    pub fn open(&mut self, paths: &[PathBuf]) -> Result<Workspace> {
+        self.read(&self.inputs(paths)?)
+    }
+
+    /// Like [`Self::open`], for a command that needs no graph or event.
+    pub fn open_any(&mut self, paths: &[PathBuf]) -> Result<Workspace> {
+        self.scan(&self.inputs(paths)?)
+    }
+
+    fn scan(&mut self, inputs: &[Input]) -> Result<Workspace> {
         let progress = Progress::new(|bytes| format!("scanning: {}", byte_size(bytes)));
         let workspace = Workspace::new(self.locator.clone(), self.profile.clone())
             .with(store::read_all(inputs, |bytes| progress.add(bytes))?);
@@ -153,6 +164,11 @@ impl Session {
             self.troubled = true;
             tell(&problem);
         }
+        Ok(workspace)
+    }
+
+    pub fn read(&mut self, inputs: &[Input]) -> Result<Workspace> {
+        let workspace = self.scan(inputs)?;
         if workspace.is_empty() && !self.troubled {
             let names: Vec<String> = inputs.iter().map(Input::name).collect();
             tell(&format!(

@@ -5,12 +5,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kernel_nodes::Resolver;
 use super::{Compiled, Lowering, Workspace, once};
-use crate::model::{DocumentId, GraphId, Kernel, Kind, Name};
+use crate::model::{DocumentId, GraphId, Kernel, Kind, Name, NodeId};
+use crate::parse::profiler::names::{kernel_name, split_graph_number};
 
 /// The kernels of one lowering.
 pub struct Kernels {
     /// Each call in the code as a kernel of its own; or, without the code, each entry of the table.
     pub calls: Vec<Kernel>,
+    /// The node of the lowered graph whose result each buffer holds, as far as that can be worked out.
+    #[allow(dead_code)]
+    pub buffers: FxHashMap<Name, NodeId>,
     /// Each with all of its calls.
     by_name: FxHashMap<Name, Kernel>,
 }
@@ -25,7 +29,8 @@ impl Kernels {
             lowering.provenance.kernels.keys().map(|name| resolver.kernel(name, &[])).collect()
         };
         let by_name = lowering.names().into_iter().map(|(name, calls)| (name.into(), resolver.kernel(name, &calls)));
-        Ok(Self { calls, by_name: by_name.collect() })
+        let by_name = by_name.collect();
+        Ok(Self { calls, by_name, buffers: resolver.buffers })
     }
 }
 
@@ -59,12 +64,16 @@ impl Workspace {
         Ok(names)
     }
 
-    /// Each graph's code numbers its kernels anew, so a name may stand for several.
+    /// Each graph's code numbers its kernels anew, so a name may stand for several. It may be the profiler's.
     pub fn kernels_named(&self, name: &str, graphs: &[GraphId]) -> Result<Vec<Kernel>> {
+        let graph_number = split_graph_number(name).map(|(number, _)| number);
+        let name = kernel_name(name);
         let mut found = Vec::new();
         self.for_each_lowering(graphs, |compiled, lowering| {
+            let own_number = lowering.code.profiled_as.or(lowering.code.aot_id);
+            let is_meant = graph_number.zip(own_number).is_none_or(|(wanted, own)| wanted == own);
             // Asking by name first spares parsing the graphs of every other compile.
-            if lowering.names().contains_key(name) {
+            if is_meant && lowering.names().contains_key(name) {
                 found.extend(compiled.kernels(lowering)?.by_name.get(name).cloned());
             }
             Ok(())

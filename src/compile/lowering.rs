@@ -36,15 +36,15 @@ impl Compiled<'_> {
         let mut codes = Vec::new();
         for &id in &self.compile.documents {
             let entry = self.workspace.document(id).1;
+            if !entry.is_code() && !kernels::is_table(&entry.name) {
+                continue;
+            }
             let text = self.workspace.document_text(id)?;
             let graph = self.workspace.document_graph(id, self.compile);
             if entry.is_code() {
                 codes.push((graph, Some(id), kernels::output_code(&text)));
             } else {
-                let read = kernels::provenance(&entry.name, &text);
-                let table = tables.entry(graph).or_default();
-                table.origins.extend(read.origins);
-                table.kernels.extend(read.kernels);
+                tables.entry(graph).or_default().read(&entry.name, &text);
             }
         }
         let with_code: FxHashSet<_> = codes.iter().map(|(graph, ..)| *graph).collect();
@@ -91,7 +91,7 @@ impl Lowering {
         let defined = self.code.definitions.iter().map(|definition| &*definition.kernel);
         let mut names: FxHashMap<&str, Vec<usize>> = listed.chain(defined).map(|name| (name, Vec::new())).collect();
         for (at, call) in self.code.calls.iter().enumerate() {
-            for name in call.handle.iter().chain([&call.kernel]) {
+            for name in call.handle.iter().chain([&call.kernel]).chain(&call.operator) {
                 names.entry(name).or_default().push(at);
             }
         }

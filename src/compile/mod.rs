@@ -9,6 +9,7 @@ mod saved;
 pub mod step;
 #[cfg(test)]
 mod tests;
+pub mod timing;
 mod values;
 mod workspace;
 

@@ -38,7 +38,7 @@ fn a_line_of_output_code_belongs_to_the_kernel_that_it_defines_or_calls() {
     let text = workspace.document_text(document).unwrap();
     let kernel_at = |part: &str| {
         let line = text.lines().position(|line| line.contains(part)).unwrap() + 1;
-        workspace.kernel_at(document, line).unwrap().map(|kernel| (kernel.name.to_string(), kernel.calls))
+        workspace.kernel_at(document, line).unwrap().map(|kernel| (kernel.name.to_string(), kernel.calls.len()))
     };
     assert_eq!(kernel_at(".erf()"), Some(("cpp_fused__unsafe_view_gelu_5".into(), 2)));
     assert_eq!(kernel_at("extern_kernels.addmm("), Some(("extern_kernels.addmm:2".into(), 1)));

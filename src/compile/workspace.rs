@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::step::Step;
+use super::timing::Timing;
 use super::{Compiled, Known, lock};
 use crate::model::{CompileIndex, DocumentId, GraphId};
 use crate::parse::profile::ProfiledLine;
@@ -26,6 +27,7 @@ pub struct Workspace {
     recent: Arc<Mutex<Recent>>,
     /// The most recently made comes first.
     pub(super) steps: Arc<Mutex<Vec<Arc<Step>>>>,
+    pub(super) timing: Arc<OnceLock<Timing>>,
 }
 
 impl Deref for Workspace {
@@ -44,7 +46,13 @@ impl Workspace {
 
     /// A workspace for a later state of the inputs. Graphs that are unchanged stay parsed.
     pub fn with(&self, dump: Dump) -> Self {
-        Self { store: self.store.with(dump), recent: Arc::default(), steps: Arc::default(), ..self.clone() }
+        Self {
+            store: self.store.with(dump),
+            recent: Arc::default(),
+            steps: Arc::default(),
+            timing: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn compiled(&self, index: CompileIndex) -> Compiled<'_> {

@@ -9,7 +9,7 @@ use super::json::JsonGraph;
 use super::span::Span;
 use super::{FactEntry, NumberedFile, RecordsEntry};
 use crate::input::Content;
-use crate::model::{Event, GeneratedCode, Graph, GraphInfo, Origin};
+use crate::model::{Event, GeneratedCode, Graph, GraphInfo, Origin, Profile};
 use crate::parse::format::{Format, GraphReader, Start};
 
 /// Where something starts in its file.
@@ -163,12 +163,14 @@ pub struct Catalog {
     pub facts: Vec<Arc<FactEntry>>,
     pub records: Vec<Arc<RecordsEntry>>,
     pub numbered_files: Vec<Arc<NumberedFile>>,
+    /// If the file is a profiler's trace.
+    pub profile: Option<Arc<Profile>>,
 }
 
 impl Catalog {
     pub fn is_empty(&self) -> bool {
         let has_listed = !(self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty());
-        !has_listed && self.facts.is_empty() && self.records.is_empty()
+        !has_listed && self.facts.is_empty() && self.records.is_empty() && self.profile.is_none()
     }
 
     /// The graph or document whose lines hold the byte at `offset`, and how far they go on unbroken.

@@ -26,7 +26,11 @@ impl FactEntry {
         Some(Self { kind, run, graph, place, len: json.len() })
     }
 
+    pub fn bytes(&self, content: &Content) -> io::Result<Vec<u8>> {
+        content.read(self.place.offset, self.len)
+    }
+
     pub fn read<T: DeserializeOwned>(&self, content: &Content) -> io::Result<T> {
-        Ok(json::from_slice(&content.read(self.place.offset, self.len)?)?)
+        Ok(json::from_slice(&self.bytes(content)?)?)
     }
 }

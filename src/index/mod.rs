@@ -5,6 +5,7 @@ mod debug_folder;
 mod fact;
 mod file;
 mod json;
+mod profile;
 mod records;
 mod scan;
 mod settle;

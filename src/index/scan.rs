@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::json::JsonScanner;
+use super::profile::ProfileScanner;
 use super::text::TextScanner;
 use super::{Catalog, GraphEntry, IndexedFile, Label, Place, debug_folder};
 use crate::input::lines::{LineReader, Piece};
 use crate::input::sniff::{self, FileKind};
 use crate::input::{Bell, Content, ReadAhead, archive, decode, limits};
-use crate::parse::{json, pt2};
+use crate::parse::{json, profiler, pt2};
 use crate::text::{byte_size, needs_cleaning};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +29,7 @@ enum Scanner {
         in_long_line: bool,
     },
     Json(Box<JsonScanner>),
+    Profile(Box<ProfileScanner>),
     /// An archive that has been read whole, or a file of another kind.
     Finished,
 }
@@ -116,6 +118,7 @@ impl FileScan {
         match &self.scanner {
             Scanner::Text { scanner, .. } => scanner.offset,
             Scanner::Json(scanner) => scanner.offset(),
+            Scanner::Profile(scanner) => scanner.offset,
             Scanner::Undecided | Scanner::Finished => 0,
         }
     }
@@ -157,6 +160,7 @@ impl FileScan {
                 self.scanner = Scanner::Text { scanner: Box::default(), in_long_line: false };
                 Ok(Advance::More)
             }
+            Scanner::Profile(scanner) => Ok(if scanner.advance(&content)? { Advance::More } else { Advance::CaughtUp }),
             Scanner::Undecided | Scanner::Finished => Ok(Advance::CaughtUp),
         }
     }
@@ -171,6 +175,9 @@ impl FileScan {
             FileKind::Text => {
                 let scanner = Box::new(TextScanner::at(sniff::text_start(&head) as u64));
                 self.scanner = Scanner::Text { scanner, in_long_line: false };
+            }
+            FileKind::Json if profiler::is_trace(&head) => {
+                self.scanner = Scanner::Profile(Box::new(ProfileScanner::at(sniff::json_start(&head) as u64)));
             }
             FileKind::Json => {
                 self.scanner = Scanner::Json(Box::new(JsonScanner::after(&head[..sniff::json_start(&head)])))
@@ -268,6 +275,10 @@ impl FileScan {
                 let damage = scanner.broken.clone().or(scanner.cut_off.clone().filter(|_| !content.is_arriving()));
                 is_broken |= damage.is_some();
                 problems.extend(damage.into_iter().chain(scanner.warning.clone()));
+            }
+            Scanner::Profile(scanner) => {
+                scanner.publish(content.is_arriving(), &mut self.catalog);
+                problems.extend(scanner.problem(content.is_arriving()));
             }
             Scanner::Undecided | Scanner::Finished => {}
         }

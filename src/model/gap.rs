@@ -13,6 +13,9 @@ pub enum Gap {
     NoProfile,
     ProfileOfOtherCode,
     NoValues,
+    NoTime,
+    NotTimed,
+    TraceOfOtherProgram,
 }
 
 impl Gap {
@@ -28,12 +31,15 @@ impl Gap {
             Self::NoSizes => "the input does not record its dynamic sizes; add `dynamic` to TORCH_LOGS",
             Self::NoProfile => "no profile was given",
             Self::ProfileOfOtherCode => "no line of the profile is a line of this file",
+            Self::NoTime => "no time was measured; use `graphview run --time`, or give a profiler's trace",
+            Self::NotTimed => "the trace has no time for it; `graphview time` says what is tied",
+            Self::TraceOfOtherProgram => "the trace is of another program: its graphs make other calls",
             Self::NoValues => "the input has no values for it; `graphview run --values` records them",
         }
     }
 
     /// Whether most dumps have graphs with this gap, so that it is news only where nothing else was found.
     pub fn is_usual(self) -> bool {
-        matches!(self, Self::NotForward | Self::NotInStep | Self::NoModules | Self::NoValues)
+        matches!(self, Self::NotForward | Self::NotInStep | Self::NoModules | Self::NoValues | Self::NotTimed)
     }
 }

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 
 use super::{GraphInfo, ModuleCall, Name, Node, NodeId, Op, Shared, State};
+use crate::text::python;
 
 /// A line of a graph that could not be read, kept as text.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -113,6 +114,16 @@ impl Graph {
     pub fn output(&self) -> Option<NodeId> {
         let last = self.end().previous()?;
         (self.nodes[last].op == Some(Op::Output) && self.nodes[last].details().depth == 0).then_some(last)
+    }
+
+    /// For each value that the graph returns, its node if it is one.
+    pub fn returned(&self) -> Vec<Option<NodeId>> {
+        let values = self.output().map_or(&[][..], |output| &self.nodes[output].args);
+        let tuple = if let [only] = values { python::items(only) } else { None };
+        match tuple {
+            Some(items) => items.map(|name| self.find(name)).collect(),
+            None => values.iter().map(|name| self.find(name)).collect(),
+        }
     }
 
     pub fn set_modules(&mut self, id: NodeId, modules: Shared<ModuleCall>) {

@@ -26,6 +26,18 @@ impl Site {
     pub fn of_node(graph: GraphId, node: NodeId) -> Self {
         Self { graph, nodes: vec![node], certainty: Certainty::Stated }
     }
+
+    /// All the nodes of `sites`, in order. Nothing if they lie in different graphs.
+    pub fn union(sites: &[&Self]) -> Option<Self> {
+        let graph = sites.first()?.graph;
+        if sites.iter().any(|site| site.graph != graph) {
+            return None;
+        }
+        let mut nodes: Vec<NodeId> = sites.iter().flat_map(|site| &site.nodes).copied().collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        Self::new(graph, nodes, sites.iter().map(|site| site.certainty).max()?)
+    }
 }
 
 /// A kernel in one graph's generated code: one call of it, or all of them.
@@ -36,9 +48,18 @@ pub struct Kernel {
     /// The document and the line, from 1, at which its definition or else its first call starts.
     pub code: Option<(DocumentId, usize)>,
     pub pass: Pass,
-    pub calls: usize,
+    /// In the order of their lines.
+    pub calls: Vec<CallSite>,
     /// The dump names the nodes of only the first of its calls.
     pub first_call_only: bool,
     /// Absent if nothing shows what it computes.
+    pub site: Option<Site>,
+}
+
+/// One line of generated code that calls a kernel.
+#[derive(Clone, Debug)]
+pub struct CallSite {
+    /// From 1.
+    pub line: usize,
     pub site: Option<Site>,
 }

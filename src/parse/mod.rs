@@ -18,6 +18,7 @@ pub mod origin;
 pub mod out_of_memory;
 pub mod prefix;
 pub mod profile;
+pub mod profiler;
 pub mod pt2;
 pub mod record;
 mod target;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::model::{EventId, Frame, Graph, GraphId, ModuleCall, Name, Node, NodeId, Op, Origin, Value};
+use crate::model::{EventId, Frame, Graph, GraphId, ModuleCall, Name, Node, NodeId, Op, Origin, Profile, Value};
 use crate::parse::json::VERSION;
 use crate::parse::record::{self, Record};
 use crate::store::{Compile, Dump, Fact};
@@ -198,13 +198,14 @@ impl DumpWriter<'_> {
             Some(Ok(json!({"key": code.key, "graph": self.number(id)?, "lines": code.lines})))
         });
         write_list(out, "generated", generated)?;
-        let of_probes =
-            self.dump.facts().filter(|fact| ![record::FACT, record::PLACE_FACT].contains(&&*fact.entry.kind));
+        let written_anew = [record::FACT, record::PLACE_FACT, Profile::FACT, Profile::EVENTS_FACT];
+        let of_probes = self.dump.facts().filter(|fact| !written_anew.contains(&&*fact.entry.kind));
         let of_compiles = compiles().zip(self.next_graphs(compiles())).flat_map(|(compile, next_graph)| {
             self.compile_facts(compile, next_graph)
                 .map_or_else(|error| vec![Err(error)], |facts| facts.into_iter().map(Ok).collect())
         });
-        write_list(out, "facts", of_probes.filter_map(|fact| self.fact(fact)).chain(of_compiles))?;
+        let profiles = self.dump.recordings()?.iter().map(|recording| profile_fact(&recording.profile));
+        write_list(out, "facts", of_probes.filter_map(|fact| self.fact(fact)).chain(of_compiles).chain(profiles))?;
         if !sources.is_empty() {
             out.write_all(b",\n\"sources\":")?;
             write_json(out, sources)?;
@@ -273,6 +274,17 @@ impl DumpWriter<'_> {
         });
         Ok(object(fields, &event.origin))
     }
+}
+
+/// A trace is kept as its sums, which are far smaller than its events.
+fn profile_fact(profile: &Profile) -> Result<Json> {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        kind: &'a str,
+        #[serde(flatten)]
+        profile: &'a Profile,
+    }
+    Ok(serde_json::to_value(Fields { kind: Profile::FACT, profile })?)
 }
 
 /// The events or documents of `compiles`, in the order of the input, each with its compile.

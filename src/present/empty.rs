@@ -17,6 +17,9 @@ pub fn what_was_read(dump: &Dump, name: &str) -> String {
         dump.files().iter().fold((0, 0), |(lines, bytes), file| (lines + file.lines, bytes + file.bytes));
     match dump.files() {
         [] => format!("No graphs in {name}: no file there is a dump."),
+        files if files.iter().any(|file| file.catalog.profile.is_some()) => {
+            format!("No graphs in {name}: a profiler's trace has none. `graphview time` reads it, best beside a log.")
+        }
         _ if bytes == 0 => format!("No graphs in {name}: it is empty."),
         _ => format!("No graphs in {name}: read {}, {}.", counted(lines as usize, "line"), byte_size(bytes)),
     }

@@ -1,5 +1,6 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
+pub mod bar;
 pub mod compiles;
 pub mod coverage;
 pub mod curve;
@@ -28,5 +29,6 @@ pub mod source;
 pub mod source_diff;
 pub mod table;
 pub mod tally;
+pub mod time;
 pub mod trace;
 pub mod values;

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::node::{self, Columns};
 use super::places::Places;
 use super::{flaws, listing};
-use crate::answer::trace::{PROVENANCE_ADVICE, RUN_ADVICE, Trace, TraceStep, TracedLine};
+use crate::answer::trace::{PROVENANCE_ADVICE, RUN_ADVICE, Trace, TraceStep, TracedLine, TracedModule};
 use crate::model::{Certainty, DocumentId, GraphId, Kernel, NodeId, Pass, Site};
 use crate::store::Store;
 use crate::style::{Role, Styled};
@@ -58,6 +58,7 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
     if trace.sources.is_empty() {
         rows.push(Styled::new(Role::Dim, "  the dump records none").into());
     }
+    rows.extend(module_rows(trace));
     let mut first_with_rows = FxHashMap::default();
     for step in &trace.steps {
         let heading = heading(store, step, step.id == trace.start.graph && kernel.is_none());
@@ -90,6 +91,37 @@ pub fn rows(store: &Store, places: &Places<'_>, trace: &Trace) -> Vec<TraceRow> 
     rows
 }
 
+/// The modules of the traced nodes; or of a kernel that is called several times, those of each call.
+fn module_rows(trace: &Trace) -> Vec<TraceRow> {
+    let jump = |traced: &TracedModule| (traced.graph, traced.node);
+    let document = trace.kernel.as_ref().and_then(|kernel| kernel.code).map(|(document, _)| document);
+    let of_call = |(line, modules): &(usize, Vec<TracedModule>)| {
+        let certainty = modules.iter().map(|traced| traced.module.certainty).max().unwrap_or_default();
+        let paths: Vec<&str> = modules.iter().map(|traced| &*traced.module.path).collect();
+        let text =
+            mark(certainty).with(Role::Dim, format!("call at line {line}  ")).with(Role::Module, paths.join(", "));
+        TraceRow { text, jump: modules.first().map(jump), code: document.map(|document| (document, *line)) }
+    };
+    let of_module = |traced: &TracedModule| {
+        let text = mark(traced.module.certainty).with(Role::Module, &traced.module.path).with(Role::Plain, "  ");
+        TraceRow {
+            text: text.with(Role::Dim, traced.module.short_class().unwrap_or_default()),
+            jump: Some(jump(traced)),
+            code: None,
+        }
+    };
+    if trace.modules.is_empty() {
+        return Vec::new();
+    }
+    let mut rows = vec![TraceRow::from(Styled::new(Role::Title, "modules"))];
+    if trace.calls.len() > 1 {
+        rows.extend(trace.calls.iter().map(of_call));
+    } else {
+        rows.extend(trace.modules.iter().map(of_module));
+    }
+    rows
+}
+
 fn kernel_heading(store: &Store, kernel: &Kernel) -> Vec<Styled> {
     let mut heading = Styled::new(Role::Title, "kernel ").with(Role::Target, &kernel.name);
     if let Some((document, line)) = kernel.code {
@@ -98,8 +130,8 @@ fn kernel_heading(store: &Store, kernel: &Kernel) -> Vec<Styled> {
         heading.push(Role::Place, file.describe(entry.place));
     }
     let which = if kernel.first_call_only { "the dump names only the first one's nodes" } else { "all are traced" };
-    let calls =
-        (kernel.calls > 1).then(|| Styled::new(Role::Dim, format!("  {}; {which}", counted(kernel.calls, "call"))));
+    let count = kernel.calls.len();
+    let calls = (count > 1).then(|| Styled::new(Role::Dim, format!("  {}; {which}", counted(count, "call"))));
     [heading].into_iter().chain(calls).collect()
 }
 
@@ -169,12 +201,16 @@ pub fn json(trace: &Trace) -> Json {
     let sources = trace.sources.iter().map(|source| json!({"file": source.frame.file, "line": source.frame.line}));
     let kernels =
         trace.kernels.iter().map(|(kernel, certainty)| json!({"name": kernel.name, "exact": certainty.is_stated()}));
+    let paths = |modules: &[TracedModule]| Vec::from_iter(modules.iter().map(|traced| traced.module.path.clone()));
+    let calls = trace.calls.iter().map(|(line, modules)| json!({"line": line, "modules": paths(modules)}));
     let object = json!({
         "graph": trace.start.graph,
         "steps": Vec::from_iter(trace.steps.iter().map(step)),
         "sources": Vec::from_iter(sources),
         "sources_exact": trace.sources_certainty.is_stated(),
+        "modules": paths(&trace.modules),
         "kernels": Vec::from_iter(kernels),
+        "calls": Vec::from_iter(calls),
     });
     flaws::marked(object, &trace.flaws)
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
+use super::Recording;
 use super::compiles::{self, Compile};
 use super::facts::FactsByGraph;
 use super::records::NumberedFiles;
@@ -51,6 +52,7 @@ pub struct Dump {
     compile_of_graph: Vec<CompileIndex>,
     pub(super) facts_by_graph: OnceLock<FactsByGraph>,
     pub(super) numbered_files: OnceLock<NumberedFiles>,
+    pub(super) recordings: OnceLock<Vec<Recording>>,
 }
 
 impl Dump {

@@ -6,6 +6,7 @@ mod dump;
 mod facts;
 mod inference;
 mod open;
+mod recordings;
 mod records;
 
 use std::ops::{ControlFlow, Deref};
@@ -19,6 +20,7 @@ pub use self::compiles::Compile;
 pub use self::dump::Dump;
 pub use self::facts::Fact;
 pub use self::open::{Input, read_all};
+pub use self::recordings::Recording;
 pub use self::records::Found;
 use crate::model::{Flaw, Graph, GraphId};
 

@@ -59,6 +59,12 @@ impl Styled {
         }
     }
 
+    /// Without the spaces at its end.
+    #[must_use]
+    pub fn trimmed(self) -> Self {
+        self.slice(0..self.text.trim_end().len())
+    }
+
     /// Exactly `columns` wide.
     #[must_use]
     pub fn fitted(self, columns: usize) -> Self {

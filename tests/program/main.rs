@@ -29,6 +29,7 @@ mod signals;
 mod source;
 mod support;
 mod surroundings;
+mod time;
 mod trace;
 mod values;
 mod viewer;

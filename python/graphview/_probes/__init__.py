@@ -12,6 +12,7 @@ from .steps import Steps
 # From a probe's name in GRAPHVIEW_PROBES to its module, which has a function `start(probe)`.
 PROBES = {
     "check": ".check",
+    "time": ".time",
     "values": ".values",
 }
 

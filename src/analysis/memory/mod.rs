@@ -33,7 +33,7 @@ const VIEWS: [&str; 50] = [
     "view_as_complex", "view_as_real", "view_of", "wait_tensor",
 ];
 
-fn is_view(node: &Node) -> bool {
+pub fn is_view(node: &Node) -> bool {
     VIEWS.contains(&node.operator())
 }
 

@@ -33,7 +33,7 @@ fn special_bytes(word: u64) -> u64 {
 
 /// The offset after the string whose text starts at `at`.
 #[inline]
-fn string_end(json: &[u8], mut at: usize) -> Result<usize, Fault> {
+pub fn string_end(json: &[u8], mut at: usize) -> Result<usize, Fault> {
     loop {
         // Eight bytes at a time: most strings are too short for a vector search to pay.
         while let Some(word) = json.get(at..).and_then(<[u8]>::first_chunk) {

@@ -3,6 +3,7 @@
 mod backward;
 mod forward;
 mod steps;
+mod weights;
 
 use std::sync::Arc;
 
@@ -114,6 +115,9 @@ fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
             forward::align(graph, end.map_or(graph.end(), NodeId::new), &steps, &mut found);
         }
         backward::align(graph, &gradients, &steps, &mut found);
+    }
+    if graph.info.complete && steps.has_modules() {
+        weights::place_gradients(graph, earlier, &steps, &mut found);
     }
     if let Some(namesake) = earlier.namesake.as_deref() {
         for (node, found) in nodes.iter().zip(&mut found) {

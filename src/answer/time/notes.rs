@@ -1,0 +1,101 @@
+//! What the reader of measured time must be told beside the figures.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::answer::Gaps;
+use crate::compile::Workspace;
+use crate::compile::timing::{Shortfall, TimedGraph};
+use crate::model::Clock;
+use crate::store::Recording;
+use crate::text::{counted, duration};
+
+const LOGS: &str = "TORCH_LOGS=graph_code,aot_graphs,post_grad_graphs,output_code";
+const MOST_NAMED: usize = 4;
+
+pub fn of(workspace: &Workspace, graphs: &[&TimedGraph], recordings: &[&Recording]) -> Gaps {
+    let mut gaps = Gaps::default();
+    for Recording { file, profile } in recordings {
+        if profile.is_cut_off {
+            gaps.note(format!("{file} is cut off, so its last step is incomplete and the sums are too low"));
+        }
+        if profile.includes_compiling {
+            gaps.note(format!(
+                "torch was still compiling while {file} was recorded; profile later steps for steady times"
+            ));
+        }
+    }
+    let has_clock = |clock: Clock| recordings.iter().any(|recording| recording.profile.clock == clock);
+    if has_clock(Clock::Host) && has_clock(Clock::Device) {
+        gaps.note("some traces are of a GPU and some of a CPU, and their times are added up".to_owned());
+    }
+    if workspace.is_empty() {
+        gaps.note(format!("a trace names no modules or lines; give the log of the same program beside it ({LOGS})"));
+    }
+    let mut by_shortfall: BTreeMap<Shortfall, Vec<&TimedGraph>> = BTreeMap::new();
+    for graph in graphs {
+        graph.shortfalls.iter().for_each(|&shortfall| by_shortfall.entry(shortfall).or_default().push(graph));
+    }
+    if workspace.is_empty() {
+        by_shortfall.remove(&Shortfall::NoCompile);
+    }
+    for (shortfall, graphs) in by_shortfall {
+        let time = duration(super::sum(graphs.iter().map(|graph| graph.ns)) as f64 / 1e3);
+        gaps.note(format!("{} ({time}): {}", name_compiles(&graphs), explain(shortfall)));
+    }
+    gaps
+}
+
+fn name_compiles(graphs: &[&TimedGraph]) -> String {
+    let ids: BTreeSet<&str> = graphs.iter().filter_map(|graph| graph.compile_id.as_deref()).collect();
+    match ids.len() {
+        0 => "graphs that the trace does not name".to_owned(),
+        1 => format!("compile {}", Vec::from_iter(ids).concat()),
+        2..=MOST_NAMED => format!("compiles {}", Vec::from_iter(ids).join(", ")),
+        count => counted(count, "compile"),
+    }
+}
+
+fn explain(shortfall: Shortfall) -> &'static str {
+    match shortfall {
+        Shortfall::NoCompile => "not tied to nodes, as the inputs have no such compile",
+        Shortfall::NoGeneratedCode => {
+            "not tied to nodes, as the inputs lack the generated code; add output_code and post_grad_graphs to TORCH_LOGS"
+        }
+        Shortfall::NoLoweredGraph => {
+            "not tied to nodes, as the inputs lack the graph behind the code; add post_grad_graphs to TORCH_LOGS, \
+             and set TORCHINDUCTOR_FORCE_DISABLE_CACHES=1"
+        }
+        Shortfall::NoAotGraph => {
+            "not tied to nodes, as the inputs lack the graphs that ran; add aot_graphs to TORCH_LOGS"
+        }
+        Shortfall::OtherCalls => "not tied to nodes, as the measured calls are not those of the graph in the inputs",
+        Shortfall::NoCppSpans => {
+            "the trace has no C++ kernels, so their time lies between the calls and is not tied; \
+             set TORCHINDUCTOR_CPP_ENABLE_KERNEL_PROFILE=1, or use `graphview run --time`"
+        }
+        Shortfall::SeveralFit => "several graphs make these calls, and the last was taken",
+    }
+}
+
+pub fn refusal(workspace: &Workspace, recording: &Recording) -> String {
+    let logs =
+        workspace.files().iter().filter(|file| !file.catalog.graphs.is_empty() || !file.catalog.documents.is_empty());
+    let names: Vec<&str> = logs.map(|file| &*file.label.name).collect();
+    let more = if names.len() > MOST_NAMED { ", …" } else { "" };
+    format!(
+        "{} is not a trace of the program in {}{more}: its graphs make other calls. \
+         Record both in one run, or use `graphview run --time`",
+        recording.file,
+        names[..names.len().min(MOST_NAMED)].join(", ")
+    )
+}
+
+pub fn nothing_compiled(recordings: &[Recording]) -> String {
+    let Recording { file, profile } = &recordings[0];
+    let advice = if profile.is_cut_off {
+        "it is cut off before the first"
+    } else {
+        "profile a step that calls the compiled model"
+    };
+    format!("no compiled graph ran in {file}; {advice}")
+}

@@ -1,0 +1,217 @@
+//! Finds the graph behind each run in a trace, and gives each measured call its nodes.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::fit::{Fit, Role, fit};
+use super::plan::{HEAVY_OPERATORS, Plan, Planned, Sign};
+use super::{Shortfall, Spent, TimedGraph, Timing};
+use crate::analysis::memory::is_view;
+use crate::compile::Workspace;
+use crate::model::{Certainty, CompileIndex, Extent, NodeId, Origin, Pass, Profile, ProfiledGraph, Site, TimedCall};
+use crate::parse::profiler::names::{is_generated, kernel_name};
+
+pub fn all(workspace: &Workspace, advance: &dyn Fn()) -> Result<Timing> {
+    let mut joiner = Joiner::new(workspace);
+    let mut timing = Timing::default();
+    for (position, recording) in workspace.recordings()?.iter().enumerate() {
+        let mut graphs = Vec::new();
+        for graph in &recording.profile.graphs {
+            graphs.push(joiner.join(position, &recording.profile, graph)?);
+            advance();
+        }
+        if is_of_another_program(&graphs) {
+            timing.refused.push(position);
+        } else {
+            timing.graphs.append(&mut graphs);
+        }
+    }
+    Ok(timing)
+}
+
+/// Two programs may well have some small graph in common, but not the graphs that take most of the time.
+fn is_of_another_program(graphs: &[TimedGraph]) -> bool {
+    let time_of = |is_meant: fn(&TimedGraph) -> bool| -> u128 {
+        graphs.iter().filter(|graph| is_meant(graph)).map(|graph| u128::from(graph.ns)).sum()
+    };
+    time_of(|graph| graph.shortfalls.contains(&Shortfall::OtherCalls)) > time_of(|graph| graph.compile.is_some())
+}
+
+/// Where the calls of a plan are listed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Basis {
+    Code,
+    Graph,
+}
+
+struct Joiner<'a> {
+    workspace: &'a Workspace,
+    /// The compiles that have a graph or code, by their ids.
+    compiles: FxHashMap<Option<&'a str>, Vec<CompileIndex>>,
+    plans: FxHashMap<(CompileIndex, Pass, Basis), Vec<Rc<Plan>>>,
+}
+
+struct Found {
+    compile: CompileIndex,
+    plan: Rc<Plan>,
+    fit: Fit,
+    /// The plan is of that piece of the model which the trace says ran.
+    is_in_place: bool,
+}
+
+impl<'a> Joiner<'a> {
+    fn new(workspace: &'a Workspace) -> Self {
+        let mut compiles: FxHashMap<_, Vec<CompileIndex>> = FxHashMap::default();
+        for (index, compile) in workspace.compiles().iter().enumerate() {
+            if !compile.graphs.is_empty() || !compile.documents.is_empty() {
+                compiles.entry(compile.origin.compile_id.as_deref()).or_default().push(CompileIndex::new(index));
+            }
+        }
+        Self { workspace, compiles, plans: FxHashMap::default() }
+    }
+
+    fn join(&mut self, recording: usize, profile: &Profile, graph: &ProfiledGraph) -> Result<TimedGraph> {
+        let (found, shortfall) = self.find(profile, graph)?;
+        let untied =
+            |call: &TimedCall| Spent { name: kernel_name(&call.name).into(), ns: call.ns, site: None, call: None };
+        let mut timed = TimedGraph {
+            recording,
+            compile_id: graph.compile_id.clone(),
+            compile: found.as_ref().map(|found| found.compile),
+            pass: graph.pass(),
+            runs: graph.runs,
+            ns: graph.ns,
+            calls: graph.calls.iter().map(untied).collect(),
+            shortfalls: Vec::from_iter(shortfall),
+        };
+        let Some(Found { compile, plan, fit, .. }) = found else { return Ok(timed) };
+        for ((spent, call), role) in timed.calls.iter_mut().zip(&graph.calls).zip(&fit.roles) {
+            let planned = planned_calls(&plan, role, call);
+            let is_sure = matches!(role, Role::Call(_)) && shortfall.is_none();
+            spent.site = self.site_of(&planned, Certainty::stated_if(is_sure))?;
+            spent.call = planned.first().and_then(|planned| planned.call);
+            if let Role::Call(at) = role {
+                spent.name = plan[*at].name.as_str().into();
+            }
+        }
+        if fit.lacks_cpp_spans {
+            timed.shortfalls.push(Shortfall::NoCppSpans);
+        }
+        if !plan.is_empty() && plan.iter().all(|planned| planned.site.is_none()) {
+            timed.shortfalls.push(Shortfall::NoLoweredGraph);
+        }
+        timed.compile_id = timed.compile_id.or_else(|| self.origin(compile).compile_id.clone());
+        Ok(timed)
+    }
+
+    fn origin(&self, compile: CompileIndex) -> &'a Origin {
+        &self.workspace.compiles()[compile.index()].origin
+    }
+
+    fn find(&mut self, profile: &Profile, graph: &ProfiledGraph) -> Result<(Option<Found>, Option<Shortfall>)> {
+        let compiles = self.candidates(profile, graph);
+        let is_inductors = graph.is_generated || graph.calls.iter().any(|call| is_generated(&call.name));
+        let bases: &[Basis] = if is_inductors { &[Basis::Code] } else { &[Basis::Code, Basis::Graph] };
+        let mut fitting = Vec::new();
+        let mut has_plans = false;
+        for &compile in &compiles {
+            for &basis in bases {
+                for (position, plan) in self.plans(compile, graph.pass(), basis)?.iter().enumerate() {
+                    has_plans = true;
+                    let is_in_place = position == graph.position as usize;
+                    fitting.extend(fit(plan, graph).map(|fit| Found { compile, plan: plan.clone(), fit, is_in_place }));
+                }
+            }
+        }
+        // The sort is stable, so of equals the last compile is taken.
+        fitting.sort_by_key(|found| (found.fit.matched, found.is_in_place));
+        // Otherwise nothing shows that the calls are those of one graph.
+        let is_one_graph = graph.extent == Extent::Exact || graph.compile_id.is_some();
+        let shortfall = match &fitting[..] {
+            [.., second, best] if graph.compile_id.is_none() && second.fit.matched == best.fit.matched => {
+                Some(Shortfall::SeveralFit)
+            }
+            [_, ..] => None,
+            [] if compiles.is_empty() || (has_plans && !is_one_graph) => Some(Shortfall::NoCompile),
+            [] if has_plans || self.has_other_operators(&compiles, graph)? => Some(Shortfall::OtherCalls),
+            [] if is_inductors => Some(Shortfall::NoGeneratedCode),
+            [] => Some(Shortfall::NoAotGraph),
+        };
+        Ok((fitting.pop(), shortfall))
+    }
+
+    /// Without the code, calls cannot be aligned. But Inductor makes no convolutions of matrix products, or the reverse.
+    fn has_other_operators(&mut self, compiles: &[CompileIndex], graph: &ProfiledGraph) -> Result<bool> {
+        let kind = |name: &str| HEAVY_OPERATORS.contains(&name).then(|| name.contains("convolution"));
+        let measured: FxHashSet<bool> = graph.calls.iter().filter_map(|call| kind(&call.name)).collect();
+        let mut planned = FxHashSet::default();
+        for &compile in compiles {
+            let plans = self.plans(compile, graph.pass(), Basis::Graph)?;
+            planned.extend(plans.iter().flat_map(|plan| plan.iter()).filter_map(|call| kind(&call.name)));
+        }
+        Ok(!measured.is_empty() && !planned.is_empty() && measured.is_disjoint(&planned))
+    }
+
+    /// The compiles with the graph's id, of the process that was profiled if the inputs have it.
+    fn candidates(&self, profile: &Profile, graph: &ProfiledGraph) -> Vec<CompileIndex> {
+        let with_id = |id: Option<&str>| self.compiles.get(&id).into_iter().flatten().copied().collect::<Vec<_>>();
+        let compiles = match graph.compile_id.as_deref() {
+            Some(id) => [with_id(Some(id)), with_id(None)].concat(),
+            None => self.compiles.values().flatten().copied().collect(),
+        };
+        let likeness = |origin: &Origin| {
+            (origin.rank.is_some() && origin.rank == profile.rank, origin.pid.is_some() && origin.pid == profile.pid)
+        };
+        let mut ranked: Vec<_> =
+            compiles.into_iter().map(|index| (Reverse(likeness(self.origin(index))), index)).collect();
+        ranked.sort_unstable();
+        let best = ranked.chunk_by(|one, other| one.0 == other.0).next().unwrap_or_default();
+        best.iter().map(|&(_, index)| index).collect()
+    }
+
+    fn plans(&mut self, compile: CompileIndex, pass: Pass, basis: Basis) -> Result<&[Rc<Plan>]> {
+        Ok(match self.plans.entry((compile, pass, basis)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let compiled = self.workspace.compiled(compile);
+                let plans =
+                    if basis == Basis::Code { compiled.plans_of_code(pass) } else { compiled.plans_of_graphs(pass) };
+                place.insert(plans?.into_iter().map(Rc::new).collect())
+            }
+        })
+    }
+
+    /// The nodes of the calls, without the views among them, which only change how a kernel indexes.
+    fn site_of(&self, planned: &[&Planned], certainty: Certainty) -> Result<Option<Site>> {
+        let sites: Option<Vec<&Site>> = planned.iter().map(|planned| planned.site.as_ref()).collect();
+        let Some(mut site) = sites.as_deref().and_then(Site::union) else { return Ok(None) };
+        site.certainty = site.certainty.and(certainty);
+        if site.nodes.len() > 1 {
+            let graph = self.workspace.graph(site.graph)?;
+            let takes_time = |&id: &NodeId| !is_view(&graph.nodes()[id]) && graph.nodes()[id].operator() != "getitem";
+            if site.nodes.iter().any(takes_time) {
+                site.nodes.retain(takes_time);
+            }
+        }
+        Ok(Some(site))
+    }
+}
+
+fn planned_calls<'a>(plan: &'a Plan, role: &Role, call: &TimedCall) -> Vec<&'a Planned> {
+    /// A call that could be any of more than this many is not tied at all.
+    const MOST_CANDIDATES: usize = 256;
+    match role {
+        Role::Call(at) => vec![&plan[*at]],
+        Role::Within(range) if range.len() > MOST_CANDIDATES => Vec::new(),
+        Role::Within(range) => {
+            let may_have_run_it = |planned: &&Planned| {
+                planned.sign == Sign::Unknown || (call.is_bare_kernel && !is_generated(&planned.name))
+            };
+            plan[range.clone()].iter().filter(may_have_run_it).collect()
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Joins what a profiler measured to the calls of the compiled graphs, and so to their nodes.
+//!
+//! [`plan`] lists the calls that a graph is known to make. [`fit`] aligns the calls of a trace with such a list by
+//! name and order. [`join`] finds the graph for each run in a trace, and gives each call its nodes.
+
+mod fit;
+mod join;
+mod plan;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Workspace, once};
+use crate::model::{CompileIndex, DocumentId, Graph, GraphId, Kind, Name, NodeId, Pass, Site};
+
+#[derive(Default)]
+pub struct Timing {
+    pub graphs: Vec<TimedGraph>,
+    /// The positions of the recordings that are of another program. Nothing of them is in `graphs`.
+    pub refused: Vec<usize>,
+}
+
+/// All runs of one compiled graph in one recording.
+pub struct TimedGraph {
+    /// A position in [`crate::store::Dump::recordings`].
+    pub recording: usize,
+    pub compile_id: Option<Name>,
+    pub compile: Option<CompileIndex>,
+    pub pass: Pass,
+    pub runs: u64,
+    /// With the gaps between the calls.
+    pub ns: u64,
+    pub calls: Vec<Spent>,
+    pub shortfalls: Vec<Shortfall>,
+}
+
+/// The time of one call, over all runs of its graph.
+pub struct Spent {
+    /// The kernel or operator, as the profiler names it but without `graph_N_`.
+    pub name: Arc<str>,
+    pub ns: u64,
+    /// The nodes that take time, and so no views.
+    pub site: Option<Site>,
+    /// The document and the line of its call in generated code.
+    pub call: Option<(DocumentId, usize)>,
+}
+
+/// Why a graph of a recording is not tied to nodes, or not surely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    /// The inputs have no such compile.
+    NoCompile,
+    NoGeneratedCode,
+    /// They have the code, but no graph that it was made from.
+    NoLoweredGraph,
+    NoAotGraph,
+    /// The graph's calls are not those that were measured.
+    OtherCalls,
+    /// The trace has no spans for C++ kernels, so their time lies between the calls.
+    NoCppSpans,
+    /// The trace does not name its compile, and several have these calls.
+    SeveralFit,
+}
+
+impl Workspace {
+    pub fn timing(&self) -> Result<&Timing> {
+        self.timing_with_progress(|| ())
+    }
+
+    /// Calls `advance` for each graph of a recording that has been joined.
+    pub fn timing_with_progress(&self, advance: impl Fn()) -> Result<&Timing> {
+        once(&self.timing, || join::all(self, &advance))
+    }
+
+    /// Whether `timed` ran graph `id`, or what was made of it. A graph from before the passes were parted stands for both.
+    pub fn is_run_of(&self, timed: &TimedGraph, id: GraphId) -> bool {
+        let info = self.info(id);
+        let is_of_compile = match timed.compile {
+            Some(compile) => compile == self.compile_index(id),
+            None => timed.compile_id.is_some() && timed.compile_id == info.origin.compile_id,
+        };
+        is_of_compile
+            && match info.kind {
+                Kind::Forward => timed.pass == Pass::Forward,
+                Kind::Backward => timed.pass == Pass::Backward,
+                Kind::PostGrad => timed.calls.iter().flat_map(|call| &call.site).any(|site| site.graph == id),
+                _ => true,
+            }
+    }
+}
+
+/// Those of `nodes` that say where a kernel comes from. One that the compiler added has no line and no module, and
+/// must not make the kernel look shared.
+pub fn placed_nodes(graph: &Graph, nodes: &[NodeId]) -> Vec<NodeId> {
+    let is_placed = |&node: &NodeId| !graph.nodes()[node].stack.is_empty() || !graph.nodes()[node].modules.is_empty();
+    let placed: Vec<NodeId> = nodes.iter().copied().filter(is_placed).collect();
+    if placed.is_empty() { nodes.to_vec() } else { placed }
+}

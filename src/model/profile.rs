@@ -1,0 +1,120 @@
+//! What `torch.profiler` measured, boiled down to the compiled graphs and their calls.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Pass};
+
+/// One trace. It is saved as it stands, as a fact of the kind [`Profile::FACT`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    pub clock: Clock,
+    pub graphs: Vec<ProfiledGraph>,
+    /// Only the steps in which a compiled graph ran.
+    pub steps: Vec<ProfiledStep>,
+    pub step_marks: StepMarks,
+    /// The time that lies in none of `graphs`.
+    pub outside_ns: u64,
+    /// The operators that took most of that time, the largest first.
+    pub outside: Vec<TimedCall>,
+    pub is_cut_off: bool,
+    /// torch compiled something while the profiler ran.
+    pub includes_compiling: bool,
+}
+
+impl Profile {
+    pub const FACT: &str = "profile";
+    /// The fact in which `run --time` writes the events that a profile is made from.
+    pub const EVENTS_FACT: &str = "trace";
+}
+
+/// Whose time the figures are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// How long the calls took on the CPU.
+    #[default]
+    Host,
+    /// How long the kernels that the calls launched took on the GPU.
+    Device,
+}
+
+/// What tells one step from the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepMarks {
+    /// The profiler's own `ProfilerStep` spans.
+    #[default]
+    Profiler,
+    /// A step ends with the optimizer's.
+    Optimizer,
+    /// The trace marks no steps, so a step is taken to start whenever the first graph runs again.
+    Repetition,
+}
+
+/// All the runs of one compiled graph that made the same calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfiledGraph {
+    /// Absent before torch 2.6, and for a backward pass whose forward pass is not in the trace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compile_id: Option<Name>,
+    /// How many graphs of the same compile ran before it. DDP makes one graph of each bucket.
+    pub position: u32,
+    pub is_backward: bool,
+    /// Inductor's code ran it. Older torch does not say so.
+    pub is_generated: bool,
+    pub extent: Extent,
+    pub runs: u64,
+    /// Summed over the runs, with the gaps between the calls.
+    pub ns: u64,
+    /// In the order in which they ran, each summed over the runs.
+    pub calls: Vec<TimedCall>,
+}
+
+impl ProfiledGraph {
+    pub fn pass(&self) -> Pass {
+        if self.is_backward { Pass::Backward } else { Pass::Forward }
+    }
+}
+
+/// How well the trace shows which calls belong to a graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    /// A span encloses just the graph.
+    #[default]
+    Exact,
+    /// The trace ends before the graph does.
+    CutOff,
+    /// Only the compiled function has a span, so eager code may follow the graph, or there may be no graph.
+    OpenEnded,
+    /// Nothing marks the graph, as under AOTInductor. The calls may be those of many runs, and of eager code.
+    Unmarked,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimedCall {
+    /// As the profiler spells it: `aten::mm`, `graph_0_cpp_fused_add_1`.
+    pub name: Arc<str>,
+    pub ns: u64,
+    /// The name is that of a GPU kernel, since no span shows which call launched it. So it is under CUDA graphs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bare_kernel: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfiledStep {
+    /// Positions in [`Profile::graphs`], in the order in which they ran.
+    pub runs: Vec<u32>,
+    /// The most bytes held at once in blocks that this step allocated, on the GPU if it allocated any there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
+}

@@ -1,0 +1,96 @@
+//! What the readers of both languages share while they go through one function of the wrapper.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::comments::Comments;
+use super::{Call, Effect, Function, OutputCode, Statement};
+use crate::model::Name;
+use crate::text::python::{self, Token};
+
+/// All that has been read before the current line.
+#[derive(Default)]
+pub struct Reading {
+    pub code: OutputCode,
+    pub comments: Comments,
+    pub kernels: FxHashSet<Name>,
+    /// Each is taken out when it is written into the main function.
+    pub partitions: FxHashMap<Name, Function>,
+    /// Positions in the code's subgraphs.
+    pub subgraphs: FxHashMap<Name, usize>,
+}
+
+pub struct Wrapper<'a> {
+    pub reading: &'a mut Reading,
+    pub function: Function,
+    pub line: usize,
+    pub is_conditional: bool,
+    buffers: FxHashSet<Name>,
+}
+
+impl<'a> Wrapper<'a> {
+    pub fn new(reading: &'a mut Reading, name: &str) -> Self {
+        let function = Function { name: name.into(), ..Function::default() };
+        Self { reading, function, line: 0, is_conditional: false, buffers: FxHashSet::default() }
+    }
+
+    pub fn add_input(&mut self, name: &str) {
+        self.function.inputs.push(name.into());
+        self.declare(name);
+    }
+
+    /// From now on `name` counts as a buffer.
+    pub fn declare(&mut self, name: &str) -> Name {
+        self.buffers.insert(name.into());
+        name.into()
+    }
+
+    /// The buffers that an expression names, also as in `buf1.data_ptr()`.
+    pub fn buffers_in(&self, expression: &str) -> Vec<Name> {
+        let names = python::tokens(expression).filter_map(|token| match token {
+            Token::Name(name) | Token::Path(name) => name.split('.').next(),
+            Token::Str(_) | Token::Other(_) => None,
+        });
+        names.filter(|name| self.buffers.contains(*name)).map(Name::from).collect()
+    }
+
+    pub fn first_buffer(&self, expression: &str) -> Option<Name> {
+        self.buffers_in(expression).into_iter().next()
+    }
+
+    pub fn push(&mut self, effect: Effect) {
+        self.function.statements.push(Statement { line: self.line, effect });
+    }
+
+    /// `buffer = expression`, where the expression only views another buffer.
+    pub fn push_view(&mut self, buffer: &str, expression: &str, is_reuse: bool) {
+        let Some(of) = self.first_buffer(expression) else { return };
+        let buffer = self.declare(buffer);
+        self.push(if is_reuse { Effect::Reuse { buffer, of } } else { Effect::Alias { buffer, of } });
+    }
+
+    /// Adds a call with the comments above it. What it reads and writes is left to the caller.
+    pub fn push_call(&mut self, kernel: &str, operator: Option<Name>) -> &mut Call {
+        let Comments { first_line, handle, source_nodes, .. } = std::mem::take(&mut self.reading.comments);
+        let position = self.reading.code.calls.len();
+        self.push(Effect::Call(position));
+        self.reading.code.calls.push(Call {
+            kernel: kernel.into(),
+            operator,
+            handle,
+            lines: first_line.unwrap_or(self.line)..=self.line,
+            source_nodes,
+            arguments: Vec::new(),
+            out: None,
+            results: Vec::new(),
+            is_conditional: self.is_conditional,
+        });
+        &mut self.reading.code.calls[position]
+    }
+}
+
+/// `f` and `a, b` for `f(a, b)`. A call that is cut off has the arguments that are left.
+pub fn split_call(expression: &str) -> Option<(&str, &str)> {
+    let open = expression.find('(')?;
+    let close = python::closing(expression.as_bytes(), open).unwrap_or(expression.len());
+    Some((&expression[..open], &expression[open + 1..close]))
+}

@@ -1,0 +1,175 @@
+//! The Chrome trace that `torch.profiler` exports.
+//!
+//! A trace may be larger than memory, so [`TraceReader`] takes it piece by piece. [`event`] picks a few fields
+//! from each event, and [`timeline`] keeps the events that matter, in 32 bytes each. At the end [`runs`] finds each
+//! run of a compiled graph with its calls, and [`summary`] adds them up as a [`Profile`].
+
+mod cursor;
+mod event;
+pub mod names;
+mod runs;
+mod steps;
+mod summary;
+mod timeline;
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use self::cursor::Cursor;
+use self::event::Event;
+use self::timeline::Timeline;
+use super::json::syntax::Fault;
+use crate::model::Profile;
+use crate::text::pattern;
+
+/// The list of events may start far into the file, but the list of devices comes early.
+static TELLING_KEY: LazyLock<Regex> =
+    pattern!(r#"(?-u)[{,]\s*"(?:(?:traceEvents|deviceProperties)"\s*:\s*\[|cat"\s*:\s*"cpu_op")"#);
+/// A capture may hold a trace, but is none.
+static DUMP_KEY: LazyLock<Regex> = pattern!(r#"(?-u)"(?:graphview|facts)"\s*:"#);
+static EVENT_START: LazyLock<Regex> = pattern!(r#"(?-u)\{\s*"ph"\s*:"#);
+
+/// Whether JSON that starts with `head` is a trace.
+pub fn is_trace(head: &[u8]) -> bool {
+    TELLING_KEY.find(head).is_some_and(|key| !DUMP_KEY.is_match(&head[..key.start()]))
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Level {
+    #[default]
+    Start,
+    /// Among the fields of the outer object.
+    Fields,
+    /// In the list of events.
+    Events,
+    /// In the list of events, after one that could not be read.
+    Damage,
+    End,
+}
+
+/// A place where the text is no JSON.
+pub struct Damage {
+    /// In bytes from the start of the trace.
+    pub offset: u64,
+    pub cause: &'static str,
+}
+
+#[derive(Default)]
+pub struct TraceReader {
+    level: Level,
+    /// The events stand in a list with no object around it.
+    is_bare_list: bool,
+    has_all_events: bool,
+    taken: u64,
+    rank: Option<u32>,
+    timeline: Timeline,
+    pub first_damage: Option<Damage>,
+}
+
+impl TraceReader {
+    /// Reads as many whole values as `bytes` holds, and says how many bytes they took.
+    /// The next piece has to start with the bytes that are left.
+    pub fn feed(&mut self, bytes: &[u8]) -> usize {
+        let mut taken = 0;
+        while self.level != Level::End {
+            let mut cursor = Cursor::new(bytes, taken);
+            match self.step(&mut cursor) {
+                Ok(()) => taken = cursor.at,
+                Err(Fault::End) => break,
+                Err(Fault::At(offset, cause)) => {
+                    self.first_damage.get_or_insert(Damage { offset: self.taken + offset as u64, cause });
+                    // The profiler does not escape every name, and one bad event must not lose the rest.
+                    self.level = if self.level == Level::Events { Level::Damage } else { Level::End };
+                    taken = offset.max(taken + 1).min(bytes.len());
+                }
+            }
+        }
+        if self.level == Level::End {
+            taken = bytes.len();
+        }
+        self.taken += taken as u64;
+        taken
+    }
+
+    /// Whether the list of events has been read to its end.
+    pub fn has_all_events(&self) -> bool {
+        self.has_all_events
+    }
+
+    /// Whether any of torch's operators is among the events. Other programs write Chrome traces too.
+    pub fn is_from_torch(&self) -> bool {
+        !self.timeline.threads.is_empty()
+    }
+
+    /// What the events so far add up to.
+    pub fn profile(&mut self) -> Profile {
+        self.timeline.sort();
+        Profile { rank: self.rank, ..summary::profile(&self.timeline, !self.has_all_events) }
+    }
+
+    /// Reads one value. It changes nothing but the cursor unless it succeeds.
+    fn step(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
+        match self.level {
+            Level::Start if cursor.take(b'[')? => {
+                self.is_bare_list = true;
+                self.level = Level::Events;
+            }
+            Level::Start => {
+                cursor.expect(b'{', "expected a JSON object")?;
+                self.level = Level::Fields;
+            }
+            Level::Fields => self.field(cursor)?,
+            Level::Events => self.event(cursor)?,
+            Level::Damage => {
+                if skip_to_event(cursor)? {
+                    self.level = Level::Events;
+                }
+            }
+            Level::End => {}
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
+        match cursor.next_key()? {
+            None => self.level = Level::End,
+            Some(b"traceEvents") => {
+                cursor.expect(b'[', "`traceEvents` must be a list")?;
+                self.level = Level::Events;
+            }
+            Some(b"distributedInfo") => {
+                let info: serde_json::Value = serde_json::from_slice(cursor.value()?).unwrap_or_default();
+                self.rank = info["rank"].as_u64().and_then(|rank| u32::try_from(rank).ok());
+            }
+            Some(_) => _ = cursor.value()?,
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
+        cursor.take(b',')?;
+        if cursor.take(b']')? {
+            self.has_all_events = true;
+            self.level = if self.is_bare_list { Level::End } else { Level::Fields };
+        } else {
+            self.timeline.add(&Event::read(cursor)?);
+        }
+        Ok(())
+    }
+}
+
+/// Moves to the start of the next event, or else as far as no event can start. True if there is an event.
+fn skip_to_event(cursor: &mut Cursor<'_>) -> Result<bool, Fault> {
+    const LONGEST_START: usize = 64;
+    let rest = cursor.rest();
+    if let Some(found) = EVENT_START.find(rest) {
+        cursor.at += found.start();
+        return Ok(true);
+    }
+    if rest.len() <= LONGEST_START {
+        return Err(Fault::End);
+    }
+    cursor.at += rest.len() - LONGEST_START;
+    Ok(false)
+}

@@ -1,0 +1,86 @@
+//! What the names in a trace mean.
+
+use crate::model::{Name, Origin};
+
+/// The part that a span plays.
+#[derive(Clone, PartialEq)]
+pub(super) enum Role {
+    /// A function that Dynamo compiled, with its compile id where torch states it.
+    Region(Option<Name>),
+    /// Dynamo looks for the code of a function that compiled code calls, which it does only after a graph break.
+    CacheLookup,
+    Forward,
+    Backward,
+    /// The code that Inductor generated for one graph.
+    GeneratedCode,
+    ProfilerStep,
+    OptimizerStep,
+    Compiling,
+    /// It only encloses other spans.
+    Wrapper,
+    /// One of torch's operators, or a generated kernel.
+    Operator,
+    /// In a compiled graph this is a kernel of the user's own. Elsewhere it is an autograd function.
+    Other,
+}
+
+pub(super) fn role(name: &str) -> Role {
+    if let Some(rest) = name.strip_prefix("Torch-Compiled Region") {
+        return Role::Region(rest.strip_prefix(": ").map(|id| Origin::without_attempt(id).into()));
+    }
+    match name {
+        "TorchDynamo Cache Lookup" => Role::CacheLookup,
+        "CompiledFunction" => Role::Forward,
+        "CompiledFunctionBackward" => Role::Backward,
+        _ if name.starts_with("## Call CompiledFxGraph") => Role::GeneratedCode,
+        _ if name.starts_with("ProfilerStep#") => Role::ProfilerStep,
+        _ if name.starts_with("Optimizer.step#") => Role::OptimizerStep,
+        _ if name.ends_with("(dynamo_timed)") => Role::Compiling,
+        _ if name.contains(' ') || name.contains("autograd::") || name.starts_with("inductor_") => Role::Wrapper,
+        _ if name.contains("::") || name.starts_with("aoti_torch_") || is_generated(name) => Role::Operator,
+        _ => Role::Other,
+    }
+}
+
+/// The name that generated code has for a kernel of the trace: `cpp_fused_add_1` for `graph_0_cpp_fused_add_1`.
+pub fn kernel_name(name: &str) -> &str {
+    without_argument_marks(without_graph_number(name))
+}
+
+/// 0 and `cpp_fused_add_1` for `graph_0_cpp_fused_add_1`.
+pub fn split_graph_number(name: &str) -> Option<(u32, &str)> {
+    let (number, kernel) = name.strip_prefix("graph_")?.split_once('_')?;
+    Some((number.parse().ok()?, kernel))
+}
+
+fn without_graph_number(name: &str) -> &str {
+    split_graph_number(name).map_or(name, |(_, kernel)| kernel)
+}
+
+/// Triton 2 adds to a kernel's name what it assumes of each argument: `_0d1d2de`.
+fn without_argument_marks(name: &str) -> &str {
+    let is_mark = |byte: u8| byte.is_ascii_digit() || matches!(byte, b'c' | b'd' | b'e');
+    match name.rsplit_once('_') {
+        Some((kernel, marks)) if marks.starts_with("0d") && marks.bytes().all(is_mark) => kernel,
+        _ => name,
+    }
+}
+
+/// Whether Inductor made up this name.
+pub fn is_generated(name: &str) -> bool {
+    let name = without_graph_number(name);
+    ["triton_", "cpp_fused", "cutlass_fused", "cuda_fused"].iter().any(|start| name.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::kernel_name;
+
+    #[test]
+    fn a_kernel_loses_what_the_profiler_adds_to_its_name() {
+        assert_eq!(kernel_name("graph_12_cpp_fused_add_1"), "cpp_fused_add_1");
+        assert_eq!(kernel_name("triton_poi_fused_add_0_0d1d2de"), "triton_poi_fused_add_0");
+        assert_eq!(kernel_name("triton_poi_fused_add_0"), "triton_poi_fused_add_0");
+        assert_eq!(kernel_name("graph_lib::run_1"), "graph_lib::run_1");
+    }
+}

@@ -1,0 +1,251 @@
+//! Finds each run of a compiled graph among the nested spans of a trace, with the calls that it made.
+//!
+//! A thread nests `Torch-Compiled Region: 0/0`, `CompiledFunction`, `## Call CompiledFxGraph KEY ##` and the calls.
+//! Inference has no `CompiledFunction`, only Inductor has `## Call`, and the innermost of them stands for the run.
+
+use rustc_hash::FxHashMap;
+
+use super::names::{self, Role};
+use super::timeline::{NameId, Span, SpanKind, Thread, Timeline};
+use crate::model::{Extent, Name};
+
+/// Which graph ran.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub compile_id: Option<Name>,
+    pub position: u32,
+    pub is_backward: bool,
+}
+
+pub struct Call {
+    pub name: NameId,
+    pub is_bare_kernel: bool,
+    pub host_ns: u64,
+    pub device_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Run {
+    pub identity: Identity,
+    pub extent: Extent,
+    pub is_generated: bool,
+    pub process: Option<u32>,
+    pub start: i64,
+    pub end: i64,
+    pub calls: Vec<Call>,
+    /// False if these calls turned out to lie outside compiled graphs.
+    pub is_compiled: bool,
+    /// The sequence number that ties a backward pass to its forward pass.
+    sequence_number: Option<i64>,
+    end_of_last_call: i64,
+    /// For a region: its graph is over, so what follows is eager code.
+    is_over: bool,
+    /// For a region: how many graphs have run in it.
+    graphs_inside: u32,
+}
+
+/// What holds inside an open span. The numbers are positions in the list of runs.
+#[derive(Clone, Copy)]
+struct Scope {
+    end: i64,
+    /// The run to which a call here belongs.
+    run: usize,
+    /// The span lies inside the last call of that run.
+    is_in_call: bool,
+    is_compiling: bool,
+}
+
+struct Finder<'a> {
+    timeline: &'a Timeline,
+    roles: &'a [Role],
+    runs: Vec<Run>,
+    /// The run that collects the calls which the current thread makes outside all others.
+    eager: usize,
+}
+
+/// Every call of the trace is in one of the runs, which are in the order of their starts.
+pub fn find(timeline: &Timeline, roles: &[Role], is_cut_off: bool) -> Vec<Run> {
+    let mut finder = Finder { timeline, roles, runs: Vec::new(), eager: 0 };
+    for thread in &timeline.threads {
+        finder.walk(thread, is_cut_off);
+    }
+    let mut runs = finder.runs;
+    name_backward_runs(&mut runs);
+    let marks_generated_code = roles.contains(&Role::GeneratedCode);
+    for run in runs.iter_mut().filter(|run| run.extent == Extent::OpenEnded) {
+        // Where torch marks generated code, a region without that mark has no graph.
+        run.is_compiled &= !marks_generated_code && !run.calls.is_empty();
+    }
+    if !runs.iter().any(|run| run.is_compiled) {
+        for run in runs.iter_mut().filter(|run| run.extent == Extent::Unmarked) {
+            run.is_compiled = run.calls.iter().any(|call| names::is_generated(&timeline.names[call.name as usize]));
+        }
+    }
+    runs.sort_by_key(|run| run.start);
+    runs
+}
+
+/// A backward pass lies in no region of its own, so it takes the compile of the forward pass with its number.
+fn name_backward_runs(runs: &mut [Run]) {
+    let key = |run: &Run| Some((run.process, run.sequence_number?));
+    let forward_runs = runs.iter().filter(|run| !run.identity.is_backward);
+    let forwards: FxHashMap<_, _> = forward_runs.filter_map(|run| Some((key(run)?, run.identity.clone()))).collect();
+    for run in runs.iter_mut().filter(|run| run.identity.is_backward) {
+        if let Some(forward) = key(run).and_then(|key| forwards.get(&key)) {
+            run.identity = Identity { is_backward: true, ..forward.clone() };
+        }
+    }
+}
+
+impl Finder<'_> {
+    fn walk(&mut self, thread: &Thread, is_cut_off: bool) {
+        self.eager = self.runs.len();
+        self.runs.push(Run { extent: Extent::Unmarked, process: thread.process, ..Run::default() });
+        let outermost = Scope { end: i64::MAX, run: self.eager, is_in_call: false, is_compiling: false };
+        let mut open: Vec<Scope> = Vec::new();
+        for span in &thread.spans {
+            while open.last().is_some_and(|scope| scope.end <= span.start) {
+                open.pop();
+            }
+            let around = open.last().copied().unwrap_or(outermost);
+            if span.kind == SpanKind::Launch {
+                self.add_launch(span, around);
+            } else {
+                let inside = self.enter(span, around);
+                open.push(Scope { end: span.end, ..inside });
+            }
+        }
+        if is_cut_off {
+            // A trace lists spans by their starts, so those that are still open may have lost calls.
+            for scope in open {
+                self.cut_off(scope.run);
+            }
+        }
+    }
+
+    fn enter(&mut self, span: &Span, around: Scope) -> Scope {
+        let is_in_graph = self.runs[around.run].extent == Extent::Exact;
+        if around.is_compiling || (around.is_in_call && is_in_graph) {
+            return around;
+        }
+        let can_be_call = span.kind == SpanKind::Operator && !span.is_unfinished && !around.is_in_call;
+        let run = match &self.roles[span.name as usize] {
+            Role::Region(compile_id) => self.start_region(span, around.run, compile_id.clone()),
+            Role::Forward => self.start_graph(span, around.run),
+            Role::Backward => self.start_backward(span),
+            Role::GeneratedCode => {
+                let run = self.start_graph(span, around.run);
+                self.runs[run].is_generated = true;
+                run
+            }
+            Role::Compiling => return Scope { is_compiling: true, ..around },
+            Role::Operator if can_be_call => return self.add_call(span, around),
+            Role::Other if can_be_call && is_in_graph => return self.add_call(span, around),
+            Role::CacheLookup => {
+                self.end_region(around.run);
+                return around;
+            }
+            _ => return around,
+        };
+        Scope { run, is_in_call: false, ..around }
+    }
+
+    fn start(&mut self, span: &Span, run: Run) -> usize {
+        let process = self.runs[self.eager].process;
+        self.runs.push(Run { process, start: span.start, end: span.end, end_of_last_call: span.start, ..run });
+        self.runs.len() - 1
+    }
+
+    fn start_region(&mut self, span: &Span, outer: usize, compile_id: Option<Name>) -> usize {
+        self.end_region(outer);
+        let identity = Identity { compile_id, ..Identity::default() };
+        self.start(span, Run { identity, extent: Extent::OpenEnded, is_compiled: true, ..Run::default() })
+    }
+
+    fn end_region(&mut self, run: usize) {
+        let run = &mut self.runs[run];
+        run.is_over |= run.extent == Extent::OpenEnded;
+    }
+
+    /// The span shows better than the one around it where the graph ran, and so takes its place.
+    fn start_graph(&mut self, span: &Span, outer: usize) -> usize {
+        let outer = &mut self.runs[outer];
+        let mut identity = outer.identity.clone();
+        if outer.extent == Extent::OpenEnded {
+            identity.position = outer.graphs_inside;
+            outer.graphs_inside += 1;
+        }
+        outer.is_compiled = false;
+        let sequence_number = outer.sequence_number.or(sequence_number(span));
+        self.start(span, Run { identity, sequence_number, is_compiled: !span.is_unfinished, ..Run::default() })
+    }
+
+    fn start_backward(&mut self, span: &Span) -> usize {
+        let identity = Identity { is_backward: true, ..Identity::default() };
+        let sequence_number = sequence_number(span);
+        self.start(span, Run { identity, sequence_number, is_compiled: !span.is_unfinished, ..Run::default() })
+    }
+
+    /// The run that takes a call inside `scope`.
+    fn caller(&self, scope: Scope) -> usize {
+        if self.runs[scope.run].is_over { self.eager } else { scope.run }
+    }
+
+    fn add_call(&mut self, span: &Span, around: Scope) -> Scope {
+        let run = self.caller(around);
+        self.push(run, span, Call { name: span.name, is_bare_kernel: false, host_ns: span.ns(), device_ns: 0 });
+        Scope { run, is_in_call: true, ..around }
+    }
+
+    fn add_launch(&mut self, launch: &Span, around: Scope) {
+        let kernels = self.timeline.launched_by(launch);
+        if around.is_compiling {
+            return;
+        }
+        if around.is_in_call {
+            if let Some(call) = self.runs[around.run].calls.last_mut() {
+                call.device_ns = kernels.iter().map(Span::ns).fold(call.device_ns, u64::saturating_add);
+            }
+            return;
+        }
+        let mut run = self.caller(around);
+        let is_generated = |kernel: &Span| names::is_generated(&self.timeline.names[kernel.name as usize]);
+        if run == self.eager && kernels.len() > 1 && kernels.iter().any(is_generated) {
+            // The program replays a CUDA graph of compiled code by itself, as vLLM does.
+            run = self.start(launch, Run { extent: Extent::Unmarked, is_compiled: true, ..Run::default() });
+        }
+        for kernel in kernels {
+            self.push(
+                run,
+                launch,
+                Call { name: kernel.name, is_bare_kernel: true, host_ns: 0, device_ns: kernel.ns() },
+            );
+        }
+    }
+
+    fn push(&mut self, run: usize, span: &Span, call: Call) {
+        let run = &mut self.runs[run];
+        if run.extent != Extent::Exact {
+            // No span encloses just the graph, so it lasts from its first call to its last.
+            if run.calls.is_empty() {
+                run.start = span.start;
+            }
+            run.end = span.end;
+        }
+        run.end_of_last_call = span.end;
+        run.calls.push(call);
+    }
+
+    fn cut_off(&mut self, run: usize) {
+        let run = &mut self.runs[run];
+        if matches!(run.extent, Extent::Exact | Extent::OpenEnded) && !run.is_over {
+            run.extent = Extent::CutOff;
+            run.end = run.end_of_last_call;
+            run.is_compiled &= !run.calls.is_empty();
+        }
+    }
+}
+
+fn sequence_number(span: &Span) -> Option<i64> {
+    (span.link >= 0).then_some(span.link)
+}

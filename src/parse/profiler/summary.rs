@@ -1,0 +1,126 @@
+//! Adds up the runs of a trace.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::names::{self, Role};
+use super::runs::{self, Call, Run};
+use super::steps;
+use super::timeline::{NameId, Span, Timeline};
+use crate::model::{Clock, Profile, ProfiledGraph, TimedCall};
+
+/// How many of the operators outside compiled graphs are kept by name.
+const NAMED_OUTSIDE: usize = 5;
+
+/// `timeline` must be sorted.
+pub fn profile(timeline: &Timeline, is_cut_off: bool) -> Profile {
+    let roles: Vec<Role> = timeline.names.iter().map(|name| names::role(name)).collect();
+    let all_runs = runs::find(timeline, &roles, is_cut_off);
+    let (compiled, eager): (Vec<&Run>, Vec<&Run>) = all_runs.iter().partition(|run| run.is_compiled);
+    let uses_device = compiled.iter().flat_map(|run| &run.calls).any(|call| call.device_ns > 0);
+    let clock = if uses_device { Clock::Device } else { Clock::Host };
+
+    let (graphs, placed_runs) = graphs(timeline, &compiled, clock);
+    let (steps, step_marks) = steps::divide(timeline, &roles, &placed_runs);
+    let whole_ns = match clock {
+        Clock::Host => host_ns(timeline, &roles, is_cut_off),
+        Clock::Device => sum(timeline.device_spans.iter().map(Span::ns)),
+    };
+    Profile {
+        rank: None,
+        pid: compiled.first().and_then(|run| run.process),
+        clock,
+        steps,
+        step_marks,
+        outside_ns: whole_ns.saturating_sub(sum(graphs.iter().map(|graph| graph.ns))),
+        outside: largest_calls(timeline, &eager, clock),
+        graphs,
+        is_cut_off,
+        includes_compiling: roles.contains(&Role::Compiling),
+    }
+}
+
+fn sum(amounts: impl Iterator<Item = u64>) -> u64 {
+    amounts.fold(0, u64::saturating_add)
+}
+
+fn call_ns(call: &Call, clock: Clock) -> u64 {
+    match clock {
+        Clock::Host => call.host_ns,
+        Clock::Device => call.device_ns,
+    }
+}
+
+fn run_ns(run: &Run, clock: Clock) -> u64 {
+    let calls_ns = sum(run.calls.iter().map(|call| call_ns(call, clock)));
+    match clock {
+        Clock::Host => run.end.abs_diff(run.start).max(calls_ns),
+        Clock::Device => calls_ns,
+    }
+}
+
+/// The graphs, and each run with the position of its graph.
+fn graphs<'a>(timeline: &Timeline, runs: &[&'a Run], clock: Clock) -> (Vec<ProfiledGraph>, Vec<(&'a Run, u32)>) {
+    let mut graphs: Vec<ProfiledGraph> = Vec::new();
+    let mut positions = FxHashMap::default();
+    let mut placed_runs = Vec::new();
+    for &run in runs {
+        let names: Vec<NameId> = run.calls.iter().map(|call| call.name).collect();
+        let position = *positions.entry((&run.identity, run.extent, names)).or_insert(graphs.len());
+        if position == graphs.len() {
+            graphs.push(untimed_graph(timeline, run));
+        }
+        let graph = &mut graphs[position];
+        graph.runs += 1;
+        graph.ns = graph.ns.saturating_add(run_ns(run, clock));
+        for (total, call) in graph.calls.iter_mut().zip(&run.calls) {
+            total.ns = total.ns.saturating_add(call_ns(call, clock));
+        }
+        placed_runs.push((run, position as u32));
+    }
+    (graphs, placed_runs)
+}
+
+fn untimed_graph(timeline: &Timeline, run: &Run) -> ProfiledGraph {
+    let untimed_call = |call: &Call| TimedCall {
+        name: timeline.names[call.name as usize].clone(),
+        ns: 0,
+        is_bare_kernel: call.is_bare_kernel,
+    };
+    ProfiledGraph {
+        compile_id: run.identity.compile_id.clone(),
+        position: run.identity.position,
+        is_backward: run.identity.is_backward,
+        is_generated: run.is_generated,
+        extent: run.extent,
+        runs: 0,
+        ns: 0,
+        calls: run.calls.iter().map(untimed_call).collect(),
+    }
+}
+
+/// From the start of the first span to the end of the last.
+fn host_ns(timeline: &Timeline, roles: &[Role], is_cut_off: bool) -> u64 {
+    let spans = || timeline.threads.iter().flat_map(|thread| &thread.spans);
+    // What an outer span holds after the cut is unknown, and so is not time outside compiled graphs.
+    let is_known = |span: &&Span| !is_cut_off || roles[span.name as usize] == Role::Operator;
+    let start = spans().map(|span| span.start).min();
+    let end = spans().filter(is_known).map(|span| span.end).max();
+    start.zip(end).map_or(0, |(start, end)| end.abs_diff(start))
+}
+
+fn largest_calls(timeline: &Timeline, runs: &[&Run], clock: Clock) -> Vec<TimedCall> {
+    let mut by_name = vec![0u64; timeline.names.len()];
+    for call in runs.iter().flat_map(|run| &run.calls) {
+        let total = &mut by_name[call.name as usize];
+        *total = total.saturating_add(call_ns(call, clock));
+    }
+    let mut calls: Vec<TimedCall> = (timeline.names.iter().zip(by_name))
+        .filter(|&(_, ns)| ns > 0)
+        .map(|(name, ns)| TimedCall { name: name.clone(), ns, is_bare_kernel: false })
+        .collect();
+    calls.sort_by_key(|call| Reverse(call.ns));
+    calls.truncate(NAMED_OUTSIDE);
+    calls
+}

@@ -1,0 +1,160 @@
+//! The events of a trace that matter, kept small. All times are in nanoseconds.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{integer, nanoseconds, unquoted};
+use super::event::Event;
+use crate::text::lossy;
+
+/// A position in [`Timeline::names`].
+pub type NameId = u32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SpanKind {
+    /// An operator, or one of the spans that torch puts around compiled code.
+    Operator,
+    /// Made by `record_function`.
+    Annotation,
+    /// A call of the GPU's runtime or driver.
+    Launch,
+    /// A kernel, a copy or a fill on the GPU.
+    Device,
+}
+
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: i64,
+    pub end: i64,
+    /// An operator's sequence number, or the correlation of a launch or a kernel. It is -1 if there is none.
+    pub link: i64,
+    pub name: NameId,
+    pub kind: SpanKind,
+    pub is_unfinished: bool,
+}
+
+impl Span {
+    pub fn ns(&self) -> u64 {
+        self.end.abs_diff(self.start)
+    }
+}
+
+pub struct Thread {
+    pub process: Option<u32>,
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub time: i64,
+    /// Negative if the block is freed.
+    pub bytes: i64,
+    pub address: i64,
+    /// torch's number for the kind of device, which is 0 for the CPU, and the device's index.
+    pub device: (i16, i16),
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    pub names: Vec<Arc<str>>,
+    pub threads: Vec<Thread>,
+    pub device_spans: Vec<Span>,
+    pub allocations: Vec<Allocation>,
+    name_ids: FxHashMap<Box<[u8]>, NameId>,
+    /// By the process's and the thread's id, with a space between them.
+    thread_positions: FxHashMap<Vec<u8>, usize>,
+    thread_key: Vec<u8>,
+}
+
+impl Timeline {
+    #[inline]
+    pub fn add(&mut self, event: &Event<'_>) {
+        match event.phase {
+            b"X" => _ = self.add_span(event),
+            b"i" if event.name == b"\"[memory]\"" => self.allocations.extend(allocation(event)),
+            _ => {}
+        }
+    }
+
+    fn add_span(&mut self, event: &Event<'_>) -> Option<()> {
+        let kind = span_kind(event.category)?;
+        let start = nanoseconds(event.start)?;
+        let end = start.checked_add(nanoseconds(event.duration)?.max(0))?;
+        let link = if kind == SpanKind::Operator { event.sequence_number } else { event.correlation };
+        let name = self.name_id(event.name);
+        let span =
+            Span { start, end, link: integer(link).unwrap_or(-1), name, kind, is_unfinished: event.is_unfinished };
+        match kind {
+            SpanKind::Device => self.device_spans.push(span),
+            _ => self.thread_of(event).spans.push(span),
+        }
+        Some(())
+    }
+
+    fn name_id(&mut self, quoted: &[u8]) -> NameId {
+        if let Some(&id) = self.name_ids.get(quoted) {
+            return id;
+        }
+        let name = serde_json::from_slice(quoted).unwrap_or_else(|_| lossy(unquoted(quoted)).into_owned());
+        let id = self.names.len() as NameId;
+        self.names.push(name.into());
+        self.name_ids.insert(quoted.into(), id);
+        id
+    }
+
+    fn thread_of(&mut self, event: &Event<'_>) -> &mut Thread {
+        self.thread_key.clear();
+        self.thread_key.extend_from_slice(event.process);
+        self.thread_key.push(b' ');
+        self.thread_key.extend_from_slice(event.thread);
+        if let Some(&position) = self.thread_positions.get(&self.thread_key) {
+            return &mut self.threads[position];
+        }
+        let position = self.threads.len();
+        let process = integer(event.process).and_then(|id| u32::try_from(id).ok());
+        self.thread_positions.insert(self.thread_key.clone(), position);
+        self.threads.push(Thread { process, spans: Vec::new() });
+        &mut self.threads[position]
+    }
+
+    /// Puts each span after those that enclose it, and the kernels of each launch together.
+    pub fn sort(&mut self) {
+        for thread in &mut self.threads {
+            thread.spans.sort_by_key(|span| (span.start, Reverse(span.end)));
+        }
+        self.device_spans.sort_by_key(|span| (span.link, span.start));
+        self.allocations.sort_by_key(|allocation| allocation.time);
+    }
+
+    /// What `launch` ran on the GPU, in order. Only the correlation shows that: the GPU runs long after the launch.
+    pub fn launched_by(&self, launch: &Span) -> &[Span] {
+        if launch.link < 0 {
+            return &[];
+        }
+        let from_first = &self.device_spans[self.device_spans.partition_point(|span| span.link < launch.link)..];
+        &from_first[..from_first.iter().take_while(|span| span.link == launch.link).count()]
+    }
+}
+
+/// Python's own functions are left out, and so are the copies of annotations on the GPU's rows.
+fn span_kind(category: &[u8]) -> Option<SpanKind> {
+    match category {
+        b"cpu_op" => Some(SpanKind::Operator),
+        b"user_annotation" => Some(SpanKind::Annotation),
+        b"cuda_runtime" | b"cuda_driver" | b"xpu_runtime" | b"xpu_driver" => Some(SpanKind::Launch),
+        b"kernel" | b"gpu_memcpy" | b"gpu_memset" => Some(SpanKind::Device),
+        _ => None,
+    }
+}
+
+fn allocation(event: &Event<'_>) -> Option<Allocation> {
+    let small = |value| integer(value).and_then(|number| i16::try_from(number).ok()).unwrap_or(0);
+    Some(Allocation {
+        time: nanoseconds(event.start)?,
+        bytes: integer(event.bytes)?,
+        address: integer(event.address)?,
+        device: (small(event.device_type), small(event.device_id)),
+    })
+}

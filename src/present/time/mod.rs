@@ -1,0 +1,107 @@
+//! Measured time as a summary and a table with bars, as JSON, and as folded stacks.
+
+mod json;
+mod table;
+
+use anyhow::Result;
+
+pub use self::json::json;
+pub use self::table::{Layout, table};
+use super::node::INFERRED;
+use super::places::Places;
+use crate::answer::time::stacks::Stacks;
+use crate::answer::time::{By, Subject, Time};
+use crate::compile::Workspace;
+use crate::model::{Certainty, Clock};
+use crate::style::{Role, Styled};
+use crate::text::{counted, duration};
+
+const NAMED_OUTSIDE: usize = 2;
+
+fn time_text(ns: u64) -> String {
+    duration(ns as f64 / 1e3)
+}
+
+fn fraction(ns: u64, time: &Time<'_>) -> f64 {
+    ns as f64 / time.compiled.total().max(1) as f64
+}
+
+fn percent(ns: u64, time: &Time<'_>) -> String {
+    format!("{:.1}%", 100.0 * fraction(ns, time))
+}
+
+fn mark(certainty: Certainty) -> Styled {
+    Styled::new(Role::Dim, if certainty.is_inferred() { INFERRED } else { "" })
+}
+
+fn labelled(label: &str, ns: u64) -> Styled {
+    Styled::new(Role::Dim, label).padded(10).with(Role::Number, time_text(ns))
+}
+
+/// The totals, and the slowest module and line.
+pub fn summary(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Vec<Styled>> {
+    let total = time.compiled.total();
+    let device = if time.clock == Clock::Device { "GPU" } else { "CPU" };
+    let mut compiled =
+        labelled("compiled", total).with(Role::Plain, format!(" on the {device} in {}", counted(time.steps, "step")));
+    if time.steps > 1 {
+        compiled.push(Role::Plain, format!(", {} a step", time_text(total / time.steps as u64)));
+    }
+    if time.compiled.backward > 0 {
+        compiled.push(Role::Plain, format!("; {} backward", percent(time.compiled.backward, time)));
+    }
+    let mut lines = vec![compiled];
+    if time.has_nodes() {
+        lines.push(untied(time));
+    }
+    lines.push(outside(time));
+    lines.extend(slowest(workspace, places, time)?);
+    Ok(lines)
+}
+
+fn untied(time: &Time<'_>) -> Styled {
+    let line =
+        labelled("not tied", time.untied_ns).with(Role::Plain, format!(" of that ({})", percent(time.untied_ns, time)));
+    match time.between_calls_ns {
+        0 => line,
+        ns if ns == time.untied_ns => line.with(Role::Plain, ", all between the calls"),
+        ns => line.with(Role::Plain, format!(", {} of it between the calls", time_text(ns))),
+    }
+}
+
+fn outside(time: &Time<'_>) -> Styled {
+    const LONGEST_NAME: usize = 28;
+    let mut line = labelled("outside", time.outside_ns);
+    for (at, (name, ns)) in time.outside.iter().take(NAMED_OUTSIDE).enumerate() {
+        line.push(Role::Plain, if at == 0 { ": " } else { ", " });
+        line.append(&Styled::new(Role::Target, name).clipped(LONGEST_NAME));
+        line.push(Role::Plain, format!(" {}", time_text(*ns)));
+    }
+    line
+}
+
+/// The module with the most time of its own, and the line with the most.
+fn slowest(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Option<Styled>> {
+    let modules = time.rows(By::Module)?;
+    let module = modules.iter().max_by_key(|row| row.self_ns).filter(|_| modules.len() > 1);
+    let lines = time.rows(By::Line)?;
+    let line = lines.iter().find(|row| row.subject != Subject::NoLine).filter(|row| row.own.total() > 0);
+    let mut parts = Vec::new();
+    for (row, ns) in
+        [module.map(|row| (row, row.self_ns)), line.map(|row| (row, row.own.total()))].into_iter().flatten()
+    {
+        let name = table::name(workspace, places, row)?;
+        parts.push(mark(row.certainty).and(&name).with(Role::Plain, format!(" ({})", percent(ns, time))));
+    }
+    let joined = parts.into_iter().reduce(|line, part| line.with(Role::Plain, " and ").and(&part));
+    Ok(joined.map(|parts| Styled::new(Role::Dim, "slowest").padded(10).and(&parts)))
+}
+
+/// A line for each stack, with its whole microseconds, as flamegraph.pl, inferno and speedscope read it.
+pub fn folded(stacks: &Stacks) -> impl Iterator<Item = Styled> {
+    stacks.iter().filter_map(|(frames, ns)| {
+        let microseconds = ns.saturating_add(500) / 1000;
+        let frames: Vec<String> = frames.iter().map(|frame| frame.replace(';', ",")).collect();
+        (microseconds > 0).then(|| Styled::new(Role::Plain, format!("{} {microseconds}", frames.join(";"))))
+    })
+}

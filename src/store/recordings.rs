@@ -1,0 +1,54 @@
+//! The profiles among the inputs: trace files, and what `run --time` or `convert` has kept in a dump.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{Dump, Fact};
+use crate::model::Profile;
+use crate::parse::profiler::TraceReader;
+
+pub struct Recording {
+    /// The name of the input that holds it.
+    pub file: Arc<str>,
+    pub profile: Arc<Profile>,
+}
+
+impl Dump {
+    pub fn recordings(&self) -> Result<&[Recording]> {
+        if let Some(known) = self.recordings.get() {
+            return Ok(known);
+        }
+        let read = self.read_recordings()?;
+        Ok(self.recordings.get_or_init(|| read))
+    }
+
+    fn read_recordings(&self) -> Result<Vec<Recording>> {
+        let mut recordings = Vec::new();
+        for file in self.files() {
+            let name = &file.label.name;
+            recordings.extend(file.catalog.profile.clone().map(|profile| Recording { file: name.clone(), profile }));
+        }
+        for fact in self.facts_of_kind(Profile::FACT) {
+            recordings.push(Recording { file: fact.file.label.name.clone(), profile: Arc::new(fact.read()?) });
+        }
+        // A process profiles again if it turns from evaluating to training, and then the later profile counts.
+        let mut latest = BTreeMap::new();
+        for fact in self.facts_of_kind(Profile::EVENTS_FACT) {
+            latest.insert((&fact.file.label.name, fact.entry.run.origin.rank, fact.entry.run.origin.pid), fact);
+        }
+        for fact in latest.values() {
+            recordings.push(of_events(fact)?);
+        }
+        Ok(recordings)
+    }
+}
+
+fn of_events(fact: &Fact<'_>) -> Result<Recording> {
+    let mut reader = TraceReader::default();
+    reader.feed(&fact.entry.bytes(&fact.file.content).with_context(|| fact.file.describe(fact.entry.place))?);
+    let origin = &fact.entry.run.origin;
+    let profile = Profile { rank: origin.rank, pid: origin.pid, ..reader.profile() };
+    Ok(Recording { file: fact.file.label.name.clone(), profile: Arc::new(profile) })
+}
