@@ -176,3 +176,11 @@ fn a_damaged_graph_is_named_with_the_result() {
     assert_eq!((&found["complete"], &found["incomplete"]), (&json!(false), &json!({"a": [], "b": [3]})));
     assert_eq!(found["totals"]["b"]["saved_bytes"], Value::Null);
 }
+
+#[test]
+fn a_break_without_a_place_is_told_apart_only_from_its_like() {
+    let unplaced = |reason| with_events(&[json!({"kind": "graph_break", "compile_id": "0/0", "reason": reason})]);
+    let placed = with_events(&[event("graph_break", 3, "print(x)", "Unsupported: builtin")]);
+    assert_eq!(diff_dumps(&placed, &unplaced("builtin"), "").status, 0);
+    assert_eq!(diff_dumps(&unplaced("item"), &unplaced("builtin"), "").status, 1);
+}

@@ -68,6 +68,10 @@ fn pair(traits: &[Vec<Traits<'_>>; 2]) -> Partners<usize> {
         rounds.join_by(|side, event| event.reason.as_ref().filter(|_| may_pair(side, event.code.is_none())));
         rounds.join_by(|side, event| event.place.filter(|_| may_pair(side, event.reason.is_none())));
         rounds.join_by(|side, event| may_pair(side, event.reason.is_none() && event.place.is_none()).then_some(()));
+        // A break with no place may be one that the other dump has placed, and worded in another way.
+        rounds.join_by(|side, event| {
+            (event.kind == EventKind::GraphBreak && event.place.is_none() == (side == vague_side)).then_some(())
+        });
     }
     rounds.partners
 }

@@ -21,7 +21,9 @@ pub(super) fn of(store: &Store, options: &HookOptions, file: Option<&Path>) -> R
     let has_values = finding.is_some() || !coverage.is_empty();
     let verdicts = options.value_probes().into_iter().filter_map(|probe| verdict(store, probe, &coverage));
     let mut lines: Vec<String> = finding.into_iter().chain(verdicts).collect();
-    lines.extend(first_of_kind(store, EventKind::Error));
+    let error = first_of_kind(store, EventKind::Error);
+    let has_error = error.is_some();
+    lines.extend(error);
     let compile_troubles = [EventKind::GraphBreak, EventKind::Recompile].map(|kind| first_of_kind(store, kind));
     let has_compile_trouble = compile_troubles.iter().any(Option::is_some);
     lines.extend(compile_troubles.into_iter().flatten());
@@ -34,7 +36,16 @@ pub(super) fn of(store: &Store, options: &HookOptions, file: Option<&Path>) -> R
     let found: String = lines.iter().map(|line| format!("  {}\n", clip(line, WIDEST_LINE))).collect();
     let next = match file {
         _ if store.is_empty() => String::new(),
-        Some(file) => next_commands(file, has_values, store.events().any(|id| !event_kind(store, id).is_finding())),
+        Some(file) => {
+            let useful = [
+                (has_values, "values ", "the findings, and what was tested"),
+                (has_error, "list ", "each error, with its node"),
+                (has_compile_trouble, "compiles ", "each compile, and why it happened"),
+                (store.graph_count() > 0, "memory ", "the peak, and what is alive at it"),
+                (true, "", "the viewer"),
+            ];
+            next_commands(file, useful.into_iter().filter(|row| row.0).map(|(_, command, purpose)| (command, purpose)))
+        }
         None => "next: `graphview run -o FILE` keeps a capture, for the viewer and the other commands".to_owned(),
     };
     Ok(Some(format!("this run had\n{found}{next}")))
@@ -96,20 +107,13 @@ fn verdict(store: &Store, probe: &str, coverage: &[Coverage]) -> Option<String> 
     })
 }
 
-fn next_commands(file: &Path, has_values: bool, has_events: bool) -> String {
-    let commands = [
-        (has_values, "values ", "the findings, and what was tested"),
-        (has_events, "list ", "each break, recompile and error"),
-        (true, "memory ", "the peak, and what is alive at it"),
-        (true, "", "the viewer"),
-    ];
+fn next_commands<'a>(file: &Path, commands: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let file = file.to_string_lossy();
     // A name that starts with a hyphen would be read as a flag.
     let prefix = if file.starts_with('-') { "./" } else { "" };
     let file = shlex::try_quote(&file).unwrap_or_default();
     let width = format!("graphview compiles {prefix}{file}").len();
-    let line = |(_, command, purpose)| {
-        format!("\n  {}  # {purpose}", pad(&format!("graphview {command}{prefix}{file}"), width))
-    };
-    format!("next:{}", commands.into_iter().filter(|(is_useful, ..)| *is_useful).map(line).collect::<String>())
+    let line =
+        |(command, purpose)| format!("\n  {}  # {purpose}", pad(&format!("graphview {command}{prefix}{file}"), width));
+    format!("next:{}", commands.map(line).collect::<String>())
 }

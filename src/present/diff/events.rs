@@ -17,7 +17,8 @@ pub fn lines(dump: &Dump, places: &Places<'_>, status: Status, ids: &[EventId]) 
     let mut counted: Vec<(EventId, usize)> = Vec::new();
     for &id in ids {
         let event = &dump.event(id).1.event;
-        let at = *positions.entry((event.kind, &event.place, &event.reason)).or_insert(counted.len());
+        let place = event.place.as_ref().map(|frame| (&frame.file, frame.line));
+        let at = *positions.entry((event.kind, place, &event.reason)).or_insert(counted.len());
         if at == counted.len() {
             counted.push((id, 0));
         }
