@@ -20,6 +20,8 @@ pub struct Culprit {
     pub graph_id: GraphId,
     pub graph: Arc<Graph>,
     pub node: NodeId,
+    /// From the culprit to the graph's output.
+    pub path: Vec<NodeId>,
 }
 
 /// The earliest first, since later ones often follow from it.
@@ -45,20 +47,39 @@ pub fn all(store: &Store) -> Result<Vec<Found>> {
 }
 
 pub fn one(store: &Store, id: EventId) -> Result<Found> {
-    let event = store.event(id).1.event.clone();
-    let details = event.finding.clone().unwrap_or_default();
-    let culprit = culprit(store, id)?;
-    Ok(Found { id, event, details, culprit })
+    let graph = store.event_node(id).map(|(graph, _)| store.graph(graph)).transpose()?;
+    Ok(Found::new(store, id, graph))
 }
 
-fn culprit(store: &Store, id: EventId) -> Result<Option<Culprit>> {
-    let Some((graph_id, name)) = store.event_node(id) else { return Ok(None) };
-    let graph = store.graph(graph_id)?;
-    let Some(node) = graph.find(name) else { return Ok(None) };
-    Ok(Some(Culprit { graph_id, graph, node }))
+/// Those whose culprit is in `graph`, the earliest first. It parses nothing.
+pub fn in_graph(dump: &Dump, graph_id: GraphId, graph: &Arc<Graph>) -> Vec<Found> {
+    let is_here = |&id: &EventId| dump.event_node(id).is_some_and(|(culprits, _)| culprits == graph_id);
+    in_order(dump).into_iter().filter(is_here).map(|id| Found::new(dump, id, Some(graph.clone()))).collect()
+}
+
+impl Culprit {
+    fn new(graph_id: GraphId, graph: Arc<Graph>, name: &str, details: &Finding) -> Option<Self> {
+        let node = graph.find(name)?;
+        let after = details.path.iter().filter_map(|name| graph.find(name)).filter(|&other| other != node);
+        let path = std::iter::once(node).chain(after).collect();
+        Some(Self { graph_id, graph, node, path })
+    }
 }
 
 impl Found {
+    /// `graph` is the one that the event names.
+    fn new(dump: &Dump, id: EventId, graph: Option<Arc<Graph>>) -> Self {
+        let event = dump.event(id).1.event.clone();
+        let details = event.finding.clone().unwrap_or_default();
+        let named = dump.event_node(id).zip(graph);
+        let culprit = named.and_then(|((graph_id, name), graph)| Culprit::new(graph_id, graph, name, &details));
+        Self { id, event, details, culprit }
+    }
+
+    pub fn path(&self) -> &[NodeId] {
+        self.culprit.as_ref().map_or(&[], |culprit| &culprit.path)
+    }
+
     pub fn node(&self) -> Option<&Node> {
         self.culprit.as_ref().map(|culprit| &culprit.graph.nodes()[culprit.node])
     }

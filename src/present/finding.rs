@@ -11,7 +11,7 @@ use crate::style::{Role, Styled};
 use crate::text::{counted, width};
 
 /// The width of the words that start each line of a finding.
-pub const KEY_WIDTH: usize = 12;
+const KEY_WIDTH: usize = 12;
 const LONGEST_PATH: usize = 12;
 
 /// `NaN at step 55, call 56: log of a negative number`
@@ -33,33 +33,54 @@ pub fn headline(found: &Found) -> Styled {
 
 /// The headline, and under it a fact a line.
 pub fn lines(dump: &Dump, places: &Places<'_>, found: &Found) -> Vec<Styled> {
-    let details = &found.details;
     let place = found.event.place.as_ref().map(|frame| {
         let shown = places.display(dump.event(found.id).0, frame);
         source::frame_line(frame, &shown)
     });
-    let is_mismatch = found.event.kind == EventKind::Mismatch;
-    let stage = details.stage.as_deref().filter(|_| is_mismatch).map(|stage| Styled::new(Role::Plain, explain(stage)));
-    let result = details.result.filter(|_| details.actual.is_none());
-    let facts: [(&str, Vec<Styled>); 10] = [
-        ("line", Vec::from_iter(place)),
-        ("module", Vec::from_iter(found.module().map(|call| node::module(&call, 0)))),
-        ("node", vec![culprit(dump, found)]),
-        ("stage", Vec::from_iter(stage)),
-        ("operands", operands(&details.operands)),
-        ("result", result.iter().map(values::range).collect()),
-        ("expected", details.expected.iter().map(values::range).collect()),
-        ("actual", details.actual.iter().map(values::range).collect()),
-        ("path", Vec::from_iter(path(found))),
-        ("notes", details.notes.iter().map(|note| Styled::new(Role::Plain, note)).collect()),
+    let mut lines = vec![headline(found)];
+    lines.extend(keyed("line", place));
+    lines.extend(module(found));
+    lines.extend(keyed("node", [culprit(dump, found)]));
+    lines.extend(evidence(found));
+    lines.extend(keyed("path", path(found)));
+    lines.extend(notes(found));
+    lines
+}
+
+/// For where the node, its path and its source are in sight already.
+pub fn summary(found: &Found) -> Vec<Styled> {
+    std::iter::once(headline(found)).chain(module(found)).chain(evidence(found)).chain(notes(found)).collect()
+}
+
+/// The first of `lines` starts with `key`, and the others stand under it.
+fn keyed(key: &str, lines: impl IntoIterator<Item = Styled>) -> Vec<Styled> {
+    let with_key = |(at, line)| {
+        let key = if at == 0 { key } else { "" };
+        Styled::new(Role::Dim, format!("  {key}")).padded(KEY_WIDTH).and(&line)
+    };
+    lines.into_iter().enumerate().map(with_key).collect()
+}
+
+fn module(found: &Found) -> Vec<Styled> {
+    keyed("module", found.module().map(|call| node::module(&call, 0)))
+}
+
+fn evidence(found: &Found) -> Vec<Styled> {
+    let details = &found.details;
+    let stage = details.stage.as_deref().filter(|_| found.event.kind == EventKind::Mismatch);
+    let result = if details.actual.is_some() { None } else { details.result };
+    let parts = [
+        keyed("stage", stage.map(|stage| Styled::new(Role::Plain, explain(stage)))),
+        keyed("operands", operands(&details.operands)),
+        keyed("result", result.iter().map(values::range)),
+        keyed("expected", details.expected.iter().map(values::range)),
+        keyed("actual", details.actual.iter().map(values::range)),
     ];
-    let keyed = facts.into_iter().flat_map(|(key, lines)| {
-        lines.into_iter().enumerate().map(move |(at, line)| {
-            let key = if at == 0 { key } else { "" };
-            Styled::new(Role::Dim, format!("  {key}")).padded(KEY_WIDTH).and(&line)
-        })
-    });
-    std::iter::once(headline(found)).chain(keyed).collect()
+    parts.concat()
+}
+
+fn notes(found: &Found) -> Vec<Styled> {
+    keyed("notes", found.details.notes.iter().map(|note| Styled::new(Role::Plain, note)))
 }
 
 fn explain(stage: &str) -> String {

@@ -63,7 +63,7 @@ actions! {
         Modules "m" "the module tree; enter filters by a module",
         Saved "s" "what is saved for backward",
         Events "!" "next graph break, recompile, cache hit or error",
-        Crash "x" "to the node that crashed",
+        Crash "x" "to the NaN, wrong result or crash",
         Trace "t" "trace a node or kernel through the stages",
         Diff "d" "compare with another graph",
         ReloadDiff "D" "what the last reload changed",

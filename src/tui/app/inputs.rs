@@ -1,11 +1,11 @@
-//! What the app does when its inputs change: it starts where it was asked to, and notices a crash.
+//! What the app does when its inputs change: it starts where it was asked to, and notices a fault.
 
 use super::App;
 use crate::answer::select;
 use crate::present::listing;
 use crate::style::Role;
 use crate::tui::action::Action;
-use crate::tui::questions::{self, crash};
+use crate::tui::questions::{self, fault};
 use crate::tui::scene::Request;
 use crate::tui::selection::{Bookmark, Item};
 use crate::tui::settings::Ending;
@@ -21,7 +21,7 @@ impl App {
         self.output_grew();
         self.compare_if_asked();
         self.start_where_asked();
-        self.notice_crash();
+        self.notice_fault();
     }
 
     pub fn source_changed(&mut self) {
@@ -83,22 +83,23 @@ impl App {
         };
         self.scene.settings.graph = None;
         self.scene.settings.node = None;
+        self.user_has_acted = true;
         self.grant(request);
     }
 
-    /// When a running program crashes, the viewer goes there, unless the user is looking at something.
-    fn notice_crash(&mut self) {
-        if !self.scene.settings.is_live() {
+    /// The viewer goes to a wrong value, and to a running program's crash, unless the user is looking at something.
+    fn notice_fault(&mut self) {
+        let workspace = self.scene.selection.workspace();
+        let Some(id) = fault::first(workspace) else { return };
+        let event = &workspace.event(id).1.event;
+        if !event.kind.is_finding() && !self.scene.settings.is_live() {
             return;
         }
-        let workspace = self.scene.selection.workspace();
-        let Some(id) = crash::last_error(workspace) else { return };
-        let event = &workspace.event(id).1.event;
         if self.known_error == event.reason {
             return;
         }
         self.known_error = event.reason.clone();
-        if self.user_has_acted {
+        if self.user_has_acted || self.scene.settings.graph.is_some() || self.scene.settings.node.is_some() {
             let advice = format!(" ({} goes there)", self.scene.key(Action::Crash));
             self.message = Some(listing::event(event, None).with(Role::Dim, advice));
         } else {

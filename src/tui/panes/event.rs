@@ -10,7 +10,7 @@ use crate::style::{Role, Styled};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
 use crate::tui::list::List;
-use crate::tui::questions::crash;
+use crate::tui::questions::fault;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::EventView;
 
@@ -23,6 +23,9 @@ pub struct Event {
 }
 
 fn text(shown: &EventView) -> Vec<Styled> {
+    if let Some(finding) = &shown.finding {
+        return finding.clone();
+    }
     let place = shown.event.place.as_ref().map(|frame| frame.short_place());
     let mut text = vec![listing::event(&shown.event, place.as_deref()), Styled::default()];
     if shown.event.kind == EventKind::CacheHit {
@@ -58,7 +61,7 @@ impl Pane for Event {
 
     fn handle_key(&mut self, action: Action, scene: &Scene) -> bool {
         if action == Action::Open {
-            scene.ask(crash::ask(scene));
+            scene.ask(fault::ask(scene));
         }
         action == Action::Open
     }

@@ -6,6 +6,7 @@ mod blank;
 mod context;
 mod document;
 mod event;
+mod finding;
 mod freshness;
 mod graphs;
 mod log;
@@ -29,6 +30,7 @@ pub fn all() -> Vec<Box<dyn Pane>> {
         Box::<document::Document>::default(),
         Box::<blank::Blank>::default(),
         Box::<modules::Modules>::default(),
+        Box::<finding::Finding>::default(),
         Box::<context::Context>::default(),
         Box::<source::Source>::default(),
         Box::<stack::Stack>::default(),

@@ -2,6 +2,7 @@
 
 pub mod crash;
 pub mod diff;
+pub mod fault;
 pub mod find;
 mod measures;
 mod picture;
@@ -20,7 +21,7 @@ use super::task::{Jobs, Task, Ticket};
 pub fn of(action: Action, scene: &Scene) -> Option<Result<Question>> {
     Some(match action {
         Action::Saved => saved::ask(scene),
-        Action::Crash => crash::ask(scene),
+        Action::Crash => fault::ask(scene),
         Action::Trace => trace::of_node(scene),
         Action::Diff => diff::choose_partner(scene),
         Action::ReloadDiff => diff::with_state_before_reload(scene),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::subject::Landing;
 use crate::analysis::lineage::Match;
 use crate::analysis::lines::LineIndex;
+use crate::answer::findings::{self, Found};
 use crate::compile::Workspace;
 use crate::model::{Certainty, Graph, GraphId, Node, NodeId};
 use crate::present::node::Columns;
@@ -20,6 +21,8 @@ pub struct GraphView {
     pub id: GraphId,
     pub graph: Arc<Graph>,
     pub lines: Arc<LineIndex>,
+    /// Those whose culprit is in this graph, the earliest first.
+    pub findings: Vec<Found>,
     pub widths: Columns,
     /// Absent if no node is shown, or the cursor is on a line that could not be read.
     pub selected: Option<NodeId>,
@@ -77,6 +80,7 @@ impl GraphView {
         Ok(Self {
             lines: Arc::new(LineIndex::of(&graph)),
             widths: Columns::fitting(graph.nodes().iter(), WIDEST),
+            findings: findings::in_graph(&workspace, id, &graph),
             selected: None,
             shown: whole.clone(),
             before_reload: None,
@@ -89,6 +93,11 @@ impl GraphView {
 
     pub fn is_filtered(&self) -> bool {
         !Arc::ptr_eq(&self.shown, &self.whole)
+    }
+
+    /// The earliest finding whose path leads through `node`, and the node's position on that path.
+    pub fn finding_at(&self, node: NodeId) -> Option<(&Found, usize)> {
+        self.findings.iter().find_map(|found| Some((found, found.path().iter().position(|&step| step == node)?)))
     }
 
     pub(super) fn first_call(&self) -> NodeId {

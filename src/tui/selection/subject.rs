@@ -6,10 +6,14 @@ use anyhow::Result;
 
 use super::{Bookmark, GraphView, Item};
 use crate::analysis::lines::LineIndex;
+use crate::answer::findings;
 use crate::compile::Workspace;
 use crate::index::IndexedFile;
 use crate::model::{DocumentId, Event, EventId, GraphId, Name, NodeId};
+use crate::present::finding;
+use crate::present::places::Places;
 use crate::source::SourceFile;
+use crate::style::Styled;
 
 pub enum Subject {
     Nothing,
@@ -24,6 +28,8 @@ pub struct EventView {
     pub event: Event,
     /// torch's whole message.
     pub detail: Option<Arc<str>>,
+    /// All that is known of a wrong value, if the event is one.
+    pub finding: Option<Vec<Styled>>,
     /// Holds only the event's own place.
     pub lines: Arc<LineIndex>,
 }
@@ -74,6 +80,7 @@ impl Subject {
             (Self::Graph(view), Item::Graph(id)) if Arc::ptr_eq(view.workspace.entry(view.id), newer.entry(id)) => {
                 view.workspace = newer.clone();
                 view.id = id;
+                view.findings = findings::in_graph(newer, id, &view.graph);
                 true
             }
             (Self::Document(view), Item::Document(id))
@@ -112,5 +119,7 @@ fn load_event(workspace: &Workspace, id: EventId) -> Result<EventView> {
         lines.add(frame);
     }
     let detail = workspace.event_detail(id)?;
-    Ok(EventView { file: file.clone(), event: entry.event.clone(), detail, lines: Arc::new(lines) })
+    let found = entry.event.kind.is_finding().then(|| findings::one(workspace, id)).transpose()?;
+    let finding = found.map(|found| finding::lines(workspace, &Places::new(workspace), &found));
+    Ok(EventView { file: file.clone(), event: entry.event.clone(), detail, finding, lines: Arc::new(lines) })
 }

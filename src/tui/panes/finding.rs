@@ -1,0 +1,67 @@
+//! What went wrong, while the selected node is on the path from a culprit to the output. It displaces the context.
+
+use super::{Pane, Panel, View};
+use crate::answer::findings::Found;
+use crate::present::{finding, listing};
+use crate::style::{Role, Styled};
+use crate::tui::action::Action;
+use crate::tui::layout::Slot;
+use crate::tui::scene::Scene;
+
+/// It takes one row in so many, and the nodes and the source keep the rest.
+const SHARE_OF_ROWS: usize = 4;
+
+#[derive(Default)]
+pub struct Finding;
+
+fn selected(scene: &Scene) -> Option<(&Found, usize)> {
+    let (shown, node) = scene.selection.node()?;
+    shown.finding_at(node)
+}
+
+impl Pane for Finding {
+    fn slot(&self, scene: &Scene) -> Option<Slot> {
+        selected(scene).map(|_| Slot::BelowMain)
+    }
+
+    fn rows_wanted(&self, scene: &Scene) -> usize {
+        usize::from(scene.layout.screen.height) / SHARE_OF_ROWS
+    }
+
+    fn draw(&self, scene: &Scene, view: View<'_>) -> Panel {
+        let Some((found, at)) = selected(scene) else { return Panel::default() };
+        let kind = found.event.kind;
+        let place = match at {
+            0 => " is made here".to_owned(),
+            _ => {
+                format!(" from {}, {} of {} on its path", found.node_name().unwrap_or("?"), at + 1, found.path().len())
+            }
+        };
+        let keys = [Action::Input, Action::User].map(|action| scene.key(action)).join("/");
+        Panel {
+            title: Styled::new(listing::event_role(kind), kind.label()).with(Role::Title, place),
+            corner: Styled::new(Role::Key, keys).with(Role::Dim, " walk the path"),
+            rows: finding::summary(found).iter().flat_map(|line| line.wrapped(view.width)).take(view.height).collect(),
+            highlighted: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::questions::fault;
+    use crate::tui::selection::Target;
+    use crate::tui::testing::Bench;
+
+    #[test]
+    fn is_there_only_on_the_path() {
+        let mut bench = Bench::<Finding>::open("torch-2.16/nan.capture.json.zst");
+        let workspace = bench.scene.selection.workspace().clone();
+        let (graph, _) = workspace.event_node(fault::first(&workspace).unwrap()).unwrap();
+        bench.go(Target::Graph(graph));
+        assert!(bench.select("sqrt").text().starts_with("NaN at step 37, call 38: square root of a negative number"));
+        assert_eq!(bench.select("pow_1").panel().title.text(), "NaN from sqrt, 3 of 6 on its path");
+        assert_eq!(bench.select("add_8").slot(), None);
+    }
+}

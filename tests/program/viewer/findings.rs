@@ -1,0 +1,28 @@
+//! The viewer on captures of `run --values` and `run --check`.
+
+use super::terminal::{NARROW, Terminal, WIDE};
+
+const NAN: &str = "torch-2.16/nan.capture.json.zst";
+
+#[test]
+fn opens_on_the_finding_and_returns_to_it() {
+    let mut terminal = Terminal::open(NARROW, &[NAN]);
+    terminal.sees("NaN is made here").sees("square root of a negative number").sees("head.spread");
+    terminal.sees("return variance.sqrt()");
+    terminal.keys("[").loses("NaN is made here");
+    terminal.keys("x").sees("NaN is made here");
+}
+
+#[test]
+fn a_graph_that_was_asked_for_wins_over_the_finding() {
+    let mut terminal = Terminal::open(WIDE, &[NAN, "--graph", "1"]);
+    terminal.sees("(x goes there)").sees("dynamo 0/0 ·");
+    assert!(!terminal.text().contains("is made here"));
+}
+
+#[test]
+fn the_event_says_all_and_leads_to_the_node() {
+    let mut terminal = Terminal::open(WIDE, &["torch-2.16/mismatch.capture.json.zst"]);
+    terminal.sees("mismatch is made here").keys("!").sees("mul_1 → add → addmm_1").sees("Inductor's post-grad passes");
+    terminal.keys("\r").sees("mismatch is made here");
+}
