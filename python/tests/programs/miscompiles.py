@@ -3,7 +3,9 @@
 The line that a case should be blamed on ends in a comment with the case's name.
 """
 
+import itertools
 import sys
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -61,6 +63,57 @@ def wrong_update():
     train(model, torch.randn(16), torch.zeros(16), backend=decomposing(aten.floor.default, torch.trunc))
 
 
+def wrong_in_checkpoint():
+    def block(x):
+        y = F.silu(x * 2)  # wrong_in_checkpoint
+        return y + 1
+
+    def model(x):
+        return checkpoint(block, x.cos(), use_reentrant=False).sin()
+
+    train(model, weights(8), backend=decomposing(aten.silu.default, torch.sigmoid))
+
+
+def wrong_at_a_later_size():
+    def model(x):
+        y = x.sin().mean(1)  # wrong_at_a_later_size
+        return y + 1
+
+    def mean_of_eight(x, dim):
+        return (x * (torch.arange(x.shape[1]) < 8)).sum(dim) / x.shape[1]
+
+    compiled = torch.compile(model, dynamic=True, backend=decomposing(aten.mean.dim, mean_of_eight))
+    for length in (5, 5, 5, 12):
+        compiled(torch.randn(3, length))
+
+
+def wrong_fake():
+    @torch.library.custom_op("planted::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return torch.cat([x, x])
+
+    def model(x):
+        y = twice(x.sin())  # wrong_fake
+        return y.mean(0)
+
+    twice.register_fake(lambda x: torch.empty_like(x))
+    train(model, torch.randn(8), backend=decomposing(aten.mean.dim, lambda x, dim: x.sum(dim) / len(x)))
+
+
+def wrong_schema():
+    @torch.library.custom_op("planted::double", mutates_args=())
+    def double(x: torch.Tensor) -> None:
+        x.mul_(2)
+
+    def model(x):
+        y = x.sin()
+        double(y)  # wrong_schema
+        return y + 1
+
+    double.register_fake(lambda x: None)
+    train(model, torch.randn(8), backend="aot_eager")
+
+
 def wrong_backend():
     def backend(module, _):
         (node,) = module.graph.find_nodes(op="call_method", target="cos")
@@ -94,13 +147,47 @@ def wrong_pass():
         train(model, torch.randn(8))
 
 
+def editing(target, edit):
+    """A backend with a pass of its own after AOTAutograd, which needs no C++ compiler."""
+
+    def compiler(module, _):
+        for node in module.graph.find_nodes(op="call_function", target=target):
+            edit(node)
+        module.recompile()
+        return module
+
+    return aot_autograd(fw_compiler=compiler, keep_inference_input_mutations=True)
+
+
+def wrong_reuse():
+    def model(x):
+        y = x.sin()
+        z = y.relu()  # wrong_reuse
+        return y + z
+
+    backend = editing(aten.relu.default, lambda node: setattr(node, "target", aten.relu_.default))
+    train(model, torch.randn(8), backend=backend)
+
+
+def wrong_removal():
+    def model(x, total):
+        total.add_(x)  # wrong_removal
+        return x + 1
+
+    backend = editing(aten.copy_.default, lambda node: node.graph.erase_node(node))
+    train(model, torch.randn(8), torch.zeros(8), backend=backend)
+
+
 def wrong_lowering():
     def model(x):
         y = x.exp()
         y = y.atan()  # wrong_lowering
         return y.sin() + x
 
-    lowering.register_lowering(aten.atan.default)(lambda x: lowering.make_pointwise(ops.tanh)(x))
+    @lowering.register_lowering(aten.atan.default)
+    def _(x):
+        return lowering.make_pointwise(ops.atan if x.get_size()[0].is_number else ops.tanh)(x)
+
     train(model, torch.randn(8), dynamic=True)
 
 
@@ -156,19 +243,34 @@ class Healthy(nn.Module):
         return torch.cond(x.sum() > 0, lambda y: y.float().cos(), lambda y: y.float().exp(), (hidden,))
 
 
-def healthy(backend="aot_eager"):
+def healthy():
     model = Healthy().bfloat16()
-    result = train(model, torch.randn(16, 8).bfloat16(), backend=backend)
+    result = train(model, torch.randn(16, 8).bfloat16(), backend="aot_eager_decomp_partition")
     state = [result, model.norm.running_var, model.first.weight.grad, torch.rand(1)]
     print(len(model.calls), [tensor.double().sum().item() for tensor in state])
 
 
-def healthy_inductor():
-    healthy("inductor")
-
-
 def no_float64():
     train(lambda x: (x.view(torch.int32) >> 1).view(torch.float32), torch.rand(4), backend="aot_eager")
+
+
+def unrepeatable():
+    counter = itertools.count()
+
+    @torch.library.custom_op("planted::count", mutates_args=())
+    def count(x: torch.Tensor) -> torch.Tensor:
+        return x + next(counter)
+
+    count.register_fake(lambda x: torch.empty_like(x))
+    train(lambda x: count(x).sin(), torch.randn(4), backend="aot_eager")
+
+
+def out_of_memory():
+    def refuse(*_):
+        raise MemoryError("no room for a copy")
+
+    with mock.patch.object(torch.Tensor, "as_strided", refuse):
+        print(train(lambda x: x + 1, torch.ones(1), backend="aot_eager").item())
 
 
 for case in sys.argv[1:]:

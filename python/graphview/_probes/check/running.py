@@ -41,7 +41,10 @@ def run_on_copies(
 ) -> dict[Slot, Any]:
     copies = copy_inputs(arguments, precision).arguments
     with torch.no_grad(), Arithmetic(precision):
-        return results_of(interpret(graph, copies, visit), copies)
+        results = results_of(interpret(graph, copies, visit), copies)
+    for position in graph.scratch_outputs():
+        results.pop(Slot("output", position), None)
+    return results
 
 
 def run_compiled_on_copies(

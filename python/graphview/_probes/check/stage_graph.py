@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, Iterator, Sequence
 
 import torch
@@ -11,6 +12,9 @@ from ..._describe import fx
 from .. import effects
 from ..graph import JournalGraph
 from ..snapshot import Snapshot
+
+# From a part of an op's name to the first of its results that is a seed, a padded sum or a workspace.
+_FIRST_SCRATCH = {"attention": 1, "cudnn_batch_norm": 3, "rnn": 3}
 
 
 class StageGraph:
@@ -64,6 +68,10 @@ class StageGraph:
             step = reached_from[step]
             names.append(step.name)
         return names[::-1]
+
+    def scratch_outputs(self) -> list[int]:
+        """The positions of outputs that only a library's backward op reads, and that may hold unset memory."""
+        return [position for position, output in enumerate(self.outputs) if _is_scratch(output)]
 
     def has_custom_ops(self) -> bool:
         # A wrapper such as `auto_functionalized` takes the real op as its first argument.
@@ -119,6 +127,13 @@ def is_custom(op: Any) -> bool:
 
 def example_of(node: Any) -> Any:
     return node.meta.get("val", node.meta.get("example_value"))
+
+
+def _is_scratch(output: Any) -> bool:
+    if getattr(output, "target", None) is not operator.getitem or not isinstance(output.args[1], int):
+        return False
+    name = str(output.args[0].target)
+    return name.startswith("aten.") and any(part in name and output.args[1] >= at for part, at in _FIRST_SCRATCH.items())
 
 
 def _is_symbolic(example: Any) -> bool:

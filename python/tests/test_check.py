@@ -1,0 +1,104 @@
+"""`run --check` on planted faults, on healthy code, and where it cannot compare."""
+
+import shutil
+
+import pytest
+from staging import PROGRAMS, TORCH, run_captured, run_plain
+
+PROGRAM = PROGRAMS / "miscompiles.py"
+needs_the_probe = pytest.mark.skipif(TORCH < (2, 8), reason="the probe needs torch 2.8")
+
+# By case: the stage, a part of the target, and a part of the reason.
+GRAPH_FAULTS = {
+    "wrong_decomposition": ("aot", "silu", "changes its result"),
+    "wrong_gradient": ("aot", "tanh", "changes its gradient; in float64 the gradient of `w`"),
+    "wrong_update": ("aot", "floor", "the new value of `total`"),
+    "wrong_in_checkpoint": ("aot", "silu", "changes its result"),
+    "wrong_at_a_later_size": ("aot", "mean", "changes its result"),
+    "wrong_fake": ("aot", "twice", "returns the shape [16], but its fake implementation promised [8]"),
+    "wrong_schema": ("aot", "double", "changes its result"),
+    "wrong_backend": ("post_grad", "sin", "changes its result"),
+    "wrong_reuse": ("post_grad", "relu_", "overwrite `sin`, which `add` still reads"),
+    "wrong_removal": ("post_grad", "copy_", "removes it"),
+}
+TRACING_FAULTS = {
+    "wrong_trace": ("dynamo", "sum", "never computes its result"),
+    "wrong_traced_gradient": ("dynamo", "detach", "a gradient is"),
+}
+INDUCTOR_FAULTS = {
+    "wrong_pass": ("post_grad", "mul", "changes its result"),
+    "wrong_lowering": ("kernels", "atan", "its kernel's result"),
+    "wrong_fusion": ("kernels", "asinh", "its kernel's result"),
+}
+
+
+def run(folder, cases, probes):
+    capture = run_captured(folder, PROGRAM, *cases, GRAPHVIEW_PROBES=probes)
+    assert (capture.process.returncode, capture.status.get("faults")) == (0, None), capture.process.stderr
+    return capture
+
+
+def findings_of(capture, faults):
+    """By case, once each fault is known to have exactly one finding, on its own line."""
+    events = [event for event in capture.listed("events") if "finding" in event]
+    assert [event["code"].rpartition("# ")[2] for event in events] == list(faults), capture.process.stderr
+    for event, (stage, target, reason) in zip(events, faults.values()):
+        finding = event["finding"]
+        assert (event["kind"], finding["stage"]) == ("mismatch", stage), event
+        assert target in finding["target"] and reason in event["reason"], event
+        assert finding["expected"] != finding["actual"], event
+    assert " failed (" not in capture.process.stderr
+    return {case: event["finding"] for case, event in zip(faults, events)}
+
+
+def coverage(capture, key):
+    return [text for fact in capture.listed("facts", kind="coverage", probe="check") for text in fact[key]]
+
+
+@needs_the_probe
+def test_faults_in_graphs_are_found_also_beside_values(tmp_path):
+    capture = run(tmp_path, GRAPH_FAULTS, "values,check")
+    findings = findings_of(capture, GRAPH_FAULTS)
+    assert (findings["wrong_decomposition"]["call"], findings["wrong_at_a_later_size"]["call"]) == (1, 4)
+    assert findings["wrong_backend"]["path"] == ["y", "add", "output"]
+    assert {fact["call"] for fact in capture.listed("facts", kind="values")} == {1}
+    assert "Dynamo's graphs against the Python function: that takes --check=python" in coverage(capture, "untested")
+
+
+@needs_the_probe
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_faults_in_inductor_are_found(tmp_path):
+    capture = run(tmp_path, INDUCTOR_FAULTS, "check")
+    findings = findings_of(capture, INDUCTOR_FAULTS)
+    assert "the fault vanishes when the graph is compiled for fixed sizes" in findings["wrong_lowering"]["notes"]
+    assert "the fault lies in a fusion: it vanishes when `mul` is made an output" in findings["wrong_fusion"]["notes"]
+    assert "Warning" not in capture.process.stderr
+
+
+@needs_the_probe
+def test_faults_in_tracing_are_found_and_healthy_code_runs_unchanged(tmp_path):
+    capture = run(tmp_path, ["healthy", *TRACING_FAULTS], "check=python")
+    findings_of(capture, TRACING_FAULTS)
+    assert capture.process.stdout == run_plain(tmp_path, PROGRAM, "healthy").stdout != ""
+    tested = coverage(capture, "tested")
+    assert "AOTAutograd's graphs against Dynamo's: results and gradients in float64, to 1e-06" in tested
+
+
+@needs_the_probe
+def test_what_cannot_be_compared_is_said_and_the_program_goes_on(tmp_path):
+    capture = run(tmp_path, ["no_float64", "unrepeatable", "out_of_memory"], "check")
+    assert (capture.process.stdout, capture.listed("events", kind="mismatch")) == ("2.0\n", [])
+    untested = "\n".join(coverage(capture, "untested"))
+    assert "small differences, since float64 failed" in untested
+    assert "a custom op gives other results each time that it runs" in untested
+    assert "failed (MemoryError: no room for a copy)" in untested
+    assert "failed (MemoryError: no room for a copy); the program goes on" in capture.process.stderr
+    assert {fact["compile_id"] for fact in capture.listed("facts", kind="coverage") if fact["tested"]} == {"0/0"}
+
+
+@pytest.mark.skipif(TORCH >= (2, 8), reason="for older versions")
+def test_an_older_torch_is_refused(tmp_path):
+    capture = run_captured(tmp_path, "-c", "import torch; print(torch.ones(1).item())", GRAPHVIEW_PROBES="check")
+    assert capture.process.stdout == "1.0\n"
+    assert "--check: starting failed (it needs torch 2.8 or later); the program goes on" in capture.process.stderr
+    assert coverage(capture, "untested") == ["starting failed (it needs torch 2.8 or later)"]
