@@ -13,6 +13,7 @@ GRAPH_FAULTS = {
     "wrong_decomposition": ("aot", "silu", "changes its result"),
     "wrong_gradient": ("aot", "tanh", "changes its gradient; in float64 the gradient of `w`"),
     "wrong_update": ("aot", "floor", "the new value of `total`"),
+    "wrong_in_float32": ("aot", "logsumexp", "is inf instead of"),
     "wrong_in_checkpoint": ("aot", "silu", "changes its result"),
     "wrong_at_a_later_size": ("aot", "mean", "changes its result"),
     "wrong_fake": ("aot", "twice", "returns the shape [16], but its fake implementation promised [8]"),
@@ -57,7 +58,7 @@ def coverage(capture, key):
 
 @needs_the_probe
 def test_faults_in_graphs_are_found_also_beside_values(tmp_path):
-    capture = run(tmp_path, GRAPH_FAULTS, "values,check")
+    capture = run(tmp_path, ["healthy_decomposed_dropout", *GRAPH_FAULTS], "values,check")
     findings = findings_of(capture, GRAPH_FAULTS)
     assert (findings["wrong_decomposition"]["call"], findings["wrong_at_a_later_size"]["call"]) == (1, 4)
     assert findings["wrong_backend"]["path"] == ["y", "add", "output"]
@@ -91,8 +92,8 @@ def test_what_cannot_be_compared_is_said_and_the_program_goes_on(tmp_path):
     untested = "\n".join(coverage(capture, "untested"))
     assert "small differences, since float64 failed" in untested
     assert "a custom op gives other results each time that it runs" in untested
-    assert "failed (MemoryError: no room for a copy)" in untested
-    assert "failed (MemoryError: no room for a copy); the program goes on" in capture.process.stderr
+    assert "allocate memory" in untested
+    assert "); the program goes on" in capture.process.stderr
     assert {fact["compile_id"] for fact in capture.listed("facts", kind="coverage") if fact["tested"]} == {"0/0"}
 
 

@@ -5,7 +5,6 @@ The line that a case should be blamed on ends in a comment with the case's name.
 
 import itertools
 import sys
-from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -61,6 +60,15 @@ def wrong_update():
         return x.cos()
 
     train(model, torch.randn(16), torch.zeros(16), backend=decomposing(aten.floor.default, torch.trunc))
+
+
+def wrong_in_float32():
+    def model(x):
+        y = torch.logsumexp(x * 60, -1)  # wrong_in_float32
+        return y + 1
+
+    backend = decomposing(aten.logsumexp.default, lambda x, dim: x.exp().sum(dim).log())
+    train(model, torch.randn(8, 16), backend=backend)
 
 
 def wrong_in_checkpoint():
@@ -250,6 +258,14 @@ def healthy():
     print(len(model.calls), [tensor.double().sum().item() for tensor in state])
 
 
+def healthy_decomposed_dropout():
+    def dropout(x, chance, _):
+        kept = torch.rand_like(x) > chance
+        return x * kept / (1 - chance), kept
+
+    train(lambda x: F.dropout(x, 0.25).sin(), weights(32), backend=decomposing(aten.native_dropout.default, dropout))
+
+
 def no_float64():
     train(lambda x: (x.view(torch.int32) >> 1).view(torch.float32), torch.rand(4), backend="aot_eager")
 
@@ -266,11 +282,9 @@ def unrepeatable():
 
 
 def out_of_memory():
-    def refuse(*_):
-        raise MemoryError("no room for a copy")
-
-    with mock.patch.object(torch.Tensor, "as_strided", refuse):
-        print(train(lambda x: x + 1, torch.ones(1), backend="aot_eager").item())
+    # The program needs one element of this input. A full copy would not fit in any address space.
+    vast = torch.ones(1).expand(2**56)
+    print(train(lambda x: x[0] + 1, vast, backend="aot_eager").item())
 
 
 for case in sys.argv[1:]:

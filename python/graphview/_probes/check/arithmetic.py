@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Callable, NamedTuple
 
@@ -18,6 +19,8 @@ class Precision(NamedTuple):
     is_float64: bool
     # Constants are moved by one rounding step, to learn how much their rounding matters.
     nudges_constants: bool = False
+    # With a seed, the inputs are moved at random by a few rounding steps.
+    input_seed: int | None = None
 
 
 OWN = Precision(is_float64=False)
@@ -37,6 +40,14 @@ def widened(value: Any) -> Any:
     return value.to(widened_dtype(value.dtype)) if isinstance(value, torch.Tensor) else value
 
 
+def nudged(tensor: Any, dtype: Any, steps: float, generator: Any) -> Any:
+    """The tensor with each element moved at random, by up to so many rounding steps of `dtype`."""
+    noise = torch.rand(tensor.shape, generator=generator, dtype=torch.float32, device="cpu") * 2 - 1
+    change = tensor * (noise.to(tensor.device) * steps * torch.finfo(dtype).eps)
+    # A mask at the end of the dtype's range must not overflow.
+    return torch.where(tensor.abs() < torch.finfo(dtype).max / 2, tensor + change, tensor).to(tensor.dtype)
+
+
 class _Mode(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
@@ -44,6 +55,18 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
     def _should_skip_dynamo(cls) -> bool:
         # Dynamo is paused already, and torch's own way to skip it would import it.
         return False
+
+    def __enter__(self) -> Any:
+        # Torch 2.8 shows a mode a higher-order op only if the op has a rule for that mode.
+        if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+            for op in torch._ops._higher_order_ops.values():
+                if type(self) not in op.python_key_table:
+                    op.py_impl(type(self))(functools.partial(_show_to_mode, op))
+        return super().__enter__()
+
+
+def _show_to_mode(op: Any, mode: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return mode.__torch_dispatch__(op, (), args, kwargs)
 
 
 class Observer(_Mode):
@@ -76,7 +99,7 @@ class Arithmetic(_Mode):
         if name == "run_with_rng_state":
             return self._call(args[1], args[2:], kwargs)
         if self._precision.nudges_constants and op is aten.full.default:
-            args = (args[0], _nudged(args[1], kwargs.get("dtype")), *args[2:])
+            args = (args[0], _nudged_constant(args[1], kwargs.get("dtype")), *args[2:])
         if self._precision.is_float64:
             if op is aten.view.dtype:
                 raise TypeError("the graph reads the bits of a tensor as another dtype")
@@ -89,7 +112,7 @@ class Arithmetic(_Mode):
         return tree_map(widened, result) if self._precision.is_float64 else result
 
 
-def _nudged(value: Any, dtype: Any) -> Any:
+def _nudged_constant(value: Any, dtype: Any) -> Any:
     if dtype is None or not dtype.is_floating_point or abs(value) == 1:
         return value
     return value * (1 - torch.finfo(dtype).eps)

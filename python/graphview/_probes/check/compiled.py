@@ -60,6 +60,8 @@ class Region(_Checked):
                 self._compare(
                     "aot", arguments, lambda: stage_aot.check(self._report, call, self.graph, compiled, arguments)
                 )
+            elif call is not None and any(getattr(argument, "requires_grad", False) for argument in arguments):
+                self._report.untested(self.graph.journal, "gradients, as the backend does not use AOTAutograd")
             return compiled(*arguments)
 
         return checked_region

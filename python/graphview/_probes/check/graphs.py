@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Dict, NamedTuple
 
 from .arithmetic import FLOAT64, FLOAT64_NUDGED, OWN, Precision
-from .differences import FLOAT64_TOLERANCE, differs, distance, largest_scale, scale_of
+from .differences import FLOAT64_TOLERANCE, Rounding, differs, distance, largest_scale, scale_of
 from .report import one_line
 from .running import Slot
 
@@ -15,6 +15,9 @@ Run = Callable[[Precision], Dict[Slot, Any]]
 _NOISE_FLOOR = 1e-11
 _ROUNDING_STEPS = 30
 _FINEST_OWN_TOLERANCE = 1e-3
+# A smaller relative error is no loss of precision, even if the earlier graph is far more exact.
+_LEAST_LOSS = 1e-4
+_INPUT_SEEDS = (1, 2, 3)
 
 
 class Mismatch(NamedTuple):
@@ -29,6 +32,7 @@ class Comparison(NamedTuple):
     tolerance: float
     # Why float64 was of no use, if it was not.
     limit: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def method(self) -> str:
@@ -40,26 +44,25 @@ class Comparison(NamedTuple):
         return self.tolerance / 5
 
 
-def compare(before: Run, after: Run, epsilon_before: float, epsilon_after: Callable[[], float]) -> Comparison:
-    """The epsilons are those of each graph's narrowest dtype. The later one is known once that graph has run."""
+def compare(before: Run, after: Run, epsilon: float) -> Comparison:
+    """`epsilon` is the rounding step of the narrowest dtype in the earlier graph."""
     try:
         expected = before(FLOAT64)
         actual = after(FLOAT64)
     except Exception as error:  # noqa: BLE001 - some ops and devices have no float64
-        return _compare_as_they_are(before, after, epsilon_before, f"float64 failed ({one_line(error)})")
+        return _compare_as_they_are(before, after, epsilon, f"float64 failed ({one_line(error)})")
     mismatches = find_mismatches(expected, actual, FLOAT64_TOLERANCE)
     if mismatches:
         mismatches = _beyond_rounded_constants(mismatches, after(FLOAT64_NUDGED))
     if mismatches:
-        mismatches = _seen_in_own_precision(mismatches, before(OWN), after(OWN), epsilon_before)
+        mismatches = _seen_in_own_precision(mismatches, before(OWN), after(OWN), epsilon)
         if not mismatches:
-            return _compare_as_they_are(before, after, epsilon_before, "the graph computes otherwise in float64")
+            return _compare_as_they_are(before, after, epsilon, "the graph computes otherwise in float64")
         return Comparison(mismatches[0], FLOAT64, FLOAT64_TOLERANCE)
-    # Float64 hides a cast to a narrower type.
-    if epsilon_after() > epsilon_before:
-        narrowed = _compare_as_they_are(before, after, epsilon_before, None)
-        if narrowed.mismatch:
-            return narrowed
+    unstable = _lost_precision(before, after, expected, epsilon)
+    if unstable:
+        note = "in float64 the stages agree: the later one overflows, cancels or rounds where the earlier one does not"
+        return Comparison(unstable, OWN, max(_ROUNDING_STEPS * epsilon, _LEAST_LOSS), notes=(note,))
     return Comparison(None, FLOAT64, FLOAT64_TOLERANCE)
 
 
@@ -69,10 +72,34 @@ def find_mismatches(expected: dict[Slot, Any], actual: dict[Slot, Any], toleranc
     return [pair for pair in pairs if differs(pair.expected, pair.actual, tolerance, floor)]
 
 
-def _compare_as_they_are(before: Run, after: Run, epsilon: float, limit: str | None) -> Comparison:
-    tolerance = _ROUNDING_STEPS * epsilon
-    if limit is not None:
-        tolerance = max(tolerance, _FINEST_OWN_TOLERANCE)
+def _lost_precision(before: Run, after: Run, exact: dict[Slot, Any], epsilon: float) -> Mismatch | None:
+    """Float64 hides a cast to a narrower type, and a formula that is right only in exact arithmetic."""
+    suspects = _far_less_exact(exact, before(OWN), after(OWN), epsilon)
+    # Rounding may tip a value over a threshold by chance. A real loss stays when the inputs move a little.
+    for seed in _INPUT_SEEDS:
+        if suspects:
+            own = OWN._replace(input_seed=seed)
+            again = _far_less_exact(before(FLOAT64._replace(input_seed=seed)), before(own), after(own), epsilon)
+            suspects = {slot: mismatch for slot, mismatch in suspects.items() if slot in again}
+    return next(iter(suspects.values()), None)
+
+
+def _far_less_exact(
+    exact: dict[Slot, Any], earlier: dict[Slot, Any], later: dict[Slot, Any], epsilon: float
+) -> dict[Slot, Mismatch]:
+    floor = epsilon * largest_scale(value for slot, value in exact.items() if slot.role != "input")
+    found = {}
+    for slot in (slot for slot in exact if slot in earlier and slot in later):
+        rounding = Rounding(exact[slot], earlier[slot], ignores_nan=True)
+        scale = scale_of(exact[slot])
+        allowed = _ROUNDING_STEPS * (rounding.error_of(earlier[slot]) + epsilon * scale) + _LEAST_LOSS * scale + floor
+        if rounding.error_of(later[slot]) > allowed:
+            found[slot] = Mismatch(slot, earlier[slot], later[slot])
+    return found
+
+
+def _compare_as_they_are(before: Run, after: Run, epsilon: float, limit: str) -> Comparison:
+    tolerance = max(_ROUNDING_STEPS * epsilon, _FINEST_OWN_TOLERANCE)
     expected = before(OWN)
     actual = after(OWN)
     # Rounding can tip single elements over a threshold, so only the tensor as a whole counts.

@@ -50,7 +50,6 @@ class Hooks:
         region = Region(self._report, StageGraph(graph.traced, graph.input_names))
         if graph.aot_graphs:
             return region.watch(compiled, compares_aot=True)
-        self._report.untested(graph.traced.graph, "gradients, as the backend does not use AOTAutograd")
         lowered = Lowered(self._report, region.graph)
         lowered.note_other_passes(graph.given())
         run = lowered.watch(lambda arguments: compiled(*arguments))

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Sequence
 
 import torch
 
-from .arithmetic import Precision, widened_dtype
+from .arithmetic import Precision, nudged, widened_dtype
 
 # Of a larger storage, such as a data set that a batch is a slice of, only the part in use is copied.
 _MOST_UNUSED_ELEMENTS = 1 << 20
 _ALIGNMENT = 64
+_INPUT_STEPS = 2
 
 
 class Copies(NamedTuple):
@@ -62,7 +63,10 @@ def _copy_views(views: list[Any], precision: Precision) -> list[Any]:
     start = min(view.storage_offset() for view in views)
     start = start - start % _ALIGNMENT if start > _MOST_UNUSED_ELEMENTS else 0
     end = max(_end_of(view) for view in views)
-    memory = views[0].detach().as_strided((max(end - start, 0),), (1,), start).to(dtype, copy=True)
+    memory = views[0].detach().as_strided((max(end - start, 0),), (1,), start)
+    if precision.input_seed is not None and memory.is_floating_point():
+        memory = nudged(memory, memory.dtype, _INPUT_STEPS, torch.Generator().manual_seed(precision.input_seed))
+    memory = memory.to(dtype, copy=True)
     return [memory.as_strided(view.shape, view.stride(), view.storage_offset() - start).detach() for view in views]
 
 

@@ -13,7 +13,7 @@ from .arithmetic import OWN, Arithmetic, Precision, widened
 from .differences import Rounding, largest_difference, numbers
 from .graphs import Mismatch
 from .recompiling import Recompiler
-from .reference import OTHER_ROUNDINGS, Reference, cloned, nudged
+from .reference import OTHER_ROUNDINGS, Reference, as_from_a_kernel, cloned
 from .report import Culprit, operand_records, statistics_of
 from .running import Interpreter, run_on_copies
 
@@ -117,7 +117,8 @@ class KernelSearch:
         for name, value in operands.items():
             if isinstance(value, torch.Tensor) and value.is_floating_point():
                 is_exact = (numbers(value) == numbers(self._exact[name])).reshape(value.shape).to(value.device)
-                changed[name] = torch.where(is_exact, value, nudged(value, self._eager[name].dtype, generator))
+                moved = as_from_a_kernel(value, self._eager[name].dtype, generator)
+                changed[name] = torch.where(is_exact, value, moved)
         return changed
 
     def _values(self, precision: Precision) -> dict[str, Any]:

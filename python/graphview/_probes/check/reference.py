@@ -7,7 +7,7 @@ from typing import Any, Sequence
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
-from .arithmetic import FLOAT64, OWN
+from .arithmetic import FLOAT64, OWN, nudged
 from .differences import Rounding
 from .graphs import Mismatch
 from .report import one_line
@@ -73,16 +73,13 @@ def _round_in_place(tensor: Any, dtype: Any, generator: Any) -> None:
     with torch.utils._python_dispatch._disable_current_modes():
         # What the dtype holds exactly, such as a copy or a maximum, is exact in any kernel.
         is_exact = tensor.to(dtype).to(tensor.dtype) == tensor if tensor.dtype != dtype else tensor == tensor.round()
-        tensor.copy_(torch.where(is_exact, tensor, nudged(tensor, dtype, generator).to(dtype).to(tensor.dtype)))
+        rounded = as_from_a_kernel(tensor, dtype, generator).to(dtype).to(tensor.dtype)
+        tensor.copy_(torch.where(is_exact, tensor, rounded))
 
 
-def nudged(tensor: Any, dtype: Any, generator: Any) -> Any:
+def as_from_a_kernel(tensor: Any, dtype: Any, generator: Any) -> Any:
     """The tensor with each element moved at random, by as much as a kernel that computes in `dtype` may be off."""
-    steps = 0.5 if dtype.itemsize <= 2 else _STEPS_IN_FLOAT32
-    noise = torch.rand(tensor.shape, generator=generator, dtype=torch.float32, device="cpu") * 2 - 1
-    change = tensor * (noise.to(tensor.device) * steps * torch.finfo(dtype).eps)
-    # A mask at the end of the dtype's range must not overflow.
-    return torch.where(tensor.abs() < torch.finfo(dtype).max / 2, tensor + change, tensor).to(tensor.dtype)
+    return nudged(tensor, dtype, 0.5 if dtype.itemsize <= 2 else _STEPS_IN_FLOAT32, generator)
 
 
 def cloned(value: Any) -> Any:

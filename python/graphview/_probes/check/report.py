@@ -41,6 +41,9 @@ class Culprit(NamedTuple):
     # The node whose line and module stand in, if a pass has made the culprit without any.
     replaces: NodeRecord | None = None
 
+    def with_notes(self, notes: Sequence[str]) -> Culprit:
+        return self._replace(notes=[*self.notes, *notes])
+
 
 class Report:
     """Each thing is said once for a graph, however often the graph is compared."""

@@ -6,36 +6,36 @@ from typing import Any, Callable, Sequence
 
 import torch
 
-from . import blame, fakes, graphs
+from ..effects import op_name
+from . import blame, dropout, fakes, graphs
 from .arithmetic import Arithmetic, Precision
 from .gradients import gradients
 from .inputs import Copies, copy_inputs
 from .report import Culprit, Incomparable, Report
 from .running import Slot, interpret, results_of
-from .stage_graph import StageGraph
+from .stage_graph import StageGraph, is_random
 from .stand_ins import stand_ins
 from .tracing import Known, Trace, TracedValue
 
 
 def check(report: Report, call: int, graph: StageGraph, compiled: Callable[..., Any], arguments: Sequence[Any]) -> bool:
     runs = _Runs(graph, compiled, arguments)
-    epsilon = graph.coarsest_epsilon()
-    comparison = graphs.compare(runs.dynamo, runs.aot, epsilon, runs.aot_epsilon)
+    comparison = graphs.compare(runs.dynamo, runs.aot, graph.coarsest_epsilon())
+    culprit = _culprit(runs, comparison, comparison.mismatch) if comparison.mismatch else None
     compared = "results and gradients" if runs.has_gradients else "results"
     report.compared("aot", graph.journal, f"{compared} {comparison.method}")
     if comparison.limit:
         report.not_compared("aot", graph.journal, f"small differences, since {comparison.limit}")
-    if comparison.mismatch:
-        culprit = _culprit(runs, comparison, comparison.mismatch)
+    if culprit is not None:
+        culprit = culprit.with_notes(comparison.notes)
         report.mismatch("aot", call, fakes.traced_back(culprit, graph, arguments, layout_matters=False))
-    return comparison.mismatch is not None
+    return culprit is not None
 
 
 class _Runs:
     def __init__(self, graph: StageGraph, compiled: Callable[..., Any], arguments: Sequence[Any]) -> None:
         self.graph = graph
         self.has_gradients = False
-        self.halves: list[StageGraph] = []
         self.last_copies = Copies([], {})
         self._compiled = compiled
         self._arguments = arguments
@@ -50,13 +50,16 @@ class _Runs:
     def aot(self, precision: Precision, trace: Trace | None = None) -> dict[Slot, Any]:
         """AOTAutograd's own wrappers run too, which replay mutations and views and connect the two halves."""
 
+        def visit(node: Any, operands: dict[Any, Any], result: Any) -> None:
+            dropout.match_eager_mask(node, result)
+            if trace is not None:
+                trace.visit(node, operands, result)
+
         def interpret_half(half: StageGraph, arguments: Sequence[Any]) -> Any:
             if half.has_inductors_random_ops():
                 raise Incomparable("Inductor draws random numbers of its own, as `fallback_random` was switched off")
-            if half not in self.halves:
-                self.halves.append(half)
             with torch.no_grad(), torch._C._DisableAutocast(), Arithmetic(precision):
-                return interpret(half, arguments, trace.visit if trace else None)
+                return interpret(half, arguments, visit)
 
         stand_ins.for_lowered = interpret_half
         try:
@@ -64,9 +67,6 @@ class _Runs:
         finally:
             stand_ins.for_lowered = None
         return results
-
-    def aot_epsilon(self) -> float:
-        return max((half.coarsest_epsilon() for half in self.halves), default=0.0)
 
     def _results(self, run: Callable[..., Any], copies: Copies) -> dict[Slot, Any]:
         self.last_copies = copies
@@ -92,6 +92,8 @@ def _culprit(runs: _Runs, comparison: graphs.Comparison, mismatch: graphs.Mismat
     if not way:
         return blame.at_the_end(runs.graph, mismatch, "AOTAutograd")
     first = way[0]
+    if _is_drawn_otherwise(first, later):
+        raise Incomparable(f"a decomposition draws the random numbers of `{first.node.name}` in another way")
     counterpart = _counterpart(first, later, trace.known(comparison.fingerprint_tolerance))
     what = "gradient" if first.is_gradient else "result"
     reason = f"AOTAutograd or a decomposition changes its {what}"
@@ -99,9 +101,20 @@ def _culprit(runs: _Runs, comparison: graphs.Comparison, mismatch: graphs.Mismat
     return blame.along(runs.graph, way, reason, mismatch, expected=first.statistics, actual=actual)
 
 
+def _is_drawn_otherwise(value: TracedValue, later: Trace) -> bool:
+    """Dropout gets the same mask in any form. Other random ops have many right decompositions, with other numbers."""
+    if value.is_gradient or "dropout" in op_name(value.node.target):
+        return False
+    return any(is_random(made.node.target) for made in _made_from(value.node, later))
+
+
+def _made_from(node: Any, later: Trace) -> list[TracedValue]:
+    return [value for value in later.values if node.name in _origins(value.node.meta.get("from_node"))]
+
+
 def _counterpart(value: TracedValue, later: Trace, known: Known) -> TracedValue | None:
     """The last wrong value of the same size among the nodes that torch has made from the value's node."""
-    forward = [other for other in later.values if value.node.name in _origins(other.node.meta.get("from_node"))]
+    forward = _made_from(value.node, later)
     made = forward
     if value.is_gradient:
         # A backward node shares its sequence number with the forward nodes that it differentiates.

@@ -13,6 +13,7 @@ from .. import effects
 from ..graph import JournalGraph
 from ..snapshot import Snapshot
 
+_TORCHS_OWN = ("aten.", "prim.", "prims.", "inductor.", "mkldnn.", "mkl.", "onednn.", "quantized.")
 # From a part of an op's name to the first of its results that is a seed, a padded sum or a workspace.
 _FIRST_SCRATCH = {"attention": 1, "cudnn_batch_norm": 3, "rnn": 3}
 
@@ -122,7 +123,7 @@ def may_be_random(op: Any) -> bool:
 
 def is_custom(op: Any) -> bool:
     is_operator = isinstance(op, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
-    return is_operator and not str(op).startswith(("aten.", "prim.", "prims."))
+    return is_operator and not str(op).startswith(_TORCHS_OWN)
 
 
 def example_of(node: Any) -> Any:
@@ -133,7 +134,9 @@ def _is_scratch(output: Any) -> bool:
     if getattr(output, "target", None) is not operator.getitem or not isinstance(output.args[1], int):
         return False
     name = str(output.args[0].target)
-    return name.startswith("aten.") and any(part in name and output.args[1] >= at for part, at in _FIRST_SCRATCH.items())
+    return name.startswith("aten.") and any(
+        part in name and output.args[1] >= at for part, at in _FIRST_SCRATCH.items()
+    )
 
 
 def _is_symbolic(example: Any) -> bool:

@@ -16,12 +16,13 @@ from .tracing import Trace, TracedValue
 def check(report: Report, call: int, before: StageGraph, after: StageGraph, arguments: Sequence[Any]) -> bool:
     run_before = functools.partial(run_on_copies, before, arguments)
     run_after = functools.partial(run_on_copies, after, arguments)
-    comparison = graphs.compare(run_before, run_after, before.coarsest_epsilon(), after.coarsest_epsilon)
+    comparison = graphs.compare(run_before, run_after, before.coarsest_epsilon())
     report.compared("post_grad", after.journal, f"results {comparison.method}")
     if comparison.limit:
         report.not_compared("post_grad", after.journal, f"small differences, since {comparison.limit}")
     if comparison.mismatch:
-        report.mismatch("post_grad", call, _Search(before, after, arguments, comparison, comparison.mismatch).culprit())
+        culprit = _Search(before, after, arguments, comparison, comparison.mismatch).culprit()
+        report.mismatch("post_grad", call, culprit.with_notes(comparison.notes))
     return comparison.mismatch is not None
 
 
@@ -105,6 +106,8 @@ class _Search:
     def _changes(self, original: Any, node: Any) -> list[str]:
         if _call_text(original) == _call_text(node):
             return []
+        if original in self._originals.values() and node not in self._originals:
+            return [f"the passes have inserted it after `{original.name}`"]
         changes = [f"before the passes it was {_call_text(original)}, and now it is {_call_text(node)}"]
         for operand in original.all_input_nodes:
             if operand not in self._originals.values():
