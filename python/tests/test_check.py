@@ -41,11 +41,11 @@ def run(folder, cases, probes):
 
 def findings_of(capture, faults):
     """By case, once each fault is known to have exactly one finding, on its own line."""
-    events = [event for event in capture.listed("events") if "finding" in event]
+    events = capture.listed("events", kind="mismatch")
     assert [event["code"].rpartition("# ")[2] for event in events] == list(faults), capture.process.stderr
     for event, (stage, target, reason) in zip(events, faults.values()):
         finding = event["finding"]
-        assert (event["kind"], finding["stage"]) == ("mismatch", stage), event
+        assert finding["stage"] == stage, event
         assert target in finding["target"] and reason in event["reason"], event
         assert finding["expected"] != finding["actual"], event
     assert " failed (" not in capture.process.stderr
@@ -62,6 +62,8 @@ def test_faults_in_graphs_are_found_also_beside_values(tmp_path):
     findings = findings_of(capture, GRAPH_FAULTS)
     assert (findings["wrong_decomposition"]["call"], findings["wrong_at_a_later_size"]["call"]) == (1, 4)
     assert findings["wrong_backend"]["path"] == ["y", "add", "output"]
+    (overflow,) = capture.listed("events", kind="inf") + capture.listed("events", kind="nan")
+    assert overflow["code"].endswith("# wrong_in_float32") and overflow["finding"]["call"] == 1
     assert {fact["call"] for fact in capture.listed("facts", kind="values")} == {1}
     assert "Dynamo's graphs against the Python function: that takes --check=python" in coverage(capture, "untested")
 

@@ -252,6 +252,7 @@ class Healthy(nn.Module):
 
 
 def healthy():
+    config.fallback_random = True  # As under the check, so that a plain run draws the same numbers.
     model = Healthy().bfloat16()
     result = train(model, torch.randn(16, 8).bfloat16(), backend="aot_eager_decomp_partition")
     state = [result, model.norm.running_var, model.first.weight.grad, torch.rand(1)]
