@@ -26,7 +26,7 @@ pub struct HookOptions {
     check: Option<Check>,
     /// Also profile the time and memory of a few warm steps
     #[arg(long)]
-    time: bool,
+    pub time: bool,
     /// Leave torch's compile caches on, though a hit skips the stages after Dynamo
     #[arg(long)]
     pub keep_caches: bool,

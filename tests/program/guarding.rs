@@ -184,3 +184,15 @@ fn a_break_without_a_place_is_told_apart_only_from_its_like() {
     assert_eq!(diff_dumps(&placed, &unplaced("builtin"), "").status, 0);
     assert_eq!(diff_dumps(&unplaced("item"), &unplaced("builtin"), "").status, 1);
 }
+
+#[test]
+fn the_time_of_a_step_stands_beside_a_run_that_has_none() {
+    let folder = Folder::new();
+    folder.run("mkdir timed; cp $DATA/time/ranker.log.gz $DATA/time/ranker.trace.json.gz timed");
+    let time = folder.run("$GV time timed --json").json();
+    let ran = folder.run("$GV diff timed/ranker.log.gz timed --json");
+    let totals = &ran.json()["totals"];
+    assert_eq!((ran.status, &totals["a"]["step_us"]), (0, &Value::Null));
+    let summed = totals["b"]["step_us"].as_f64().unwrap() * time["steps"].as_f64().unwrap();
+    assert!((summed - time["total_us"].as_f64().unwrap()).abs() < 0.01, "{summed}");
+}

@@ -163,6 +163,18 @@ fn the_last_words_say_what_the_probes_found() {
 }
 
 #[test]
+fn the_last_words_say_what_time_has_measured() {
+    let folder = Folder::new();
+    let told = |program| folder.run(&format!("$GV run --time -o run.json -- sh -c '{program}'")).stderr;
+    let measured = told("cp $DATA/time/ranker.*.gz $GRAPHVIEW_CAPTURE_DIR");
+    assert!(
+        measured.contains(" a step in compiled graphs") && measured.contains("graphview time run.json"),
+        "{measured}"
+    );
+    assert!(told("sh compile").contains("no result from --time"));
+}
+
+#[test]
 fn the_last_words_name_each_kind_of_event_and_commands_that_work() {
     let folder = Folder::new();
     let event =

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Scope;
-use crate::answer::saved;
+use crate::answer::{saved, time};
 use crate::compile::step::{self, Step};
 use crate::measure::{Amount, Unit};
 use crate::model::EventKind;
@@ -24,6 +24,7 @@ const TOTALS: &[Total] = &[
     Total { label: "recompiles", field: "recompiles", unit: Unit::Count, compute: recompiles },
     Total { label: "saved for backward", field: "saved_bytes", unit: Unit::Bytes, compute: saved_bytes },
     Total { label: "peak", field: "peak_bytes", unit: Unit::Bytes, compute: peak_bytes },
+    Total { label: "time a step", field: "step_us", unit: Unit::Microseconds, compute: step_time },
 ];
 
 /// A total of the old side and of the new one.
@@ -117,4 +118,14 @@ fn peak_bytes(side: &Side<'_>) -> Result<Option<Amount>> {
         0 => Some(Amount::Whole(step.timeline.peak_bytes())),
         _ => Some(Amount::Unknown),
     }))
+}
+
+fn step_time(side: &Side<'_>) -> Result<Option<Amount>> {
+    let workspace = side.scope.workspace;
+    if !side.scope.is_whole() || workspace.recordings()?.is_empty() {
+        return Ok(None);
+    }
+    // A trace of another program, or of nothing compiled, has time that cannot be told.
+    let microseconds = time::of(workspace, None).ok().and_then(|time| time.value.us_a_step());
+    Ok(Some(microseconds.map_or(Amount::Unknown, Amount::Real)))
 }

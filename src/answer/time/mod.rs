@@ -145,6 +145,11 @@ impl<'a> Time<'a> {
         }
     }
 
+    /// The mean time in compiled graphs, by which runs of different lengths can be compared.
+    pub fn us_a_step(&self) -> Option<f64> {
+        (self.steps > 0).then(|| self.compiled.total() as f64 / 1e3 / self.steps as f64)
+    }
+
     /// Whether any call is tied to a node.
     pub fn has_nodes(&self) -> bool {
         self.graphs.iter().flat_map(|graph| &graph.calls).any(|call| call.site.is_some())

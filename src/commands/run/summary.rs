@@ -5,17 +5,18 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::answer::coverage::{self, Coverage};
-use crate::answer::findings;
+use crate::answer::{findings, time};
 use crate::capture::HookOptions;
+use crate::compile::Workspace;
 use crate::model::{Event, EventId, EventKind};
 use crate::store::Store;
-use crate::text::{clip, counted, pad};
+use crate::text::{clip, counted, duration, pad};
 
 /// A reason can run over several screens, and the next command has all of it.
 const WIDEST_LINE: usize = 156;
 
 /// Nothing if there is nothing to say. `file` is where the capture can be opened.
-pub(super) fn of(store: &Store, options: &HookOptions, file: Option<&Path>) -> Result<Option<String>> {
+pub(super) fn of(store: &Workspace, options: &HookOptions, file: Option<&Path>) -> Result<Option<String>> {
     let coverage = coverage::of(store)?;
     let finding = first_finding(store)?;
     let has_values = finding.is_some() || !coverage.is_empty();
@@ -30,6 +31,9 @@ pub(super) fn of(store: &Store, options: &HookOptions, file: Option<&Path>) -> R
     if !has_compile_trouble && store.graph_count() > 0 {
         lines.push("no graph break and no recompile".to_owned());
     }
+    let step_time = options.time.then(|| step_time(store));
+    let has_time = matches!(step_time, Some(Some(_)));
+    lines.extend(step_time.map(|line| line.unwrap_or_else(|| "no result from --time".to_owned())));
     if lines.is_empty() {
         return Ok(None);
     }
@@ -41,6 +45,7 @@ pub(super) fn of(store: &Store, options: &HookOptions, file: Option<&Path>) -> R
                 (has_values, "values ", "the findings, and what was tested"),
                 (has_error, "list ", "each error, with its node"),
                 (has_compile_trouble, "compiles ", "each compile, and why it happened"),
+                (has_time, "time ", "the time of each module"),
                 (store.graph_count() > 0, "memory ", "the peak, and what is alive at it"),
                 (true, "", "the viewer"),
             ];
@@ -88,6 +93,11 @@ fn first_finding(store: &Store) -> Result<Option<String>> {
         step.unwrap_or_default(),
         reason(&found.event)
     )))
+}
+
+fn step_time(workspace: &Workspace) -> Option<String> {
+    let time = time::of(workspace, None).ok()?.value;
+    Some(format!("{} a step in compiled graphs, over {}", duration(time.us_a_step()?), counted(time.steps, "step")))
 }
 
 /// Silence would pass for a clean result, so a probe without a finding says how much it has tested.
