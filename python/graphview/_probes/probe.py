@@ -191,10 +191,13 @@ def _source_place(record: NodeRecord) -> Event:
 def _finding_text(event: Event) -> str:
     finding = event["finding"]
     what = {"nan": "NaN", "inf": "infinity"}.get(event["kind"], event["kind"])
-    lines = [f"{what} at step {finding['step']}, in node {event['node']} ({finding['target']}): {event['reason']}"]
-    if event.get("file"):
-        module = f", in module {finding['module']}" if finding.get("module") else ""
-        lines.append(f"  {event['file']}:{event['line']}{module}")
+    when = f"step {finding['step']}" + (f", call {finding['call']}" if "call" in finding else "")
+    target = (finding["target"] or "").replace("torch.ops.", "", 1)
+    lines = [f"{what} at {when}, in node {event['node']} ({target}): {event['reason']}"]
+    place = [f"{event['file']}:{event['line']}"] if event.get("file") else []
+    place += [f"in module {finding['module']}"] if finding.get("module") else []
+    if place:
+        lines.append(f"  {', '.join(place)}")
     if event.get("code"):
         lines.append(f"    {event['code']}")
     for operand in finding.get("operands", [])[:_MOST_OPERANDS_SAID]:
@@ -203,6 +206,7 @@ def _finding_text(event: Event) -> str:
 
 
 def _range_text(stats: Stats) -> str:
-    parts = [] if stats["min"] is None else [f"{stats['min']:.4g} to {stats['max']:.4g}"]
+    ends = [] if stats["min"] is None else [f"{stats['min']:.4g}", f"{stats['max']:.4g}"]
+    parts = [" to ".join(dict.fromkeys(ends))] if ends else []
     parts += [f"{count} {what}" for count, what in ((stats["nan"], "NaN"), (stats["inf"], "infinite")) if count]
     return ", ".join(parts) or "no elements"

@@ -85,9 +85,9 @@ class Stages:
         self._probe.wrap(module, "aot_module_simplified", self._around_aot)
 
     def _attach_to_inductor(self, module: Any) -> None:
-        # Before 2.5 the function is a default argument, which cannot be replaced.
-        if hasattr(module, "_compile_fx_inner"):
-            self._probe.wrap(module, "_compile_fx_inner", self._around_inductor)
+        # Before 2.5 there is only `compile_fx_inner`, which as a default argument cannot be replaced.
+        name = "_compile_fx_inner" if hasattr(module, "_compile_fx_inner") else "fx_codegen_and_compile"
+        self._probe.wrap(module, name, self._around_inductor)
 
     def _around_backend(self, original: Compiled, output_graph: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
         graph = None

@@ -45,5 +45,6 @@ class AutogradSpan:
 
 
 def backward_will_run_again() -> bool:
-    """Whether the backward pass under way has `retain_graph`."""
-    return bool(torch._C._autograd._get_current_graph_task_keep_graph())
+    """Whether the backward pass under way may have `retain_graph`. Torch 2.4 does not tell."""
+    keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", None)
+    return keeps_graph is None or bool(keeps_graph())

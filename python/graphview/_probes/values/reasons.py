@@ -9,6 +9,10 @@ import torch
 from .. import effects
 from .reading import MOVING_OPS, Kinds, Reading
 
+_ATTENTION_OPS = [
+    f"scaled_dot_product_{kind}"
+    for kind in ("attention", "flash_attention", "flash_attention_for_cpu", "efficient_attention", "cudnn_attention")
+]
 # Ops that have several names, in ATen, in Python and in place.
 _SAME_AS = {
     **dict.fromkeys(("log2", "log10", "xlogy"), "log"),
@@ -19,6 +23,7 @@ _SAME_AS = {
     **dict.fromkeys(("asin", "arccos", "arcsin", "atanh", "erfinv"), "acos"),
     **dict.fromkeys(("std", "var_mean", "std_mean"), "var"),
     **dict.fromkeys(("log_softmax", "cross_entropy"), "softmax"),
+    **dict.fromkeys(_ATTENTION_OPS, "attention"),
     "ipow": "pow",
     "vector_norm": "norm",
     "linalg_norm": "norm",
@@ -36,6 +41,8 @@ _NAN_FROM_FINITE = {
     "acosh": "acosh of a number below 1",
     "logit": "logit of a number outside 0 to 1",
     "var": "variance of too few elements",
+    "nll_loss_forward": "the mean of no losses, since every target is ignored",
+    "attention": "overflow of the scores in attention",
 }
 _INF_FROM_FINITE = {
     "log": "log of zero",
@@ -46,6 +53,7 @@ _INF_FROM_FINITE = {
 }
 _NAN_FROM_INF = {
     "softmax": "softmax of a row that is wholly masked",
+    "attention": "attention over a row that is wholly masked, or overflow of its scores",
     "sub": "infinity minus infinity",
     "mul": "zero times infinity",
     "div": "infinity divided by infinity",
@@ -81,12 +89,14 @@ def _explain_spoiled_mask(reading: Reading, op: str, written_op: str) -> str:
     if not reading.made & Kinds.NAN:
         return "the -inf of a mask became +inf"
     words = _NAN_FROM_INF.get("softmax" if written_op == "softmax" else op) or _NAN_FROM_FINITE.get(op)
-    return (words or "{op} turned an infinity into NaN").format(op=reading.op)
+    return (words or "{op} made a NaN, with an infinity among its operands").format(op=reading.op)
 
 
 def context(node: Any, op: str, written_op: str, is_backward: bool) -> str:
     """What the user wrote, where the node's own op does not tell. A backward graph also repeats forward nodes."""
     if is_backward and node.meta.get("partitioner_tag") != "is_forward":
+        if ", in backward\n" in (node.meta.get("stack_trace") or ""):
+            return ", in the `backward` of an autograd function"
         functions = node.meta.get("fwd_source_fn_stack") or node.meta.get("source_fn_stack")
         return f", in the gradient of {effects.op_name(functions[-1][1])}" if functions else ", in a gradient"
     is_told = written_op in MOVING_OPS or op in MOVING_OPS or _SAME_AS.get(written_op, written_op) == "softmax"

@@ -6,7 +6,7 @@ import itertools
 import os
 from typing import Any, NamedTuple, cast
 
-from ..._describe.records import Finding, Operand, Stats
+from ..._describe.records import Finding, NodeRecord, Operand, Stats
 from ..graph import JournalGraph
 from ..probe import Probe
 from . import blame
@@ -80,7 +80,7 @@ def _of_path(trace: Trace, path: list[Reading], last_notes: list[str]) -> Report
     # An input has no line of its own, so its first reader stands for it.
     path = list(itertools.dropwhile(lambda reading: reading.is_arrival, path))
     shown = path[0]
-    details = _details(shown.call)
+    details = _details(shown.call, shown.graph.nodes[shown.name])
     details["operands"] = [_operand(operand, shown) for operand in shown.operands if operand.summary is not None]
     details["result"] = _rounded(shown.summary.stats()) if shown.summary else None
     details["path"] = list(dict.fromkeys(reading.name for reading in path if reading.graph is shown.graph))
@@ -98,11 +98,10 @@ def without_culprit(call: Call, trace: Trace | None, exit: Exit, real: Counts) -
     nodes = watched.traced.placeholders() if exit.is_input else watched.traced.outputs()
     last_node = list(watched.traced.graph.nodes)[-1]
     node = last_node if watched.role is Role.AUTOGRAD else getattr(nodes[exit.position], "name", last_node)
-    details = _details(call)
+    details = _details(call, watched.traced.graph.nodes[node])
     details["path"] = [node]
     details["notes"] = _doubts(call, trace, None, real) if trace else []
-    reading = trace.exits.get(exit) if trace else None
-    if trace is None or reading is None or (reading.summary is None and trace.skipped):
+    if trace is None or not _has_reached(trace, exit, watched.role):
         why = "and the node that made it is not known, since not all of the graph could be run again"
     elif watched.has_kernels:
         details["stage"] = "kernels"
@@ -112,6 +111,13 @@ def without_culprit(call: Call, trace: Trace | None, exit: Exit, real: Counts) -
     reason = f"appears in {watched.name_of(exit)}, {why}"
     values = node_values(trace) if trace else []
     return Report("nan" if real.nan else "inf", watched.traced.graph, node, reason, details, values)
+
+
+def _has_reached(trace: Trace, exit: Exit, role: Role) -> bool:
+    if exit not in trace.exits:
+        return False
+    # The exit of autograd's pass stands for all of its gradients, and has no value of its own.
+    return not trace.skipped if role is Role.AUTOGRAD else trace.exits[exit].summary is not None
 
 
 def mask_at(trace: Trace | None, exit: Exit) -> Mask:
@@ -133,11 +139,15 @@ def place_of(graph: JournalGraph, node: str) -> str:
     return f"{os.path.basename(stack[-1]['file'])}:{stack[-1]['line']}" if stack else ""
 
 
-def _details(call: Call) -> Finding:
+def _details(call: Call, node: NodeRecord) -> Finding:
     stage = "dynamo" if call.watched.role in (Role.EAGER, Role.AUTOGRAD) else "aot"
     # Under `eager` a gradient is shown on the forward graph, so it has the number of that graph's call.
     number = call.forward.number if call.forward and call.watched.role is Role.AUTOGRAD else call.number
-    return Finding(call=number, step=call.step, stage=stage, time=call.time)
+    details = Finding(call=number, step=call.step, stage=stage, time=call.time)
+    module = call.modules.path_of(node) if call.modules else None
+    if module:
+        details["module"] = module
+    return details
 
 
 def _operand(reading: Reading, user: Reading) -> Operand:
@@ -153,7 +163,7 @@ def _story(culprit: Reading, path: list[Reading], trace: Trace) -> list[str]:
     notes = []
     masks = [operand for operand in culprit.operands if operand.state is State.MASK]
     if masks:
-        notes.append(f"The infinity came from {_origin_of(masks, trace)}.")
+        notes.append(f"The infinity in its operands came from {_origin_of(masks, trace)}.")
     if culprit.source.startswith("the parameter"):
         notes.append("No watched graph made it. Suspect the optimizer, another rank's gradients or a checkpoint.")
     if path[0].call is not path[-1].call:

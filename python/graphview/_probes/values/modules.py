@@ -1,0 +1,58 @@
+"""Which module of the whole model a call ran in.
+
+A graph's module paths start at the module whose code Dynamo compiled. After a graph break, or when each layer is
+compiled alone, that is only a part of the model, and one graph serves all parts of its class.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+from ..._describe.parameters import attribute
+from ..._describe.records import NodeRecord
+
+_MODULE_CALL = torch.nn.Module._wrapped_call_impl.__code__
+
+
+class RunningModules(NamedTuple):
+    outermost: Any
+    innermost: Any
+
+    def path_of(self, node: NodeRecord) -> str | None:
+        """The path of a node's module from the outermost module. None if the node's own path must do."""
+        if self.outermost is self.innermost:
+            return None
+        prefix = next((path for path, module in self.outermost.named_modules() if module is self.innermost), None)
+        own = node["nn_module_stack"][-1] if node.get("nn_module_stack") else None
+        if prefix is None or (own is not None and not self._is_below_innermost(own["path"], own.get("type"))):
+            return None
+        parts = [*prefix.split("."), own["path"] if own else ""]
+        return ".".join(part for part in parts if part and part != "_orig_mod")
+
+    def _is_below_innermost(self, path: str, type_name: str | None) -> bool:
+        """A path may also start at a global or at an argument."""
+        found = _unwrapped(attribute(self.innermost, path))
+        return (type_name or "").rpartition(".")[2] == type(found).__name__
+
+
+def running() -> RunningModules | None:
+    modules = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code is _MODULE_CALL:
+            modules.append(frame.f_locals["self"])
+        frame = frame.f_back
+    return RunningModules(_unwrapped(modules[-1]), _unwrapped(modules[0])) if modules else None
+
+
+def _unwrapped(module: Any) -> Any:
+    """The user's module in the wrappers of `torch.compile` and DistributedDataParallel."""
+    if isinstance(module, torch._dynamo.OptimizedModule):
+        return _unwrapped(module._orig_mod)
+    if isinstance(module, torch.nn.parallel.DistributedDataParallel):
+        return _unwrapped(module.module)
+    return module
