@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -61,6 +62,15 @@ def run_captured(folder, *arguments, path=(), **variables):
     process = run_plain(folder, *arguments, PYTHONPATH=search_path, GRAPHVIEW_CAPTURE_DIR=str(captures), **variables)
     files = [[json.loads(line) for line in file.read_bytes().splitlines()] for file in sorted(captures.glob("*"))]
     return Capture(process, files, {file.name: file.read_text() for file in status.iterdir()})
+
+
+def run_with_two_ranks(folder, program, **variables):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    return run_captured(folder, *launcher, program, GLOO_SOCKET_IFNAME=loopback, **variables)
 
 
 def named(graph, name):

@@ -1,9 +1,8 @@
 """The capture among other hooks, processes and faults."""
 
 import signal
-import socket
 
-from staging import PROGRAMS, calling, named, run_captured
+from staging import PROGRAMS, calling, named, run_captured, run_with_two_ranks
 
 COMPILE = "import torch; print(torch.compile(lambda x: x + 1, backend='eager')(torch.ones(1)).item())"
 
@@ -31,12 +30,7 @@ def test_each_process_has_its_own_file_and_a_kill_loses_nothing(tmp_path):
 
 
 def test_torchrun_workers_know_their_rank(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    capture = run_captured(tmp_path, *launcher, PROGRAMS / "ranks.py", GLOO_SOCKET_IFNAME=loopback)
+    capture = run_with_two_ranks(tmp_path, PROGRAMS / "ranks.py")
     assert capture.process.returncode == 0, capture.process.stderr
     graphs = [graph for file in range(len(capture.files)) for graph in capture.graphs(file)]
     assert sorted((graph["rank"], named(graph, "sin")["shape"]) for graph in graphs) == [(0, [2]), (1, [3])]

@@ -3,10 +3,12 @@
 Each case runs in a process of its own, forked so that torch is imported once. `# culprit` marks the line to blame.
 """
 
+import gc
 import hashlib
 import math
 import os
 import sys
+from pathlib import Path
 
 import torch
 import torch._dynamo
@@ -55,6 +57,27 @@ class Shrinking(nn.Module):
 @case
 def late_after_a_break_and_a_recompile():
     return train(nn.Sequential(Shrinking()), [torch.randn(size) for size in (4, 5, 6, 7, 8, 9)])
+
+
+@case
+def log_of_zero_before_a_break():
+    def entropy(p):
+        log_p = p.log()  # culprit: log_of_zero_before_a_break
+        torch._dynamo.graph_break()
+        return -(p * log_p).sum()
+
+    return [compiled(entropy)(torch.tensor([p, 1 - p])) for p in (0.5, 0.0)]
+
+
+@case
+def among_harmless_suspects():
+    def standardize(x):
+        for _ in range(3):
+            x = x + torch.where(x > 100, (-x).log(), 0.0)
+        y = (x - 5).sqrt()  # culprit: among_harmless_suspects
+        return (y - y.mean()) / y.std()
+
+    return [compiled(standardize)(torch.rand(3))]
 
 
 @case
@@ -185,6 +208,38 @@ def healthy_dropout_and_batch_norm():
     return [*state, torch.rand(1)]
 
 
+@case
+def healthy_steps_leave_nothing():
+    def size():
+        journals = Path(os.environ["GRAPHVIEW_CAPTURE_DIR"]).glob(f"*-{os.getpid()}.jsonl")
+        tensors = sum(type(thing) is torch.Tensor for thing in gc.get_objects())
+        return sum(journal.stat().st_size for journal in journals), tensors
+
+    model = Half(has_a_pole=False)
+    train(model, torch.randn(8, 2, 4))
+    gc.collect()
+    gc.disable()  # A tensor that waits for the collector holds memory too.
+    before = size()
+    train(model, torch.randn(50, 2, 4))
+    assert size() == before, (size(), before)
+    return []
+
+
+@case
+def out_of_memory_in_the_replay():
+    runs = []
+
+    @torch.library.custom_op("nans::scarce", mutates_args=())
+    def scarce(x: torch.Tensor) -> torch.Tensor:
+        if any(x.equal(earlier) for earlier in runs):
+            raise MemoryError("no room for a second run")
+        runs.append(x)
+        return x.log()
+
+    scarce.register_fake(torch.empty_like)
+    return [compiled(lambda x: scarce(x) + 1)(torch.full((2,), value)) for value in (1.0, -1.0)]
+
+
 def run_case(name):
     torch.manual_seed(0)
     bits = b"".join(tensor.detach().numpy().tobytes() for tensor in CASES[name]())
@@ -192,6 +247,8 @@ def run_case(name):
 
 
 if __name__ == "__main__":
+    # The first compile imports much. Autograd must not run before a fork.
+    compiled(lambda x: x + 1)(torch.ones(1))
     for name in sys.argv[2:] or CASES:
         if os.fork() == 0:
             run_case(name)

@@ -1,0 +1,25 @@
+"""For torchrun. Rank 1 gets a negative input at step 2, and the all-reduce then spoils rank 0's weights."""
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(2, 1)
+
+    def forward(self, x):
+        return self.head(x.log())
+
+
+dist.init_process_group("gloo")
+model = nn.parallel.DistributedDataParallel(Net())
+run = torch.compile(model, backend="aot_eager")
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for step in range(4):
+    optimizer.zero_grad()
+    run(torch.full((1, 2), -2.0 if (dist.get_rank(), step) == (1, 2) else 2.0)).sum().backward()
+    optimizer.step()
+dist.destroy_process_group()
