@@ -12,7 +12,7 @@ from typing import Any, Callable
 from .._capture.guard import Unobserved
 from .._describe import parameters, stacks
 from .._describe.context import loaded
-from . import snapshot
+from . import places, snapshot
 from .probe import Probe
 from .snapshot import Snapshot
 
@@ -85,6 +85,7 @@ class Stages:
         self._probe.wrap(module, "aot_module_simplified", self._around_aot)
 
     def _attach_to_inductor(self, module: Any) -> None:
+        self._probe.wrap(module, "_recursive_joint_graph_passes", functools.partial(places.keep_through, self._probe))
         # Before 2.5 there is only `compile_fx_inner`, which as a default argument cannot be replaced.
         name = "_compile_fx_inner" if hasattr(module, "_compile_fx_inner") else "fx_codegen_and_compile"
         self._probe.wrap(module, name, self._around_inductor)

@@ -190,6 +190,7 @@ def wrong_lowering():
     def model(x):
         y = x.exp()
         y = y.atan()  # wrong_lowering
+        y = y * 1  # Inductor removes this, and gives its line to the node before it.
         return y.sin() + x
 
     @lowering.register_lowering(aten.atan.default)
