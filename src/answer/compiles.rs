@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Answer, Gaps, NotFound, select};
 use crate::compile::Workspace;
-use crate::model::{CompileIndex, EventId, EventKind, Frame, Function, Kind, Origin, Report};
+use crate::model::{CompileIndex, EventId, EventKind, Frame, Function, GraphId, Kind, Node, Origin, Report, Symbol};
 use crate::store::{Compile, Dump};
 
 const HOW_TO_RECORD: &str = "`graphview run` and TORCH_TRACE=folder record";
@@ -43,12 +43,11 @@ pub struct Culprit<'a> {
 
 /// The compiles that `wanted` means: by their id, which one without a graph has too, or by one of their graphs.
 pub fn select(workspace: &Workspace, wanted: Option<&str>) -> Result<Vec<CompileIndex>> {
-    let all = || (0..workspace.compiles().len()).map(CompileIndex::new);
-    let Some(wanted) = wanted else { return Ok(all().collect()) };
+    let Some(wanted) = wanted else { return Ok(workspace.compile_indices().collect()) };
     let has_id = |index: &CompileIndex| {
         workspace.compile(*index).origin.compile_id.as_deref() == Some(Origin::without_attempt(wanted))
     };
-    let mut found: Vec<CompileIndex> = all().filter(has_id).collect();
+    let mut found: Vec<CompileIndex> = workspace.compile_indices().filter(has_id).collect();
     if found.is_empty() {
         found = select::graphs(workspace, Some(wanted))?.into_iter().map(|id| workspace.compile_index(id)).collect();
         found.sort_unstable();
@@ -69,6 +68,19 @@ pub fn summaries(workspace: &Workspace, indices: &[CompileIndex]) -> Result<Answ
         )));
     }
     Ok(Answer { gaps: gaps(&summaries), value: summaries })
+}
+
+/// Whatever the compile is.
+pub fn summary(workspace: &Workspace, index: CompileIndex) -> Result<Answer<CompileSummary>> {
+    let summary = summarise(workspace, index, &recompiled_functions(workspace))?;
+    Ok(Answer { gaps: gaps(std::slice::from_ref(&summary)), value: summary })
+}
+
+/// The symbols that stand in a node's shape or type, as far as its compile's records tell of them.
+pub fn symbols_of(workspace: &Workspace, graph: GraphId, node: &Node) -> Result<Vec<Symbol>> {
+    let names = node.value.as_ref().map(|value| value.symbols()).unwrap_or_default();
+    let report = workspace.compiled_of(graph).report()?;
+    Ok(report.symbols.iter().filter(|symbol| names.contains(&symbol.name.as_str())).cloned().collect())
 }
 
 fn summarise(workspace: &Workspace, index: CompileIndex, functions: &Functions<'_>) -> Result<CompileSummary> {

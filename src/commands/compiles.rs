@@ -7,6 +7,7 @@ use super::{Outcome, Session, pick};
 use crate::answer::artifacts;
 use crate::answer::compiles::{self, CompileSummary};
 use crate::compile::Workspace;
+use crate::model::Frame;
 use crate::present::compiles::{details, json, table};
 use crate::present::dump_format::write_json;
 use crate::present::places::Places;
@@ -48,7 +49,10 @@ fn print_details(workspace: &Workspace, summaries: &[CompileSummary], session: &
     let places = Places::new(workspace);
     let mut is_first = true;
     for summary in summaries {
-        for row in details::rows(workspace, &places, summary, &artifacts::of_compile(workspace, summary.index)?) {
+        let file = &workspace.files()[workspace.compile(summary.index).file];
+        let display_place = |frame: &Frame| places.display(file, frame).to_string();
+        for row in details::rows(workspace, &display_place, summary, &artifacts::of_compile(workspace, summary.index)?)
+        {
             if row.depth == 0 && !is_first {
                 session.out.blank()?;
             }

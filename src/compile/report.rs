@@ -5,10 +5,29 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Compiled, once};
+use super::{Compiled, Workspace, once};
 use crate::model::{Certainty, Frame, Function, Graph, Kind, Report};
 use crate::parse::event;
 use crate::parse::record::{self, ReportReader};
+use crate::store::Compile;
+
+impl Workspace {
+    /// The report's total, without the cost of reading its guards.
+    pub fn compile_seconds(&self, compile: &Compile) -> Result<Option<f64>> {
+        Ok(self.read_records(compile, |name| name.contains(record::METRICS))?.total_seconds())
+    }
+
+    fn read_records(&self, compile: &Compile, wanted: impl Fn(&str) -> bool) -> Result<Report> {
+        let compile_id = &compile.origin.compile_id;
+        let mut reader = ReportReader::new(compile_id.is_none());
+        self.each_record(compile, wanted, |found| {
+            if found.origin.compile_id == *compile_id {
+                reader.read(&found.located.record);
+            }
+        })?;
+        Ok(reader.finish())
+    }
+}
 
 impl Compiled<'_> {
     pub fn report(&self) -> Result<Arc<Report>> {
@@ -16,14 +35,7 @@ impl Compiled<'_> {
     }
 
     fn read_report(&self) -> Result<Report> {
-        let compile_id = &self.compile.origin.compile_id;
-        let mut reader = ReportReader::new(compile_id.is_none());
-        self.workspace.each_record(self.compile, record::is_for_report, |found| {
-            if found.origin.compile_id == *compile_id {
-                reader.read(&found.located.record);
-            }
-        })?;
-        let mut report = reader.finish();
+        let mut report = self.workspace.read_records(self.compile, record::is_for_report)?;
         let mut events = self.compile.events.iter().map(|&id| &self.workspace.event(id).1.event);
         let of_event = || events.find_map(|event| Function::stated(event.function.clone()?));
         report.function = report.function.take().or_else(of_event);

@@ -46,6 +46,19 @@ pub struct Value {
 }
 
 impl Value {
+    /// The names such as `s77` and `u0` in its shape, strides and type.
+    pub fn symbols(&self) -> Vec<&str> {
+        let dims = self.shape.iter().chain(&self.strides).flatten();
+        let expressions = dims.filter_map(|dim| if let Dim::Symbolic(text) = dim { Some(text) } else { None });
+        let is_symbol = |word: &&str| {
+            let prefix = word.trim_end_matches(|c: char| c.is_ascii_digit());
+            prefix.len() < word.len() && ["s", "u", "zf", "zuf"].contains(&prefix)
+        };
+        let words =
+            expressions.chain(&self.type_name).flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
+        words.filter(is_symbol).collect()
+    }
+
     pub fn of_type(name: &str) -> Self {
         Self { type_name: Some(name.into()), ..Self::default() }
     }

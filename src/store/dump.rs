@@ -96,6 +96,10 @@ impl Dump {
         &self.compiles[index.index()]
     }
 
+    pub fn compile_indices(&self) -> impl Iterator<Item = CompileIndex> + use<> {
+        (0..self.compiles.len()).map(CompileIndex::new)
+    }
+
     pub fn graph_count(&self) -> usize {
         self.graphs.count()
     }

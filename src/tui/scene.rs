@@ -48,6 +48,8 @@ pub enum Request {
     Select(Target),
     /// The node list's cursor is on this node, or on a row that is no node.
     SelectNode(Option<NodeId>),
+    /// The cursor in the compile on screen is on this row.
+    SelectRowOfCompile(usize),
     /// Where the command line says to start.
     Open(Bookmark),
     /// Gives the keys to the pane that asks, and brings it before others that want its slot.

@@ -121,6 +121,7 @@ impl<P: Pane + Default> Bench<P> {
             Request::Go(jump) => selection.jump(jump).unwrap(),
             Request::Select(target) => selection.select(&target).unwrap(),
             Request::SelectNode(node) => selection.select_node(node),
+            Request::SelectRowOfCompile(row) => selection.select_row_of_compile(row),
             Request::Say(message) => self.said = message.text().to_owned(),
             Request::Copy(text) => self.said = format!("copied {text}"),
             _ => {}

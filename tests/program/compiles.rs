@@ -244,3 +244,42 @@ fn a_document_cannot_act_on_the_terminal() {
     let log = "V1225 10:00:00.0 7 a.py:1] {\"artifact\": {\"name\": \"note\"}, \"has_payload\": \"0\"}\n\tring\x07\n";
     assert_eq!(pipe(log, &["show", "--document", "note"]).stdout, "ring\\x07\n");
 }
+
+/// `diff` of the log with what `edit` makes of it.
+fn diff_with(edit: impl Fn(String) -> String, more: &[&str]) -> crate::support::Ran {
+    pipe(edit(text(INDUCTOR)), &[&["diff", INDUCTOR, "-"], more].concat())
+}
+
+#[test]
+fn diff_names_the_version_setting_and_key_part_that_differ() {
+    let edit = |log: String| {
+        let part = log.split('"').find(|part| part.ends_with("] inductor_config[max_autotune]: False")).unwrap();
+        log.replace(part, "[other] inductor_config[max_autotune]: True")
+            .replace("f73nmk3tm3", "fotherkey3")
+            .replace("2.16.0+cu132", "2.17.0")
+            .replace(r#"\"recompile_limit\": 8"#, r#"\"recompile_limit\": 64"#)
+    };
+    let wanted = json!({
+        "versions": [{"name": "torch", "a": "2.16.0+cu132", "b": "2.17.0"}],
+        "settings": [{"name": "torch._dynamo.config.recompile_limit", "a": 8, "b": 64}],
+        "cache_keys": [
+            {"name": "inductor_config[max_autotune]", "a": "False", "b": "True", "cache": "fx_graph", "compiles": ["0/0"]},
+        ],
+    });
+    assert_eq!(diff_with(edit, &["--json"]).json()["setup"], wanted);
+    let ran = diff_with(edit, &[]);
+    assert!(
+        ran.stdout.contains("  inductor_config[max_autotune]: False → True  (FX graph cache, 0/0)"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(ran.status, 0);
+}
+
+#[test]
+fn diff_of_a_run_with_itself_names_nothing_and_gives_the_compile_time() {
+    let answer = diff_with(|log| log, &["--json"]).json();
+    assert_eq!(answer["setup"], json!({"versions": [], "settings": [], "cache_keys": []}));
+    assert!((answer["totals"]["b"]["compile_seconds"].as_f64().unwrap() - 50.40143).abs() < 1e-6);
+    assert_eq!(run(&["diff", LOG, OLD_LOG, "--json"]).json()["setup"], Value::Null);
+}

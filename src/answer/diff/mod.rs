@@ -6,6 +6,7 @@ mod pairs;
 mod partners;
 mod plan;
 mod scope;
+pub mod setup;
 mod totals;
 
 use std::sync::Arc;

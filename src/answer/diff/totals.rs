@@ -22,6 +22,7 @@ const TOTALS: &[Total] = &[
     Total { label: "nodes", field: "nodes", unit: Unit::Count, compute: nodes },
     Total { label: "graph breaks", field: "breaks", unit: Unit::Count, compute: breaks },
     Total { label: "recompiles", field: "recompiles", unit: Unit::Count, compute: recompiles },
+    Total { label: "compile time", field: "compile_seconds", unit: Unit::Microseconds, compute: compile_time },
     Total { label: "saved for backward", field: "saved_bytes", unit: Unit::Bytes, compute: saved_bytes },
     Total { label: "peak", field: "peak_bytes", unit: Unit::Bytes, compute: peak_bytes },
     Total { label: "time a step", field: "step_us", unit: Unit::Microseconds, compute: step_time },
@@ -106,6 +107,12 @@ fn breaks(side: &Side<'_>) -> Result<Option<Amount>> {
 
 fn recompiles(side: &Side<'_>) -> Result<Option<Amount>> {
     Ok(side.count_events(EventKind::Recompile))
+}
+
+fn compile_time(side: &Side<'_>) -> Result<Option<Amount>> {
+    let times = side.scope.compiles.iter().map(|compile| side.scope.workspace.compile_seconds(compile));
+    let times: Vec<Option<f64>> = times.collect::<Result<_>>()?;
+    Ok(times.into_iter().flatten().reduce(|sum, more| sum + more).map(|seconds| Amount::Real(seconds * 1e6)))
 }
 
 fn saved_bytes(side: &Side<'_>) -> Result<Option<Amount>> {

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use serde_json::Value as Json;
 
+use crate::answer::diff::setup::SetupChanges;
 use crate::answer::diff::{Scope, TotalPair};
-use crate::present::diff::totals;
+use crate::present::diff::{setup, totals};
 use crate::style::Styled;
 
 pub struct Section {
@@ -22,7 +23,12 @@ pub struct Part {
 }
 
 /// In the order in which they are printed.
-pub const SECTIONS: &[Section] = &[Section { key: "totals", make: totals }];
+pub const SECTIONS: &[Section] = &[Section { key: "setup", make: setup }, Section { key: "totals", make: totals }];
+
+fn setup(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
+    let part = |changes| Part { lines: setup::lines(&changes), json: setup::json(&changes), is_news: true };
+    Ok(SetupChanges::of(scopes)?.map(part))
+}
 
 fn totals(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     let pairs = TotalPair::all(scopes)?;

@@ -7,6 +7,7 @@ mod cache;
 mod guards;
 pub mod logged;
 mod report;
+mod setup;
 mod symbols;
 mod timing;
 
@@ -15,7 +16,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+pub use self::cache::is_lookup;
 pub use self::report::{ReportReader, is_for_report};
+pub use self::setup::{CacheKey, Component, Setup};
 use crate::model::{Frame, Name};
 
 /// The `kind` of the facts in which a dump keeps records.

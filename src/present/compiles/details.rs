@@ -7,7 +7,6 @@ use crate::answer::artifacts::{Artifact, Size};
 use crate::answer::compiles::{Cause, CompileSummary};
 use crate::model::{CacheLookup, CacheState, EventId, EventKind, Frame, GraphId, Guard, Report, Timing};
 use crate::present::listing;
-use crate::present::places::Places;
 use crate::store::{Compile, Dump};
 use crate::style::{Role, Styled};
 use crate::text::{byte_size, counted, duration, grouped, width};
@@ -17,7 +16,6 @@ const MOST_PASSES: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lead {
-    Line(Frame),
     Graph(GraphId),
     Event(EventId),
     Artifact(Box<Artifact>),
@@ -27,11 +25,16 @@ pub struct DetailRow {
     /// A section's heading has none.
     pub depth: usize,
     pub text: Styled,
-    #[allow(dead_code)]
+    /// The source line that it is about.
+    pub place: Option<Frame>,
     pub lead: Option<Lead>,
 }
 
 impl DetailRow {
+    pub fn plain(depth: usize, text: Styled) -> Self {
+        Self { depth, text, place: None, lead: None }
+    }
+
     pub fn indented(&self) -> Styled {
         Styled::default().padded(2 * self.depth).and(&self.text)
     }
@@ -39,16 +42,21 @@ impl DetailRow {
 
 struct Outline<'a> {
     dump: &'a Dump,
-    places: &'a Places<'a>,
+    display_place: &'a dyn Fn(&Frame) -> String,
     compile: &'a Compile,
     report: &'a Report,
     rows: Vec<DetailRow>,
 }
 
 /// The guards come last, since a real model has thousands.
-pub fn rows(dump: &Dump, places: &Places<'_>, summary: &CompileSummary, artifacts: &[Artifact]) -> Vec<DetailRow> {
+pub fn rows(
+    dump: &Dump,
+    display_place: &dyn Fn(&Frame) -> String,
+    summary: &CompileSummary,
+    artifacts: &[Artifact],
+) -> Vec<DetailRow> {
     let compile = dump.compile(summary.index);
-    let mut outline = Outline { dump, places, compile, report: &summary.report, rows: Vec::new() };
+    let mut outline = Outline { dump, display_place, compile, report: &summary.report, rows: Vec::new() };
     outline.title(summary);
     outline.cause(summary);
     outline.events();
@@ -69,7 +77,15 @@ fn plain(text: impl AsRef<str>) -> Styled {
 
 impl Outline<'_> {
     fn push(&mut self, depth: usize, text: Styled, lead: Option<Lead>) {
-        self.rows.push(DetailRow { depth, text, lead });
+        let place = match lead {
+            Some(Lead::Event(id)) => self.dump.event(id).1.event.place.clone(),
+            _ => None,
+        };
+        self.rows.push(DetailRow { depth, text, place, lead });
+    }
+
+    fn push_about(&mut self, depth: usize, text: Styled, place: Option<&Frame>) {
+        self.rows.push(DetailRow { depth, text, place: place.cloned(), lead: None });
     }
 
     fn heading(&mut self, is_wanted: bool, text: impl AsRef<str>) {
@@ -79,7 +95,7 @@ impl Outline<'_> {
     }
 
     fn place(&self, frame: &Frame) -> String {
-        self.places.display(&self.dump.files()[self.compile.file], frame).to_string()
+        (self.display_place)(frame)
     }
 
     fn place_and_code(&self, frame: &Frame) -> Styled {
@@ -87,12 +103,12 @@ impl Outline<'_> {
         Styled::new(Role::Place, self.place(frame)).with(Role::Dim, code)
     }
 
-    /// A row that ends with `place`, if there is one, and leads there.
+    /// A row that ends with `place`, if there is one.
     fn push_at(&mut self, depth: usize, mut text: Styled, place: Option<&Frame>) {
         if let Some(frame) = place {
             text = text.with(Role::Dim, " at ").and(&self.place_and_code(frame));
         }
-        self.push(depth, text, place.cloned().map(Lead::Line));
+        self.push_about(depth, text, place);
     }
 
     fn title(&mut self, summary: &CompileSummary) {
@@ -106,11 +122,7 @@ impl Outline<'_> {
     fn cause(&mut self, summary: &CompileSummary) {
         let why = cause(self.dump, summary, |frame| self.place(frame));
         let Cause::Recompile(Some(id)) = summary.cause else {
-            return self.rows.extend((summary.cause != Cause::Unknown).then_some(DetailRow {
-                depth: 1,
-                text: why,
-                lead: None,
-            }));
+            return self.rows.extend((summary.cause != Cause::Unknown).then_some(DetailRow::plain(1, why)));
         };
         self.push(1, why, Some(Lead::Event(id)));
         for guard in self.dump.event(id).1.event.guards.iter().skip(1) {
@@ -177,7 +189,7 @@ impl Outline<'_> {
     fn symbols(&mut self) {
         self.heading(!self.report.symbols.is_empty(), "Symbolic sizes");
         for symbol in &self.report.symbols {
-            self.push(1, symbols::line(symbol), symbol.place().cloned().map(Lead::Line));
+            self.push_about(1, symbols::line(symbol), symbol.place());
             if symbol.made_at.is_some() {
                 self.push_at(2, plain("made"), symbol.made_at.as_ref());
             }
@@ -220,10 +232,9 @@ impl Outline<'_> {
         for of_line in by_line(guards) {
             let place = of_line[0].place.as_ref();
             let text = place.map_or_else(|| Styled::new(Role::Dim, "no line"), |frame| self.place_and_code(frame));
-            let lead = place.cloned().map(Lead::Line);
-            self.push(1, text, lead.clone());
+            self.push_about(1, text, place);
             for guard in of_line {
-                self.push(2, plain(&*guard.text), lead.clone());
+                self.push_about(2, plain(&*guard.text), place);
             }
         }
     }

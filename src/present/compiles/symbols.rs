@@ -31,3 +31,17 @@ fn range(range: SymbolRange) -> Option<String> {
         (None, None) => None,
     }
 }
+
+/// The lines that a node's details get for its `symbols`.
+pub fn facts(symbols: &[Symbol]) -> Vec<Styled> {
+    let key = |key: &str| Styled::new(Role::Dim, key).padded(9);
+    if symbols.is_empty() {
+        let advice = "the input does not say what they stand for; TORCH_LOGS=dynamic and `graphview run` record it";
+        return vec![key("sizes").with(Role::Dim, advice)];
+    }
+    let fact = |(position, symbol): (usize, &Symbol)| {
+        let place = symbol.place().map(|frame| format!("  {}", frame.short_place())).unwrap_or_default();
+        key(if position == 0 { "sizes" } else { "" }).and(&line(symbol)).with(Role::Place, place)
+    };
+    symbols.iter().enumerate().map(fact).collect()
+}

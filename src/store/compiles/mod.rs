@@ -17,6 +17,8 @@ pub struct Compile {
     pub origin: Origin,
     /// The position of the file in which it starts.
     pub file: usize,
+    /// Where in that file.
+    pub offset: u64,
     pub graphs: Vec<GraphId>,
     pub events: Vec<EventId>,
     pub documents: Vec<DocumentId>,
@@ -27,6 +29,11 @@ pub struct Compile {
 }
 
 impl Compile {
+    /// Whether torch compiled it, as opposed to graphs or errors that were only printed together.
+    pub fn has_report(&self) -> bool {
+        self.origin.compile_id.is_some() || !self.records.is_empty()
+    }
+
     /// Whether there is more to it than torch's records, which only `compiles` shows.
     pub fn is_listed(&self) -> bool {
         !(self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty())
@@ -156,7 +163,12 @@ impl<'a> Grouping<'a> {
         let process = self.process(arrival);
         self.latest_with_origin.insert((process.0, arrival.origin), index);
         self.newest_of_process.insert(process, index);
-        self.compiles.push(Compile { origin: arrival.origin.clone(), file: arrival.file, ..Compile::default() });
+        self.compiles.push(Compile {
+            origin: arrival.origin.clone(),
+            file: arrival.file,
+            offset: arrival.offset,
+            ..Compile::default()
+        });
         index
     }
 

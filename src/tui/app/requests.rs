@@ -33,6 +33,7 @@ impl App {
                 self.report(outcome);
             }
             Request::SelectNode(node) => selection.select_node(node),
+            Request::SelectRowOfCompile(row) => selection.select_row_of_compile(row),
             Request::Open(place) => {
                 let outcome = selection.start_at(&place);
                 self.report(outcome);

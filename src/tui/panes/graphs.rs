@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Hint, MOVE, Pane, Panel, QUIT, Seen, View, poll};
 use crate::compile::Workspace;
-use crate::model::{Flaw, GraphId, Kind};
+use crate::model::{CompileIndex, Flaw, GraphId, Kind};
 use crate::present::listing;
 use crate::store::Dump;
 use crate::style::{Role, Styled};
@@ -26,7 +26,7 @@ pub struct Graphs {
 enum Entry {
     /// A position in [`Dump::files`].
     File(usize),
-    /// A position in [`Dump::compiles`].
+    /// A position in [`Dump::compiles`], for graphs or errors that were only printed together.
     Compile(usize),
     Item(Item),
 }
@@ -48,10 +48,10 @@ impl Contents {
             if starts_file && has_several_files {
                 entries.push(Entry::File(compile.file));
             }
-            if is_named || !starts_file {
+            if !compile.has_report() && (is_named || !starts_file) {
                 entries.push(Entry::Compile(index));
             }
-            entries.extend(Item::of_compile(dump, compile).map(Entry::Item));
+            entries.extend(Item::of_compile(dump, CompileIndex::new(index)).map(Entry::Item));
         }
         Self { dump: dump.clone(), entries }
     }
@@ -68,6 +68,10 @@ impl Contents {
                 let origin = dump.compiles()[index].origin.to_string();
                 Styled::new(Role::Title, if origin.is_empty() { "·" } else { &origin })
             }
+            Entry::Item(Item::Compile(index)) if dump.compile(index).origin.compile_id.is_none() => {
+                Styled::new(Role::Title, format!("compile {}", dump.compile(index).origin).trim_end())
+            }
+            Entry::Item(Item::Compile(index)) => self.label(Entry::Compile(index.index())),
             Entry::Item(Item::Graph(id)) => Styled::new(Role::Plain, graph_label(dump, id)),
             Entry::Item(Item::Event(id)) => {
                 let kind = dump.event(id).1.event.kind;
@@ -92,7 +96,7 @@ impl Contents {
                 let place = self.dump.event(id).1.event.place.as_ref();
                 place.map(|frame| format!(":{}", frame.line)).unwrap_or_default()
             }
-            Item::Document(_) => String::new(),
+            Item::Compile(_) | Item::Document(_) => String::new(),
         }
     }
 }
@@ -166,6 +170,7 @@ impl Pane for Graphs {
             match entry {
                 Entry::File(_) => view.mark(Styled::new(Role::Place, clip_start(label.text(), view.width))),
                 Entry::Compile(_) => view.mark(label),
+                Entry::Item(item @ Item::Compile(_)) if scene.selection.item() != Some(item) => view.mark(label),
                 Entry::Item(item) => {
                     let figure = format!(" {}", self.contents.figure(item));
                     let mark = Styled::new(Role::Mark, if scene.selection.item() == Some(item) { "▸ " } else { "  " });
@@ -214,6 +219,7 @@ mod tests {
     fn a_search_selects_the_graph_that_it_finds() {
         let mut bench = Bench::<Graphs>::train();
         assert_eq!(selected_number(bench.search("backw")), Some(4));
-        assert!(bench.search("0/1").highlighted().contains("recompile"));
+        assert!(bench.search("0/1").highlighted().starts_with("▸ 0/1"));
+        assert_eq!(bench.scene.selection.item(), Some(Item::Compile(CompileIndex::new(1))));
     }
 }

@@ -3,6 +3,7 @@
 //! It reads the [`Scene`], which holds the selection, and changes anything else only by a request to it.
 
 mod blank;
+mod compile;
 mod context;
 mod document;
 mod event;
@@ -26,6 +27,7 @@ pub fn all() -> Vec<Box<dyn Pane>> {
     vec![
         Box::<graphs::Graphs>::default(),
         Box::<nodes::Nodes>::default(),
+        Box::<compile::Compile>::default(),
         Box::<event::Event>::default(),
         Box::<document::Document>::default(),
         Box::<blank::Blank>::default(),

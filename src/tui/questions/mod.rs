@@ -1,6 +1,8 @@
 //! Keys that ask something slow. Each file gets its answer from `answer/`, and turns it into an overlay or a jump.
 
+pub mod compiles;
 pub mod crash;
+pub mod details;
 pub mod diff;
 pub mod fault;
 pub mod find;
@@ -21,6 +23,7 @@ use super::task::{Jobs, Task, Ticket};
 pub fn of(action: Action, scene: &Scene) -> Option<Result<Question>> {
     Some(match action {
         Action::Saved => saved::ask(scene),
+        Action::Compiles => compiles::all(scene),
         Action::Crash => fault::ask(scene),
         Action::Trace => trace::of_node(scene),
         Action::Diff => diff::choose_partner(scene),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Item;
 use crate::model::{Name, NodeId, Origin};
 use crate::present::listing;
-use crate::store::Dump;
+use crate::store::{Compile, Dump};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bookmark {
@@ -23,6 +23,7 @@ pub struct Bookmark {
 
 fn kind_and_name(dump: &Dump, item: Item) -> (&'static str, &str) {
     match item {
+        Item::Compile(_) => ("compile", ""),
         Item::Graph(id) => (dump.info(id).kind.name(), listing::short_name(dump.info(id))),
         Item::Event(id) => (dump.event(id).1.event.kind.name(), ""),
         Item::Document(id) => ("document", &dump.document(id).1.name),
@@ -54,10 +55,12 @@ impl Bookmark {
 
     /// The items of the same file, compile and kind.
     fn alike<'a>(&'a self, dump: &'a Dump) -> impl Iterator<Item = Item> + 'a {
-        dump.compiles()
-            .iter()
-            .filter(|other| compile_key(&other.origin) == self.compile && dump.files()[other.file].group == self.group)
-            .flat_map(|compile| Item::of_compile(dump, compile))
+        let is_same = |other: &Compile| {
+            compile_key(&other.origin) == self.compile && dump.files()[other.file].group == self.group
+        };
+        dump.compile_indices()
+            .filter(move |&index| is_same(dump.compile(index)))
+            .flat_map(|index| Item::of_compile(dump, index))
             .filter(|&item| kind_and_name(dump, item).0 == self.kind)
     }
 

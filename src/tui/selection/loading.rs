@@ -56,7 +56,8 @@ impl Selection {
 
         let chosen = self.wanted.as_ref().and_then(|mark| mark.find(&self.workspace).or(self.item()));
         let first_graph = || self.items.iter().copied().find(|item| item.graph().is_some());
-        let Some(item) = chosen.or_else(first_graph).or(self.items.first().copied()) else {
+        let first_other = || self.items.iter().copied().find(|item| !matches!(item, Item::Compile(_)));
+        let Some(item) = chosen.or_else(first_graph).or_else(first_other).or(self.items.first().copied()) else {
             self.loading.task.cancel();
             return self.replace_subject(Subject::Nothing);
         };

@@ -1,6 +1,7 @@
 //! What the user is looking at: an item, a node in it, a filter and some measures. Every pane follows it.
 
 mod bookmark;
+mod compile;
 mod filter;
 mod graph;
 mod history;
@@ -13,6 +14,7 @@ mod target;
 use std::rc::Rc;
 
 pub use self::bookmark::Bookmark;
+pub use self::compile::CompileView;
 pub use self::filter::Filter;
 use self::filter::Filtering;
 pub use self::graph::{GraphView, Outline};

@@ -24,7 +24,7 @@ impl Selection {
 
     /// Generated code counts as a graph, since it is a compile's last stage.
     pub fn next_graph(&self, direction: Direction) -> Result<Target> {
-        let next = self.items_beyond(direction).find(|item| item.event().is_none());
+        let next = self.items_beyond(direction).find(|item| item.is_stage());
         next.map(Target::of_item).with_context(|| no_more(direction, "graph"))
     }
 

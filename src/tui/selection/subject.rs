@@ -1,10 +1,10 @@
-//! The selected item once it is loaded: a graph, an event or generated code.
+//! The selected item once it is loaded: a compile, a graph, an event or generated code.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Bookmark, GraphView, Item};
+use super::{Bookmark, CompileView, GraphView, Item};
 use crate::analysis::lines::LineIndex;
 use crate::answer::findings;
 use crate::compile::Workspace;
@@ -17,6 +17,7 @@ use crate::style::Styled;
 
 pub enum Subject {
     Nothing,
+    Compile(Box<CompileView>),
     Graph(Box<GraphView>),
     Event(Box<EventView>),
     Document(DocumentView),
@@ -98,6 +99,7 @@ impl Subject {
 /// Does all the slow work, so it belongs in a task.
 pub fn load(workspace: Workspace, item: Item, landing: Landing) -> Result<Loaded> {
     match item {
+        Item::Compile(index) => Ok(Subject::Compile(Box::new(CompileView::load(workspace, index)?)).into()),
         Item::Graph(id) => {
             let mut view = GraphView::load(workspace, id)?;
             let note = view.land(landing);

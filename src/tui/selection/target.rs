@@ -8,11 +8,12 @@ use super::filter::Filter;
 use super::subject::Landing;
 use super::{Bookmark, Item, Selection};
 use crate::compile::Workspace;
-use crate::model::{DocumentId, EventId, GraphId, NodeId};
+use crate::model::{CompileIndex, DocumentId, EventId, GraphId, NodeId};
 use crate::style::Styled;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
+    Compile(CompileIndex),
     /// On its first call.
     Graph(GraphId),
     /// On the selected node's counterpart if the graph is of the same compile, and else on its first call.
@@ -74,6 +75,7 @@ impl Target {
     /// Stays with the selected node where it can.
     pub fn of_item(item: Item) -> Self {
         match item {
+            Item::Compile(index) => Self::Compile(index),
             Item::Graph(id) => Self::Counterpart(id),
             Item::Event(id) => Self::Event(id),
             Item::Document(id) => Self::Document(id),
@@ -85,6 +87,7 @@ impl Selection {
     /// Goes to `target`, whose ids are those of `found_in`.
     pub(super) fn visit(&mut self, target: &Target, found_in: &Workspace) -> Result<()> {
         let (item, landing) = match *target {
+            Target::Compile(index) => (Item::Compile(index), Landing::Start),
             Target::Graph(id) => (Item::Graph(id), Landing::Start),
             Target::Counterpart(id) => (Item::Graph(id), self.landing_in(id)),
             Target::Node(graph, node) => (Item::Graph(graph), Landing::Node(node)),

@@ -1,5 +1,6 @@
 //! The viewer, driven through a pseudo-terminal.
 
+mod compiles;
 mod findings;
 mod keys;
 mod lists;

@@ -17,7 +17,7 @@ use crate::text::{clip, grouped};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
 use crate::tui::list::List;
-use crate::tui::overlay::Overlay;
+use crate::tui::questions::details;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{GraphView, Jump, Outline};
 
@@ -154,10 +154,7 @@ impl Pane for Nodes {
         match action {
             Action::Input => follow(shown, id, "input", &inputs(shown, id), scene),
             Action::User => follow(shown, id, "user", &Vec::from_iter(shown.graph.users(id)), scene),
-            Action::Open => {
-                let details = node::details(&shown.graph, id);
-                scene.request(Overlay::wrapped_text(Styled::new(Role::Title, "Node"), &details, &scene.layout).into());
-            }
+            Action::Open => scene.request(details::of_node(shown, id, scene)),
             _ => return false,
         }
         true

@@ -42,6 +42,9 @@ impl Frames {
         if let Some(shown) = selection.event() {
             return shown.event.place.as_ref();
         }
+        if let Some(shown) = selection.compile() {
+            return shown.place();
+        }
         let (_, node) = source_node(selection)?;
         Some(&node.stack[self.position(&node.stack)?])
     }

@@ -49,6 +49,10 @@ impl Order {
             Subject::Graph(view) => {
                 (&view.workspace, view.workspace.file_of(view.id), &view.lines, Some((view.id, view.graph.clone())))
             }
+            Subject::Compile(view) => {
+                let file = &view.workspace.files()[view.workspace.compile(view.index).file];
+                (&view.workspace, file, &view.lines, None)
+            }
             Subject::Event(view) => (selection.workspace(), &view.file, &view.lines, None),
             _ => return None,
         };

@@ -25,7 +25,7 @@ use crate::tui::layout::Slot;
 use crate::tui::list::List;
 use crate::tui::questions::source_diff;
 use crate::tui::scene::{Request, Scene};
-use crate::tui::selection::Target;
+use crate::tui::selection::{Subject, Target};
 
 #[derive(Default)]
 pub struct Source {
@@ -144,7 +144,9 @@ impl Source {
 
 impl Pane for Source {
     fn slot(&self, scene: &Scene) -> Option<Slot> {
-        (scene.selection.graph().is_some() || scene.selection.event().is_some()).then_some(Slot::Source)
+        let has_lines =
+            matches!(scene.selection.subject(), Subject::Compile(_) | Subject::Graph(_) | Subject::Event(_));
+        has_lines.then_some(Slot::Source)
     }
 
     fn update(&mut self, scene: &Scene, view: View<'_>) {

@@ -1,0 +1,196 @@
+//! What two runs were compiled with: the versions, settings and parts of cache keys in which they differ.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value as Json;
+
+use super::Scope;
+use super::functions::split_compile_id;
+use super::partners::Partners;
+use crate::model::{Cache, Name};
+use crate::parse::record::{self, CacheKey, Component, Setup};
+use crate::store::{Compile, Dump};
+
+/// The old value and the new. One is absent if only the other run has such a part.
+pub type Values = [Option<String>; 2];
+
+/// Only what both runs state is compared.
+#[derive(Default)]
+pub struct SetupChanges {
+    pub versions: BTreeMap<&'static str, Values>,
+    /// By full name, as in the first pair of compiles in which it differs.
+    pub settings: BTreeMap<String, Values>,
+    pub key_parts: Vec<KeyPart>,
+}
+
+/// A part of a cache key that differs, with its values in the first of those compiles.
+pub struct KeyPart {
+    pub cache: Cache,
+    /// Absent if the keys differ and torch lists none of their parts.
+    pub name: Option<String>,
+    pub values: Values,
+    /// The new run's ids.
+    pub compiles: Vec<Name>,
+}
+
+impl SetupChanges {
+    /// Nothing unless both runs say what they were compiled with.
+    pub fn of(scopes: &[Scope<'_>; 2]) -> Result<Option<Self>> {
+        let sides = [setups(&scopes[0])?, setups(&scopes[1])?];
+        let mut changes = Self::default();
+        let mut has_both = false;
+        let mut compared_configs = FxHashSet::default();
+        let mut key_parts = KeyParts::default();
+        for [(old_compile, old), (new_compile, new)] in pairs(&sides) {
+            has_both |= [old, new].iter().all(|setup| !setup.versions.is_empty() || !setup.configs.is_empty());
+            changes.compare_versions(old, new);
+            for (module, old) in &old.configs {
+                let is_new_pair = |new: &&Arc<str>| compared_configs.insert((old.as_ptr(), new.as_ptr()));
+                if let Some(new) = new.configs.get(module).filter(is_new_pair).filter(|new| *new != old) {
+                    changes.compare_settings(module, old, new);
+                }
+            }
+            let keys = [cache_keys(scopes[0].workspace, old_compile)?, cache_keys(scopes[1].workspace, new_compile)?];
+            key_parts.compare(&keys, &new_compile.origin.compile_id.clone().unwrap_or_default());
+        }
+        changes.key_parts = key_parts.parts;
+        Ok((has_both || !changes.is_empty()).then_some(changes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.versions.is_empty() && self.settings.is_empty() && self.key_parts.is_empty()
+    }
+
+    fn compare_versions(&mut self, old: &Setup, new: &Setup) {
+        for (subject, old) in &old.versions {
+            if let Some(new) = new.versions.get(subject).filter(|new| *new != old) {
+                self.versions.entry(subject).or_insert([Some(old.clone()), Some(new.clone())]);
+            }
+        }
+    }
+
+    fn compare_settings(&mut self, module: &str, old: &str, new: &str) {
+        let new = Setup::settings(new);
+        for (name, old) in Setup::settings(old) {
+            if let Some(new) = new.get(&name).filter(|new| comparable(new) != comparable(&old)) {
+                self.settings
+                    .entry(format!("{module}.{name}"))
+                    .or_insert([Some(old.to_string()), Some(new.to_string())]);
+            }
+        }
+    }
+}
+
+/// A set is written in any order, and a function with its address.
+fn comparable(value: &Json) -> Vec<String> {
+    let without_addresses = |value: &Json| {
+        let text = value.to_string();
+        let mut pieces = text.split(" at 0x");
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(first, |text, piece| text + piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+    };
+    let mut items: Vec<String> = match value {
+        Json::Array(items) => items.iter().map(without_addresses).collect(),
+        value => vec![without_addresses(value)],
+    };
+    items.sort_unstable();
+    items
+}
+
+/// A process states its version once, and a capture its settings only where they change.
+fn setups<'a>(scope: &Scope<'a>) -> Result<Vec<(&'a Compile, Setup)>> {
+    let workspace = scope.workspace;
+    let of_graphs = scope.graphs.iter().map(|&id| workspace.compile_of(id));
+    let wanted: FxHashSet<*const Compile> =
+        scope.compiles.iter().copied().chain(of_graphs).map(std::ptr::from_ref).collect();
+    let process = |compile: &Compile| (compile.file, compile.origin.rank, compile.origin.pid);
+    let is_wanted = |compile: &&Compile| wanted.contains(&std::ptr::from_ref(*compile));
+    let mut latest: FxHashMap<_, Setup> =
+        workspace.compiles().iter().filter(is_wanted).map(|compile| (process(compile), Setup::default())).collect();
+    let mut setups = Vec::new();
+    for compile in workspace.compiles() {
+        let Some(setup) = latest.get_mut(&process(compile)) else { continue };
+        setup.function = None;
+        workspace.each_record(compile, Setup::is_in, |found| setup.read(&found.located.record))?;
+        if is_wanted(&compile) {
+            setups.push((compile, setup.clone()));
+        }
+    }
+    Ok(setups)
+}
+
+type Side<'a> = Vec<(&'a Compile, Setup)>;
+
+/// By function and by which of its compiles it is, since a new graph break shifts the ids.
+fn pairs<'a>(sides: &'a [Side<'a>; 2]) -> Vec<[&'a (&'a Compile, Setup); 2]> {
+    let positions = sides.each_ref().map(|side| Vec::from_iter(0..side.len()));
+    let all = [&positions[0][..], &positions[1][..]];
+    let id = |side: usize, at: usize| sides[side][at].0.origin.compile_id.as_deref();
+    let function =
+        |side: usize, at: usize| Some((sides[side][at].1.function.as_ref()?, split_compile_id(id(side, at)?).1));
+    let mut partners = Partners::new();
+    partners.join_by(all, |side, at| Some((function(side, at)?, id(side, at), sides[side][at].0.origin.rank)));
+    partners.join_by(all, function);
+    partners.join_by(all, |side, at| Some(id(side, at)));
+    // Two single graphs are compared whatever their compiles are.
+    partners.join_by(all, |_, _| sides.iter().all(|side| side.len() == 1).then_some(()));
+    (0..sides[0].len()).filter_map(|old| Some([&sides[0][old], &sides[1][partners.of(0, old)?]])).collect()
+}
+
+fn cache_keys(dump: &Dump, compile: &Compile) -> Result<Vec<CacheKey>> {
+    let mut keys = Vec::new();
+    dump.each_record(compile, record::is_lookup, |found| keys.extend(CacheKey::of(&found.located.record)))?;
+    Ok(keys)
+}
+
+#[derive(Default)]
+struct KeyParts {
+    parts: Vec<KeyPart>,
+    positions: FxHashMap<(&'static str, Option<String>), usize>,
+}
+
+impl KeyParts {
+    /// Each cache is asked for the forward graph first.
+    fn compare(&mut self, keys: &[Vec<CacheKey>; 2], compile_id: &Name) {
+        for cache in [Cache::AotAutograd, Cache::FxGraph] {
+            let [old, new] = keys.each_ref().map(|keys| keys.iter().filter(move |key| key.cache == cache));
+            for (old, new) in old.zip(new).filter(|(old, new)| old.key != new.key) {
+                if old.components.is_empty() || new.components.is_empty() {
+                    self.add(cache, None, [old, new].map(|key| Some(key.key.clone())), compile_id);
+                    continue;
+                }
+                for (name, values) in differing(&old.components, &new.components) {
+                    self.add(cache, Some(name.to_owned()), values, compile_id);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, cache: Cache, name: Option<String>, values: Values, compile_id: &Name) {
+        let position = *self.positions.entry((cache.into(), name.clone())).or_insert(self.parts.len());
+        if position == self.parts.len() {
+            self.parts.push(KeyPart { cache, name, values, compiles: Vec::new() });
+        }
+        let compiles = &mut self.parts[position].compiles;
+        if compiles.last() != Some(compile_id) {
+            compiles.push(compile_id.clone());
+        }
+    }
+}
+
+/// Those that both have come first.
+fn differing<'a>(old: &'a [Component], new: &'a [Component]) -> Vec<(&'a str, Values)> {
+    let [of_old, of_new] =
+        [old, new].map(|side| side.iter().map(|part| (part.name.as_str(), part)).collect::<FxHashMap<_, _>>());
+    let only_new = new.iter().filter(|part| !of_old.contains_key(part.name.as_str()));
+    let both = |part: &'a Component| {
+        (part.name.as_str(), [&of_old, &of_new].map(|side| side.get(part.name.as_str()).copied()))
+    };
+    let mut parts: Vec<_> = old.iter().chain(only_new).map(both).collect();
+    parts.retain(|(_, [old, new])| old.map(|part| &part.hash) != new.map(|part| &part.hash));
+    parts.sort_by_key(|(_, sides)| sides.iter().any(Option::is_none));
+    parts.into_iter().map(|(name, sides)| (name, sides.map(|part| Some(part?.value.clone())))).collect()
+}

@@ -1,0 +1,102 @@
+//! What a compile depended on besides the program: versions, settings, and the parts of its cache keys.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::{METRICS, Record, cache};
+use crate::model::Cache;
+use crate::parse::json;
+
+const TORCH_VERSION: &str = "torch_version";
+/// Each field of the metrics with what it is the version of.
+const VERSIONS: [(&str, &str); 4] = [
+    ("pytorch_version", "torch"),
+    ("python_version", "Python"),
+    ("cuda_version", "CUDA"),
+    ("triton_version", "Triton"),
+];
+/// Each field of the metrics with the module whose settings it holds.
+const CONFIGS: [(&str, &str); 4] = [
+    ("dynamo_config", "torch._dynamo.config"),
+    ("inductor_config", "torch._inductor.config"),
+    ("functorch_config", "torch._functorch.config"),
+    ("compiler_config", "torch.compiler.config"),
+];
+
+#[derive(Clone, Default)]
+pub struct Setup {
+    pub function: Option<String>,
+    pub versions: BTreeMap<&'static str, String>,
+    /// By module: JSON as torch wrote it, which is parsed only if it differs from another's.
+    pub configs: BTreeMap<&'static str, Arc<str>>,
+}
+
+pub struct CacheKey {
+    pub cache: Cache,
+    pub key: String,
+    pub components: Vec<Component>,
+}
+
+pub struct Component {
+    pub name: String,
+    pub hash: String,
+    pub value: String,
+}
+
+impl Setup {
+    pub fn is_in(name: &str) -> bool {
+        [METRICS, TORCH_VERSION].contains(&name)
+    }
+
+    /// What the record does not state stays as it is.
+    pub fn read(&mut self, record: &Record) {
+        match record.name.as_str() {
+            METRICS => self.note_metrics(record),
+            TORCH_VERSION => {
+                let version = record.json_payload().and_then(|fields| Some(fields["pytorch_version"].as_str()?.into()));
+                self.versions.extend(version.map(|version| ("torch", version)));
+            }
+            _ => {}
+        }
+    }
+
+    fn note_metrics(&mut self, metrics: &Record) {
+        self.function = metrics.text("co_name").map(Into::into);
+        for (key, subject) in VERSIONS {
+            // Python's goes on with the date and the compiler of its build.
+            let version = metrics.text(key).and_then(|text| text.split_whitespace().next());
+            self.versions.extend(version.map(|version| (subject, version.to_owned())));
+        }
+        for (key, module) in CONFIGS {
+            let known = self.configs.get(module).map(|settings| &**settings);
+            let changed = metrics.text(key).filter(|settings| known != Some(settings));
+            self.configs.extend(changed.map(|settings| (module, settings.into())));
+        }
+    }
+
+    /// The settings in one of [`Self::configs`].
+    pub fn settings(config: &str) -> serde_json::Map<String, Json> {
+        json::from_slice(config.as_bytes()).unwrap_or_default()
+    }
+}
+
+impl CacheKey {
+    pub fn of(record: &Record) -> Option<Self> {
+        let fields = record.json_payload()?;
+        let lines = fields["components"].as_array().into_iter().flatten().filter_map(Json::as_str);
+        Some(Self {
+            cache: cache::cache_of(&record.name)?.0,
+            key: fields["key"].as_str()?.to_owned(),
+            components: lines.filter_map(component).collect(),
+        })
+    }
+}
+
+/// `[hash] name: value`
+fn component(line: &str) -> Option<Component> {
+    let (hash, rest) = line.strip_prefix('[')?.split_once("] ")?;
+    let (name, value) = rest.split_once(": ")?;
+    Some(Component { name: name.to_owned(), hash: hash.to_owned(), value: value.to_owned() })
+}
