@@ -1,10 +1,12 @@
 //! What the targets in `fuzz/` run. It is compiled only for them.
 
 use crate::analysis::lines::LineIndex;
-use crate::answer::crash;
+use crate::answer::{artifacts, compiles, crash};
 use crate::compile::Workspace;
 use crate::index::Label;
 use crate::input::{Content, sniff};
+use crate::model::Frame;
+use crate::present::compiles::details;
 use crate::present::dump_format::DumpWriter;
 use crate::present::{format_node, node, outline};
 use crate::query::Query;
@@ -36,6 +38,11 @@ pub fn dump(lead: &str, bytes: &[u8]) {
     assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&json).is_ok(), "convert writes broken JSON");
     store.events().for_each(|event| _ = crash::site(&store, event));
     _ = store.kernel_names(&ids);
+    for index in store.compile_indices() {
+        let summary = compiles::summary(&store, index).unwrap_or_else(|error| panic!("{error:#}")).value;
+        let artifacts = artifacts::of_compile(&store, index).unwrap_or_else(|error| panic!("{error:#}"));
+        _ = (details::rows(&store, &Frame::short_place, &summary, &artifacts), artifacts::text(&store, &artifacts));
+    }
 }
 
 /// Hands the text to the reader of each of torch's messages, whatever its first line, and then reads it as a log.

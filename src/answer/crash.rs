@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 use crate::analysis::lineage::crash::{by_counting_lines, quoted_node};
 use crate::compile::Workspace;
-use crate::model::{Certainty, EventId, EventKind, Frame, Graph, GraphId, Kind, Pass, Site};
-use crate::parse::crash::{self, Crash, GeneratedLine, Statement};
+use crate::model::{Certainty, EventId, EventKind, Frame, Graph, GraphId, Kind, NodeId, Pass, Site};
+use crate::parse::crash::{self, Assertion, Crash, GeneratedLine, Statement};
 
 /// How many of the graphs before a traceback are searched.
 const RECENT_GRAPHS: usize = 64;
+/// Each of a call's results is unpacked and checked before the next.
+const MOST_LINES_AFTER_A_CALL: usize = 64;
 
 /// The node at which an error was raised or a wrong value made, if that was inside a graph.
 pub fn site(workspace: &Workspace, event: EventId) -> Result<Option<Site>> {
@@ -19,6 +22,16 @@ pub fn site(workspace: &Workspace, event: EventId) -> Result<Option<Site>> {
     }
     let Some(crash) = read_crash(workspace, event)? else { return Ok(None) };
     site_of(workspace, &crash, &graphs_before(workspace, event))
+}
+
+/// The line to change. The stack of a failed assertion in Inductor's code leads only to the compiled function,
+/// so there it is the line of the node whose result was checked.
+pub fn place(workspace: &Workspace, event: EventId) -> Result<Option<Frame>> {
+    let own = workspace.event(event).1.event.place.clone();
+    let Some(assertion) = read_crash(workspace, event)?.and_then(|crash| crash.assertion) else { return Ok(own) };
+    let site = asserted_site(workspace, &assertion, &graphs_before(workspace, event))?;
+    let Some(site) = site.filter(|site| site.certainty.is_stated()) else { return Ok(own) };
+    Ok(workspace.graph(site.graph)?.nodes()[site.nodes[0]].frame().cloned().or(own))
 }
 
 /// What a line of generated code runs among `graphs`: as a capture states it, or else as a log suggests.
@@ -70,6 +83,7 @@ fn graphs_before(workspace: &Workspace, event: EventId) -> Vec<GraphId> {
 
 fn site_of(workspace: &Workspace, crash: &Crash, graphs: &[GraphId]) -> Result<Option<Site>> {
     match crash {
+        Crash { assertion: Some(assertion), .. } => asserted_site(workspace, assertion, graphs),
         // If no graph has the statement, then the one that ran is not in the dump.
         Crash { statement: Some(statement), .. } => quoted_site(workspace, statement, crash.kind, graphs),
         Crash { frame: Some(frame), .. } => guess(workspace, frame.line, crash.kind, crash.caller.as_ref(), graphs),
@@ -80,6 +94,41 @@ fn site_of(workspace: &Workspace, crash: &Crash, graphs: &[GraphId]) -> Result<O
             Ok(kernel.and_then(|kernel| kernel.site).map(|site| Site { certainty: Certainty::Inferred, ..site }))
         }
     }
+}
+
+/// The nodes that call the operator, if they are all of one line; and else the call that the assertion follows.
+fn asserted_site(workspace: &Workspace, assertion: &Assertion, graphs: &[GraphId]) -> Result<Option<Site>> {
+    let mut by_operator = None;
+    let mut lines = FxHashSet::default();
+    for &id in graphs.iter().filter(|_| assertion.operator.is_some()) {
+        let graph = workspace.graph(id)?;
+        let calls = |node: &NodeId| graph.nodes()[*node].target.as_deref() == assertion.operator.as_deref();
+        let nodes: Vec<NodeId> = graph.ids().filter(calls).collect();
+        let frames = nodes.iter().filter_map(|&node| graph.nodes()[node].frame());
+        lines.extend(frames.map(|frame| (frame.file.clone(), frame.line)));
+        by_operator = by_operator.or(Site::new(id, nodes, Certainty::Inferred));
+    }
+    if lines.len() == 1 {
+        return Ok(by_operator.map(|site| Site { certainty: Certainty::Stated, ..site }));
+    }
+    let by_code = assertion.code.as_ref().map(|code| call_before(workspace, code, graphs)).transpose()?;
+    Ok(by_code.flatten().or(by_operator))
+}
+
+/// The nodes of the last call before `statement`, in the latest generated code that has it.
+fn call_before(workspace: &Workspace, statement: &str, graphs: &[GraphId]) -> Result<Option<Site>> {
+    let mut compiles: Vec<_> = graphs.iter().map(|&id| workspace.compile_index(id)).collect();
+    compiles.dedup();
+    for &document in compiles.into_iter().flat_map(|index| workspace.compile(index).documents.iter().rev()) {
+        let text = workspace.document_text(document)?;
+        let Some(position) = text.lines().position(|line| line.trim() == statement) else { continue };
+        for line in (1..=position).rev().take(MOST_LINES_AFTER_A_CALL) {
+            if let Some(kernel) = workspace.kernel_at(document, line)? {
+                return Ok(kernel.site);
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Exact unless another compile has the same statement.

@@ -9,6 +9,7 @@ use super::progress::Progress;
 use super::{Outcome, Session, pick, tell};
 use crate::analysis::lines::LineIndex;
 use crate::answer::select;
+use crate::compile::Workspace;
 use crate::model::GraphId;
 use crate::os;
 use crate::present::dump_format::DumpWriter;
@@ -62,7 +63,7 @@ fn check_destination(path: &Path, inputs: &[PathBuf]) -> Result<Destination> {
 }
 
 pub struct Conversion<'a> {
-    pub store: &'a Store,
+    pub store: &'a Workspace,
     pub graphs: &'a [GraphId],
     /// Present if source files are to be embedded.
     pub embed_from: Option<&'a Locator>,

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -45,7 +46,7 @@ struct EventFields<'a> {
     compile_id: Option<&'a str>,
     rank: Option<u32>,
     reason: Option<&'a str>,
-    file: Option<&'a str>,
+    file: Option<Arc<str>>,
     line: Option<u32>,
     input: &'a str,
     input_line: Option<u64>,
@@ -66,7 +67,8 @@ pub fn print(store: &Workspace, session: &mut Session) -> Result<Outcome> {
     let has_rows = store.compiles().iter().any(Compile::is_listed);
     if session.options.json {
         let graphs = store.graph_ids().map(|id| graph_fields(store, id)).collect::<Result<_>>()?;
-        session.out.json(&Listing { graphs, events: store.events().map(|id| event_fields(store, id)).collect() })?;
+        let events = store.events().map(|id| event_fields(store, id)).collect::<Result<_>>()?;
+        session.out.json(&Listing { graphs, events })?;
     } else if has_rows {
         print_table(store, session)?;
     }
@@ -92,19 +94,20 @@ fn graph_fields(store: &Store, id: GraphId) -> Result<GraphFields<'_>> {
     })
 }
 
-fn event_fields(store: &Store, id: EventId) -> EventFields<'_> {
+fn event_fields(store: &Workspace, id: EventId) -> Result<EventFields<'_>> {
     let (file, entry) = store.event(id);
     let event = &entry.event;
-    EventFields {
+    let place = crash::place(store, id)?;
+    Ok(EventFields {
         kind: event.kind.name(),
         compile_id: event.origin.compile_id.as_deref(),
         rank: event.origin.rank,
         reason: event.reason.as_deref(),
-        file: event.place.as_ref().map(|frame| &*frame.file),
-        line: event.place.as_ref().map(|frame| frame.line),
+        file: place.as_ref().map(|frame| frame.file.clone()),
+        line: place.map(|frame| frame.line),
         input: &file.label.name,
         input_line: entry.place.line,
-    }
+    })
 }
 
 /// Column widths. The compile and rank columns have none where nothing would fill them.
@@ -177,10 +180,11 @@ fn print_table(store: &Workspace, session: &mut Session) -> Result<()> {
         for &id in &compile.events {
             let (file, entry) = store.event(id);
             let (event, lead) = (&entry.event, widths.lead_of("", &entry.event.origin));
-            let place = event.place.as_ref().map(|frame| places.display(file, frame));
+            let frame = crash::place(store, id)?;
+            let place = frame.as_ref().map(|frame| places.display(file, frame));
             out.line(&lead.clone().and(&listing::event(event, place.as_deref())))?;
             let indent = Styled::default().padded(lead.width() + 2);
-            let code = event.place.as_ref().and_then(|frame| frame.code.as_deref());
+            let code = frame.as_ref().and_then(|frame| frame.code.as_deref());
             let note = if event.kind == EventKind::CacheHit { Some(CACHE_ADVICE) } else { code };
             out.lines(note.map(|note| indent.clone().with(Role::Dim, note)))?;
             if let Some(site) = crash::site(store, id)? {

@@ -162,6 +162,8 @@ pub struct Catalog {
     pub generated: Vec<Arc<GeneratedCode>>,
     pub facts: Vec<Arc<FactEntry>>,
     pub records: Vec<Arc<RecordsEntry>>,
+    /// How far the scan has come, which is where the last of `records` ends.
+    pub records_end: u64,
     pub numbered_files: Vec<Arc<NumberedFile>>,
     /// If the file is a profiler's trace.
     pub profile: Option<Arc<Profile>>,

@@ -36,12 +36,32 @@ pub enum Statement {
     Formatted(String),
 }
 
+/// A check in Inductor's code that an operator's result has the sizes and strides that its fake kernel gave.
+pub struct Assertion {
+    /// `assert_size_stride(buf0, (3, 4), (4, 1))`
+    pub code: Option<String>,
+    /// `torch.ops.lab.turn.default`, which older versions do not name.
+    pub operator: Option<String>,
+}
+
+impl Assertion {
+    /// `code` is the innermost line of Inductor's in the traceback `text`. A check of an input blames no node.
+    fn of(text: &str, code: Option<&str>) -> Option<Self> {
+        let code = code.filter(|code| code.starts_with("assert_") && code.contains("(buf"));
+        let in_code = || code?.split('\'').nth(1);
+        let operator = text.lines().find_map(|line| line.trim().strip_prefix("Error in op: ")).or_else(in_code);
+        let operator = operator.filter(|name| name.starts_with("torch.ops."));
+        code.or(operator).map(|_| Self { code: code.map(Into::into), operator: operator.map(Into::into) })
+    }
+}
+
 pub struct Crash {
     /// The innermost frame in FX's code.
     pub frame: Option<GeneratedLine>,
     pub statement: Option<Statement>,
     /// What the innermost frame in Inductor's code calls, which may be a kernel.
     pub callee: Option<Name>,
+    pub assertion: Option<Assertion>,
     /// The stage whose code ran, going by the frames above it.
     pub kind: Kind,
     /// The user's frame that led there: usually the compiled function.
@@ -62,6 +82,7 @@ pub fn parse(text: &str) -> Option<Crash> {
 
     let in_output_code = frames.iter().rfind(|frame| traceback::is_output_code(frame));
     let callee = in_output_code.and_then(|frame| kernels::callee(frame.code.as_deref()?)).map(Name::from);
+    let assertion = Assertion::of(text, in_output_code.and_then(|frame| frame.code.as_deref()));
     let is_lowered = frames.iter().any(|frame| frame.file.contains("aot_autograd"));
     let is_backward = frames.iter().any(|frame| frame.is_torch() && frame.function.as_deref() == Some("backward"));
     let kind = match (is_lowered, is_backward) {
@@ -71,11 +92,6 @@ pub fn parse(text: &str) -> Option<Crash> {
     };
     let caller = frames[..innermost.unwrap_or(0)].iter().rfind(|frame| frame.is_users()).cloned();
     let frame = generated.and_then(|frame| GeneratedLine::in_file(&frame.file, frame.line));
-    (frame.is_some() || statement.is_some() || callee.is_some()).then_some(Crash {
-        frame,
-        statement,
-        callee,
-        kind,
-        caller,
-    })
+    let is_in_a_graph = frame.is_some() || statement.is_some() || callee.is_some() || assertion.is_some();
+    is_in_a_graph.then_some(Crash { frame, statement, callee, assertion, kind, caller })
 }

@@ -8,10 +8,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use crate::answer::crash;
+use crate::compile::Workspace;
 use crate::model::{EventId, Frame, Graph, GraphId, ModuleCall, Name, Node, NodeId, Op, Origin, Profile, Value};
 use crate::parse::json::VERSION;
 use crate::parse::record::{self, Record};
-use crate::store::{Compile, Dump, Fact};
+use crate::store::{Compile, Fact};
 use crate::text::is_unsafe;
 
 /// Escapes what JSON allows raw but a terminal would act on.
@@ -88,7 +90,7 @@ fn object(mut fields: Json, origin: &Origin) -> Json {
 
 /// Writes some of a dump's graphs as a dump of their own, in which they are numbered anew.
 pub struct DumpWriter<'a> {
-    pub dump: &'a Dump,
+    pub dump: &'a Workspace,
     /// In order.
     pub graphs: &'a [GraphId],
 }
@@ -161,7 +163,7 @@ impl DumpWriter<'_> {
     /// Writes a whole dump that holds nothing but `nodes` of one graph.
     pub fn nodes_alone(
         out: &mut dyn Write,
-        dump: &Dump,
+        dump: &Workspace,
         id: GraphId,
         graph: &Graph,
         nodes: &[NodeId],
@@ -262,7 +264,8 @@ impl DumpWriter<'_> {
     fn event(&self, id: EventId, compile: &Compile) -> Result<Json> {
         let event = &self.dump.event(id).1.event;
         let node = self.dump.event_node(id).and_then(|(graph, name)| Some((self.number(graph)?, name)));
-        let place = event.place.as_ref();
+        let frame = crash::place(self.dump, id)?;
+        let place = frame.as_ref();
         // Two runs in one dump have the same compile ids.
         let beside = self.first_number(compile).filter(|_| event.origin.compile_id.is_some());
         let fields = json!({

@@ -265,6 +265,7 @@ fn diff_names_the_version_setting_and_key_part_that_differ() {
         "cache_keys": [
             {"name": "inductor_config[max_autotune]", "a": "False", "b": "True", "cache": "fx_graph", "compiles": ["0/0"]},
         ],
+        "collectives": [],
     });
     assert_eq!(diff_with(edit, &["--json"]).json()["setup"], wanted);
     let ran = diff_with(edit, &[]);
@@ -279,7 +280,35 @@ fn diff_names_the_version_setting_and_key_part_that_differ() {
 #[test]
 fn diff_of_a_run_with_itself_names_nothing_and_gives_the_compile_time() {
     let answer = diff_with(|log| log, &["--json"]).json();
-    assert_eq!(answer["setup"], json!({"versions": [], "settings": [], "cache_keys": []}));
+    assert_eq!(answer["setup"], json!({"versions": [], "settings": [], "cache_keys": [], "collectives": []}));
     assert!((answer["totals"]["b"]["compile_seconds"].as_f64().unwrap() - 50.40143).abs() < 1e-6);
     assert_eq!(run(&["diff", LOG, OLD_LOG, "--json"]).json()["setup"], Value::Null);
+}
+
+/// A TORCH_TRACE record with these members, and a payload of one line.
+fn record(members: &str, payload: &str) -> String {
+    format!("V1225 10:00:00.000000 4242 torch/a.py:1] {{{members}, \"has_payload\": \"0\"}}\n\t{payload}\n")
+}
+
+#[test]
+fn diff_of_ranks_names_the_first_collective_that_differs() {
+    let schedule = |rank, calls| {
+        let ids = format!(r#""rank": {rank}, "frame_id": 0, "frame_compile_id": 0"#);
+        record(&format!(r#""artifact": {{"name": "inductor_collective_schedule"}}, {ids}"#), calls)
+    };
+    let log = schedule(0, r#"["wait", "all_reduce"]"#) + &schedule(1, r#"["wait", "all_gather"]"#);
+    let printed = pipe(log, &["diff"]).stdout;
+    assert!(printed.contains("call 2 of 0/0 rank 1: all_reduce → all_gather"), "{printed}");
+}
+
+#[test]
+fn a_draft_export_says_what_it_took_from_the_data() {
+    let stack = r#""user_stack": [{"line": 9, "name": "forward", "filename": 0}]"#;
+    let log = [
+        r#""str": ["/a/m.py", 0]"#.to_owned(),
+        format!(r#""create_unbacked_symbol": {{"symbol": "u0", "vr": "[0, int_oo]", {stack}}}"#),
+        format!(r#""propagate_real_tensors_provenance": {{"expr": "Eq(u0, 0)", "result": "False", {stack}}}"#),
+    ];
+    let printed = pipe(log.map(|members| record(&members, "")).concat(), &["compiles"]).stdout;
+    assert!(printed.contains("Eq(u0, 0) is taken to be False, as in this run's data at /a/m.py:9"), "{printed}");
 }

@@ -251,3 +251,22 @@ fn an_error_that_is_not_torchs_is_no_event() {
         FileNotFoundError: no data\n    except torch._dynamo.exc.Unsupported: pass\n";
     assert!(pipe(text, &["list"]).status != 0);
 }
+
+#[test]
+fn a_failed_stride_assertion_is_placed_at_the_node_whose_result_it_checks() {
+    let log = crate::support::text("messages/stride-assert.txt");
+    let without = |part: &str| log.split_inclusive('\n').filter(|line| !line.contains(part)).collect::<String>();
+    // Older versions name no operator.
+    let unnamed = without("Error in op").replace(", 'torch.ops.lab.turn.default')", ")");
+    for text in [log.clone(), without("[__output_code]")] {
+        assert!(
+            pasted(&text)[0].starts_with("- error stride.py:12 AssertionError: expected size"),
+            "{:?}",
+            pasted(&text)
+        );
+        assert_eq!(pipe(&text, &["convert"]).json()["events"][0]["line"], 12);
+    }
+    assert!(pipe(unnamed, &["list"]).stdout.contains("perhaps in turn of graph 2"));
+    let traceback = &log[log.find("Traceback (most").unwrap()..];
+    assert!(pasted(traceback)[0].starts_with("- error stride.py:11 "));
+}

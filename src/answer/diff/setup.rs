@@ -1,4 +1,4 @@
-//! What two runs were compiled with: the versions, settings and parts of cache keys in which they differ.
+//! What two runs were compiled with: the versions, settings, parts of cache keys and collectives that differ.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,6 +24,8 @@ pub struct SetupChanges {
     /// By full name, as in the first pair of compiles in which it differs.
     pub settings: BTreeMap<String, Values>,
     pub key_parts: Vec<KeyPart>,
+    /// For each compile of the new run, the first collective that is not the old run's. Ranks that differ in it hang.
+    pub collectives: Vec<(String, Values)>,
 }
 
 /// A part of a cache key that differs, with its values in the first of those compiles.
@@ -53,6 +55,9 @@ impl SetupChanges {
                     changes.compare_settings(module, old, new);
                 }
             }
+            let schedules =
+                [collectives(scopes[0].workspace, old_compile)?, collectives(scopes[1].workspace, new_compile)?];
+            changes.compare_collectives(schedules, new_compile);
             let keys = [cache_keys(scopes[0].workspace, old_compile)?, cache_keys(scopes[1].workspace, new_compile)?];
             key_parts.compare(&keys, &new_compile.origin.compile_id.clone().unwrap_or_default());
         }
@@ -61,7 +66,7 @@ impl SetupChanges {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.versions.is_empty() && self.settings.is_empty() && self.key_parts.is_empty()
+        self.versions.is_empty() && self.settings.is_empty() && self.key_parts.is_empty() && self.collectives.is_empty()
     }
 
     fn compare_versions(&mut self, old: &Setup, new: &Setup) {
@@ -69,6 +74,14 @@ impl SetupChanges {
             if let Some(new) = new.versions.get(subject).filter(|new| *new != old) {
                 self.versions.entry(subject).or_insert([Some(old.clone()), Some(new.clone())]);
             }
+        }
+    }
+
+    fn compare_collectives(&mut self, schedules: [Option<Vec<String>>; 2], compile: &Compile) {
+        let [Some(old), Some(new)] = schedules else { return };
+        if let Some(at) = (0..old.len().max(new.len())).find(|&at| old.get(at) != new.get(at)) {
+            let name = format!("call {} of {}", at + 1, compile.origin);
+            self.collectives.push((name, [old.get(at).cloned(), new.get(at).cloned()]));
         }
     }
 
@@ -144,6 +157,20 @@ fn cache_keys(dump: &Dump, compile: &Compile) -> Result<Vec<CacheKey>> {
     let mut keys = Vec::new();
     dump.each_record(compile, record::is_lookup, |found| keys.extend(CacheKey::of(&found.located.record)))?;
     Ok(keys)
+}
+
+/// In the order in which Inductor's code calls them.
+fn collectives(dump: &Dump, compile: &Compile) -> Result<Option<Vec<String>>> {
+    let mut calls: Option<Vec<String>> = None;
+    dump.each_record(
+        compile,
+        |name| name == record::COLLECTIVES,
+        |found| {
+            let listed = serde_json::from_str::<Vec<String>>(&found.located.record.payload.unwrap_or_default());
+            calls.get_or_insert_default().extend(listed.unwrap_or_default());
+        },
+    )?;
+    Ok(calls)
 }
 
 #[derive(Default)]

@@ -32,7 +32,7 @@ impl IndexedFile {
         let entries = &self.catalog.records;
         let place = entries[position].place;
         if let Some(logged) = entries[position].logged {
-            let record = read_message(&self.content, place.offset..self.bytes, logged)?;
+            let record = read_message(&self.content, place.offset..self.catalog.records_end, logged)?;
             record
                 .filter(|record| wanted(&record.name))
                 .into_iter()
@@ -40,7 +40,7 @@ impl IndexedFile {
             return Ok(());
         }
         let next = entries[position + 1..].iter().find(|entry| entry.is_traced());
-        let end = next.map_or(self.bytes, |next| next.place.offset);
+        let end = next.map_or(self.catalog.records_end, |next| next.place.offset);
         read_traced(&self.content, place, end, wanted, visit)
     }
 }

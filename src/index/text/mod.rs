@@ -98,8 +98,10 @@ impl TextScanner {
             let position =
                 Position { offset: self.offset, len: rest.len() as u32, number: self.lines + 1, terminated: false };
             ahead.line(&clean_line(rest), position, catalog);
+            ahead.offset += rest.len() as u64;
             return ahead.publish(&[], catalog);
         }
+        catalog.records_end = self.offset;
         self.open.iter().for_each(|(_, block)| block.publish(catalog));
         self.discard_unconfirmed(catalog);
     }

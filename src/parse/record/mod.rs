@@ -28,6 +28,7 @@ pub const PLACE_FACT: &str = "graphless_compile";
 pub const START: &str = "dynamo_start";
 pub const GUARDS: &str = "dynamo_cpp_guards_str";
 pub const TIMED_STEP: &str = "chromium_event";
+pub const COLLECTIVES: &str = "inductor_collective_schedule";
 pub const METRICS: &str = "compilation_metrics";
 /// torch has no record for this, only a warning.
 const CUDAGRAPH_SKIP: &str = "cudagraph_skip";

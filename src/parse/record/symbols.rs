@@ -11,7 +11,9 @@ pub const CREATED: &str = "create_symbol";
 pub const CREATED_FROM_DATA: &str = "create_unbacked_symbol";
 pub const CONSTRAINED: &str = "guard_added_fast";
 pub const REPLACED: &str = "symbolic_shape_specialization";
-pub const RECORDS: [&str; 5] = [CREATED, CREATED_FROM_DATA, CONSTRAINED, "guard_added", REPLACED];
+/// A draft export decides by the real data what it cannot prove.
+const ASSUMED: &str = "propagate_real_tensors_provenance";
+pub const RECORDS: [&str; 6] = [CREATED, CREATED_FROM_DATA, CONSTRAINED, "guard_added", ASSUMED, REPLACED];
 
 #[derive(Default)]
 pub struct Symbols {
@@ -34,6 +36,9 @@ impl Symbols {
         }
         let place = record.place(self.is_export);
         if let Some(text) = record.text("expr") {
+            let assumed = record.text("result").filter(|_| record.name == ASSUMED);
+            let text = assumed
+                .map_or(text.to_owned(), |result| format!("{text} is taken to be {result}, as in this run's data"));
             return self.constraints.push(Guard { kind: None, text: text.into(), place });
         }
         let Some(symbol) = record.text("symbol").map(|name| self.symbol(name)) else { return };

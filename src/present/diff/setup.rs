@@ -23,6 +23,7 @@ pub fn lines(changes: &SetupChanges) -> Vec<Styled> {
     section("versions", changes.versions.iter().map(|(name, values)| row(name, values)).collect());
     section("settings", changes.settings.iter().map(|(name, values)| row(name, values)).collect());
     section("cache keys", changes.key_parts.iter().map(key_row).collect());
+    section("order of collectives", changes.collectives.iter().map(|(name, values)| row(name, values)).collect());
     lines
 }
 
@@ -75,5 +76,6 @@ pub fn json(changes: &SetupChanges) -> Json {
         "versions": Json::from_iter(changes.versions.iter().map(|(name, values)| item(Some(name), values))),
         "settings": Json::from_iter(changes.settings.iter().map(setting)),
         "cache_keys": Json::from_iter(changes.key_parts.iter().map(key_part)),
+        "collectives": Json::from_iter(changes.collectives.iter().map(|(name, values)| item(Some(name), values))),
     })
 }

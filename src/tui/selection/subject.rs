@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Bookmark, CompileView, GraphView, Item};
 use crate::analysis::lines::LineIndex;
+use crate::answer::crash;
 use crate::answer::findings;
 use crate::compile::Workspace;
 use crate::index::IndexedFile;
@@ -117,11 +118,12 @@ pub fn load(workspace: Workspace, item: Item, landing: Landing) -> Result<Loaded
 fn load_event(workspace: &Workspace, id: EventId) -> Result<EventView> {
     let (file, entry) = workspace.event(id);
     let mut lines = LineIndex::default();
-    if let Some(frame) = &entry.event.place {
+    let event = Event { place: crash::place(workspace, id)?, ..entry.event.clone() };
+    if let Some(frame) = &event.place {
         lines.add(frame);
     }
     let detail = workspace.event_detail(id)?;
     let found = entry.event.kind.is_finding().then(|| findings::one(workspace, id)).transpose()?;
     let finding = found.map(|found| finding::lines(workspace, &Places::new(workspace), &found));
-    Ok(EventView { file: file.clone(), event: entry.event.clone(), detail, finding, lines: Arc::new(lines) })
+    Ok(EventView { file: file.clone(), event, detail, finding, lines: Arc::new(lines) })
 }

@@ -8,7 +8,13 @@ const TRACE: &str = "compiles/serve-2.16.trace.log.zst";
 #[test]
 fn a_compile_is_picked_from_the_table_and_a_guard_leads_to_its_line() {
     let mut terminal = Terminal::open(NARROW, &[TRACE]);
-    terminal.sees("dynamo 0/0").keys("C").sees("7 compiles took 6.3 s").keys("jj\r").sees("compile 0/2 of forward");
+    terminal
+        .sees("/18 dynamo 0/0")
+        .loses("scanning")
+        .keys("C")
+        .sees("7 compiles took 6.3 s")
+        .keys("jj\r")
+        .sees("compile 0/2 of forward");
     terminal.keys("/5 <= L\r").sees("serve.py:15 · Encoder.forward");
     terminal.keys("/linear.py\r").sees("return F.linear").keys("g");
     terminal.keys("/type_id(L['self'],\r").sees("serve.py:12 · ").keys("\r").sees("dynamo 0/2").sees("▶ y ");
@@ -17,14 +23,18 @@ fn a_compile_is_picked_from_the_table_and_a_guard_leads_to_its_line() {
 #[test]
 fn a_compile_is_selected_in_the_sidebar_and_an_artifact_opens() {
     let mut terminal = Terminal::open(WIDE, &[TRACE]);
-    terminal.sees("dynamo 0/0").click("1/0").sees("s27 is L['x'].size()[1], fixed to 6");
+    terminal.sees("/18 dynamo 0/0").loses("scanning").click("1/0").sees("s27 is L['x'].size()[1], fixed to 6");
     terminal.keys("\r/fw_metadata\r\r").sees("ViewAndMutationMeta(").keys("q").loses("ViewAndMutationMeta(");
 }
 
 #[test]
 fn a_nodes_details_say_what_its_symbol_is() {
     let mut terminal = Terminal::open(WIDE, &[TRACE, "--graph", "0/2:dynamo", "--node", "y"]);
-    terminal.sees("▶ y ").keys("\r").sees("s77 is L['x'].size()[0], 7 when compiled, at least 5 serve.py:12");
+    terminal
+        .sees("▶ y ")
+        .loses("scanning")
+        .keys("\r")
+        .sees("s77 is L['x'].size()[0], 7 when compiled, at least 5 serve.py:12");
 }
 
 #[test]
