@@ -176,10 +176,17 @@ class Benchmarks:
         new = inputs.made(self.folder / "new.log", lambda: inputs.as_log(inputs.chain(100_000, extra_at=30_000)))
         yield "`diff` of two graphs of 100,000 nodes", f"{cost([self.program, 'diff', old, new]).seconds:.2f} s", "", ""
 
+    def memory(self) -> Iterator[Row]:
+        for name, with_code in [("graphs", False), ("generated code", True)]:
+            path = self.folder / f"step-{name.split()[0]}.log"
+            log = inputs.made(path, partial(inputs.training_step, 100_000, with_code))
+            seconds = cost([self.program, "memory", log]).seconds
+            yield f"`memory` of a step of 100,000 nodes, from {name}", f"{seconds:.2f} s", "", ""
+
 
 GROUPS: dict[str, Callable[[Benchmarks], Iterator[Row]]] = {
     name: getattr(Benchmarks, name)
-    for name in ["scan", "tlparse", "open", "parse", "json", "keys", "append", "pipe", "idle", "diff"]
+    for name in ["scan", "tlparse", "open", "parse", "json", "keys", "append", "pipe", "idle", "diff", "memory"]
 }
 
 

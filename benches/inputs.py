@@ -17,6 +17,8 @@ COMMENT = (
 )
 
 Call = tuple[str, list[str]]
+# A name, an operator and its arguments.
+Operation = tuple[str, str, list[str]]
 
 
 def recorded(name: str) -> bytes:
@@ -167,3 +169,46 @@ def recompiles(count: int) -> Iterator[bytes]:
         yield f"{prefix} Recompiling function step_{index} in /home/user/project/model.py:{index + 1}\n".encode()
         yield f"{prefix}     triggered by the following guard failure(s):\n".encode()
         yield f"{prefix}     - {index + 1}/0: tensor 'x' size mismatch at index 0. expected 8, actual 9\n".encode()
+
+
+def training_step(nodes: int, with_code: bool) -> Iterator[bytes]:
+    """A forward graph that saves each of its results, and its backward graph: `nodes` calls in all."""
+    count = nodes // 2
+    saved = ["primals_1", *(f"sin_{index}" for index in range(count))]
+    gradients = ["tangents_1", *(f"mul_{index}" for index in range(count))]
+    forward = [(saved[index + 1], "sin.default", [saved[index]]) for index in range(count)]
+    backward = [(gradients[index + 1], "mul.Tensor", [gradients[index], saved[-2 - index]]) for index in range(count)]
+    passes = [
+        ("Forward", ["primals_1"], forward, [saved[-1], *saved[:-1]]),
+        ("Backward", [*saved[:-1], "tangents_1"], backward, [gradients[-1]]),
+    ]
+    for title, inputs, calls, results in passes:
+        yield from (f"{PREFIX}{line}\n".encode() for line in _aot_graph(title, inputs, calls, results))
+    for title, inputs, calls, results in passes if with_code else []:
+        prefix = PREFIX.replace("graph_code", "output_code")
+        yield from (f"{prefix}{line}\n".encode() for line in _wrapper(title, inputs, calls, results))
+
+
+def _aot_graph(title: str, inputs: list[str], calls: list[Operation], results: list[str]) -> Iterator[str]:
+    yield from ["TRACED GRAPH", f" ===== {title} graph 0 =====", " <eval_with_key>.0 class GraphModule(Module):"]
+    typed = (f'{name}: "f32[2, 8, 32]"' for name in inputs)
+    yield f"    def forward(self, {', '.join(typed)}):"
+    for index, (name, operator, args) in enumerate(calls):
+        if index % 5 == 0:
+            yield f"        {COMMENT}"
+        yield f'        {name}: "f32[2, 8, 32]" = torch.ops.aten.{operator}({", ".join(args)})'
+    yield f"        return ({', '.join(results)},)"
+
+
+def _wrapper(title: str, inputs: list[str], calls: list[Operation], results: list[str]) -> Iterator[str]:
+    """Inductor's code for that graph, with a kernel call for each node."""
+    buffers = {name: name for name in inputs} | {name: f"buf{index}" for index, (name, _, _) in enumerate(calls)}
+    kept = set(results)
+    yield from ["Output code: ", f"# AOT ID: ['0_{title.lower()}']"]
+    yield from ["cpp_fused_0 = async_compile.cpp_pybinding(['float*'], r'''", "''')", "def call(args):"]
+    yield f"    {', '.join(inputs)}, = args"
+    for name, _, args in calls:
+        yield f"    {buffers[name]} = empty_strided_cpu((2, 8, 32), (256, 32, 1), torch.float32)"
+        yield f"    cpp_fused_0({', '.join(buffers[arg] for arg in [*args, name])})"
+        yield from (f"    del {buffers[arg]}" for arg in args if arg not in kept)
+    yield f"    return ({', '.join(buffers[name] for name in results)}, )"

@@ -29,6 +29,7 @@ COMMANDS = [
     "context NODE",
     "source NODE",
     "modules",
+    "memory",
     "find is:dead",
     "diff INPUT",
     "trace NODE",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
+use super::memory::failure;
 use crate::analysis::lineage::crash::{by_counting_lines, quoted_node};
 use crate::compile::Workspace;
 use crate::model::{Certainty, EventId, EventKind, Frame, Graph, GraphId, Kind, NodeId, Pass, Site};
@@ -20,8 +21,12 @@ pub fn site(workspace: &Workspace, event: EventId) -> Result<Option<Site>> {
     if let Some((graph, name)) = workspace.event_node(event) {
         return Ok(Site::new(graph, Vec::from_iter(workspace.graph(graph)?.find(name)), Certainty::Stated));
     }
+    if let Some(site) = failure::site(workspace, event)? {
+        return Ok(Some(site));
+    }
     let Some(crash) = read_crash(workspace, event)? else { return Ok(None) };
-    site_of(workspace, &crash, &graphs_before(workspace, event))
+    let site = site_of(workspace, &crash, &graphs_before(workspace, event))?;
+    site.map(|site| failure::narrowed(workspace, event, site)).transpose()
 }
 
 /// The line to change. The stack of a failed assertion in Inductor's code leads only to the compiled function,

@@ -59,7 +59,7 @@ pub fn of(workspace: &Workspace, id: GraphId) -> Result<SavedTensors> {
 /// Nothing if the input lacks a backward pass.
 pub fn of_step(step: &Step) -> Option<SavedTensors> {
     let kept = |tensor: &Tensor<'_>| Kept {
-        site: tensor.pass.graph_id().zip(tensor.storage.node),
+        site: tensor.site(),
         node: tensor.node.cloned().unwrap_or_else(|| Node::new(tensor.name(), None)),
         size: tensor.size(),
     };

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Outcome, Session, tell};
-use crate::answer::memory::Memory;
+use crate::answer::memory::{Memory, notes};
 use crate::answer::{self, select};
 use crate::compile::Workspace;
 use crate::model::{Frame, GraphId, Name};
@@ -52,8 +52,8 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let memory = answer::memory::of(&workspace, graphs, &args.sizes)?;
     if session.options.json {
         session.out.json(&present::json::report(&workspace, &memory, args.by))?;
-        if memory.step.unsized_blocks() > 0 {
-            tell(&memory.notes[0]);
+        if let Some(note) = notes::unknown_sizes(&memory.step) {
+            tell(&note);
         }
     } else {
         session.out.lines(lines(&workspace, &memory, args))?;
@@ -71,12 +71,11 @@ fn lines(workspace: &Workspace, memory: &Memory, args: &Args) -> Vec<Styled> {
         None => (step.timeline.peak, "peak", "Alive at the peak"),
     };
     let mut lines = Vec::from_iter(present::failure(workspace, memory));
-    if memory.failure.is_some() {
-        lines.extend(present::source(step, moment, &display_place));
-    }
+    let failed_at = memory.failure.as_ref().map(|failure| failure.instant(step));
+    lines.extend(failed_at.as_ref().and_then(|instant| present::source(instant, &display_place)));
     lines.push(present::peak(workspace, step));
-    if memory.failure.is_none() || moment != step.timeline.peak {
-        lines.extend(present::source(step, step.timeline.peak, &display_place));
+    if failed_at.is_none_or(|instant| instant.site() != step.peak().site()) {
+        lines.extend(present::source(&step.peak(), &display_place));
     }
     lines.extend(present::beside(memory));
     lines.push(Styled::default());

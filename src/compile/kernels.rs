@@ -13,7 +13,6 @@ pub struct Kernels {
     /// Each call in the code as a kernel of its own; or, without the code, each entry of the table.
     pub calls: Vec<Kernel>,
     /// The node of the lowered graph whose result each buffer holds, as far as that can be worked out.
-    #[allow(dead_code)]
     pub buffers: FxHashMap<Name, NodeId>,
     /// Each with all of its calls.
     by_name: FxHashMap<Name, Kernel>,

@@ -11,19 +11,20 @@ pub struct ExampleInputs {
     pub symbols: Vec<(Name, i64)>,
     /// The dtype of each input that is a tensor.
     pub dtypes: FxHashMap<Name, &'static str>,
+    /// The inputs that are whole numbers.
+    pub numbers: FxHashMap<Name, i64>,
 }
 
 pub fn read(code: &str) -> ExampleInputs {
     let mut examples = ExampleInputs::default();
     let mut sources = Vec::new();
-    let mut numbers = FxHashMap::default();
     let mut shapes = FxHashMap::default();
     for (name, value) in code.lines().filter_map(|line| line.trim().split_once(" = ")) {
         if let Some((shape, dtype)) = random_tensor(value) {
             shapes.insert(name, shape);
             examples.dtypes.insert(name.into(), dtype);
         } else if let Ok(number) = value.parse::<i64>() {
-            numbers.insert(name, number);
+            examples.numbers.insert(name.into(), number);
         } else if is_backed_symbol(name) {
             sources.push((name, value));
         }
@@ -33,7 +34,7 @@ pub fn read(code: &str) -> ExampleInputs {
             let (tensor, axis) = size_of_tensor(source)?;
             python::items(shapes.get(tensor)?)?.nth(axis)?.parse().ok()
         };
-        let value = numbers.get(source).copied().or_else(from_shape);
+        let value = examples.numbers.get(source).copied().or_else(from_shape);
         examples.symbols.extend(value.map(|value| (symbol.into(), value)));
     }
     examples

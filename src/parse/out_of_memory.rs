@@ -28,6 +28,11 @@ pub fn parse(text: &str) -> Option<OutOfMemory> {
     Some(OutOfMemory { requested_bytes: requested_bytes(message) })
 }
 
+/// Whether an allocator may state `requested` for a tensor of `bytes`. CUDA's asks for pieces of up to 20 MiB.
+pub fn is_request_for(requested: u64, bytes: u64) -> bool {
+    requested.abs_diff(bytes) <= (requested / 50).max(20 << 20)
+}
+
 fn requested_bytes(message: &str) -> Option<u64> {
     let (_, rest) = BEFORE_AMOUNT.iter().find_map(|words| message.split_once(words))?;
     let (number, rest) = rest.split_once(' ')?;

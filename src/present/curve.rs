@@ -69,12 +69,14 @@ impl Curve<'_> {
     /// Each dot's column takes the most of its moments, so that no spike is lost.
     fn plot(&self, columns: usize, rows: usize) -> Buffer {
         let cursor = self.column_of(self.cursor.0, columns);
+        let boundary = self.backward_start.map_or(columns, |start| self.column_of(start, columns));
         let mut bars: [Vec<(f64, f64)>; 3] = Default::default();
         for dot in 0..columns * DOTS {
             let moments = self.moments(dot, columns * DOTS);
-            let series = match self.backward_start {
-                _ if dot / DOTS == cursor => MARKED,
-                Some(start) if moments.start >= start => BACKWARD,
+            // Both dots of a cell are in one series, since the chart draws each series over the last.
+            let series = match dot / DOTS {
+                column if column == cursor => MARKED,
+                column if column >= boundary => BACKWARD,
                 _ => FORWARD,
             };
             let most = self.bytes[moments].iter().max().copied().unwrap_or(0);
@@ -111,14 +113,16 @@ impl Curve<'_> {
         let (moment, name) = self.cursor;
         let start = self.column_of(moment, columns).saturating_sub(name.len() / 2);
         let mut words = vec![(start.min(columns.saturating_sub(name.len())), name, Role::Mark)];
-        let backward = self.backward_start.map(|start| (self.column_of(start, columns), "backward", ROLES[BACKWARD]));
-        for (wanted, word, role) in backward.into_iter().chain([(0, "forward", ROLES[FORWARD])]) {
+        let boundary = self.backward_start.map_or(columns, |start| self.column_of(start, columns));
+        for (span, word, role) in
+            [(boundary..columns, "backward", ROLES[BACKWARD]), (0..boundary, "forward", ROLES[FORWARD])]
+        {
             let is_free = |&start: &usize| {
                 let is_apart =
                     |(other, text, _): &(usize, &str, _)| start + word.len() < *other || other + text.len() < start;
-                start + word.len() <= columns && words.iter().all(is_apart)
+                words.iter().all(is_apart)
             };
-            let place = (wanted..wanted + 2 * name.len() + word.len()).find(is_free);
+            let place = (span.start..(span.end + 1).saturating_sub(word.len())).find(is_free);
             words.extend(place.map(|start| (start, word, role)));
         }
         words.sort_by_key(|(start, ..)| *start);

@@ -62,6 +62,8 @@ actions! {
         Find "F" "find nodes in all graphs",
         Modules "m" "the module tree; enter filters by a module",
         Saved "s" "what is saved for backward",
+        Memory "p" "the live bytes through the step, and what is alive at the node",
+        Peak "P" "to the peak of memory",
         Compiles "C" "the compiles; enter shows one's time, guards, sizes and documents",
         Events "!" "next graph break, recompile, cache hit or error",
         Crash "x" "to the NaN, wrong result or crash",

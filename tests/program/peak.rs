@@ -39,12 +39,99 @@ fn graph(calls: &[Value]) -> String {
 
 #[test]
 fn the_graphs_give_the_allocators_peak_under_aot_eager() {
-    for name in ["plain", "checkpoint", "break", "mutation", "dynamic", "inference", "llama"] {
+    for name in ["plain", "checkpoint", "break", "mutation", "dynamic", "inference", "vision", "llama"] {
         let case = format!("{name}.aot_eager");
         let answer = memory(&[&log(&case)]);
         assert!(error(&answer, &case) < 0.001, "{case}: {}", answer["peak_bytes"]);
         assert_eq!(answer["basis"], "graph");
     }
+}
+
+#[test]
+fn the_generated_code_gives_the_allocators_peak_under_inductor() {
+    for name in ["plain", "checkpoint", "break", "mutation", "dynamic", "inference", "vision", "llama"] {
+        let case = format!("{name}.inductor");
+        let answer = memory(&[&log(&case)]);
+        assert!(error(&answer, &case) < 0.001, "{case}: {}", answer["peak_bytes"]);
+        assert_eq!(json!([answer["basis"], answer["unsized_tensors"]]), json!(["generated", 0]), "{case}");
+    }
+}
+
+/// The lines of a log that TORCH_LOGS would have given with only these `artifacts`.
+fn only(case: &str, artifacts: &[&str]) -> String {
+    let is_kept = |line: &&str| artifacts.iter().any(|artifact| line.contains(&format!("[__{artifact}]")));
+    text(&log(case)).split_inclusive('\n').filter(is_kept).collect()
+}
+
+#[test]
+fn the_code_gives_the_peak_whichever_graphs_stand_beside_it() {
+    for graphs in ["output_code", "graph_code", "aot_graphs", "post_grad_graphs"] {
+        for case in ["break.inductor", "dynamic.inductor", "vision.inductor"] {
+            let answer = pipe(only(case, &[graphs, "output_code"]), &["memory", "--json"]).json();
+            assert!(error(&answer, case) < 0.001, "{case} with {graphs}: {}", answer["peak_bytes"]);
+        }
+    }
+}
+
+#[test]
+fn without_the_code_the_peak_is_that_before_fusion() {
+    for graphs in ["aot_graphs", "post_grad_graphs"] {
+        let answer = pipe(only("plain.inductor", &[graphs]), &["memory", "--json"]).json();
+        assert_eq!(json!([answer["basis"], answer["saved_bytes"]]), json!(["graph", 4_587_520]), "{graphs}");
+        assert!(answer["notes"][0].as_str().unwrap().contains("before fusion"));
+    }
+}
+
+#[test]
+fn a_buffer_has_the_module_and_line_of_its_node() {
+    let answer = memory(&[&log("plain.inductor")]);
+    let saved = answer["live"].as_array().unwrap().iter().filter(|tensor| tensor["kind"] == "saved");
+    let wide = saved.filter(|tensor| tensor["bytes"] == 512 * 256 * 4 && tensor["module"] != "blocks.3");
+    let places: Vec<String> =
+        wide.map(|tensor| format!("{} {}", tensor["module"].as_str().unwrap(), tensor["line"])).collect();
+    assert_eq!(places[..4], ["blocks.0.up 17", "blocks.0 18", "blocks.1.up 17", "blocks.1 18"]);
+}
+
+#[test]
+fn a_trace_puts_the_measured_peak_beside_the_predicted_one() {
+    let inputs = [&log("plain.inductor"), "memory/plain.inductor.trace.json.zst"];
+    assert_eq!(memory(&inputs)["measured_peak_bytes"], 5_308_424);
+    assert_eq!(memory(&inputs[..1])["measured_peak_bytes"], Value::Null);
+    let printed = run(&[&["memory"], &inputs[..]].concat()).stdout;
+    assert!(printed.contains("Measured peak: 5.1 MiB, of which 4 B is workspace"), "{printed}");
+}
+
+#[test]
+fn a_trace_without_memory_events_says_how_to_get_them() {
+    let trace = text("memory/plain.inductor.trace.json.zst").replace("[memory]", "[other]");
+    let printed = pipe(trace, &["memory", &log("plain.inductor"), "-"]).stdout;
+    assert!(printed.contains("profile_memory=True") && !printed.contains("Measured"), "{printed}");
+}
+
+#[test]
+fn a_trace_shows_how_often_a_graph_of_a_log_runs() {
+    let answer = memory(&[&log("blocks.aot_eager"), "memory/blocks.aot_eager.trace.json.zst"]);
+    assert!(error(&answer, "blocks.aot_eager") < 0.001, "{}", answer["peak_bytes"]);
+    assert_eq!(answer["assumed"], false);
+}
+
+#[test]
+fn an_out_of_memory_error_is_tied_to_its_buffer_and_node() {
+    let on_cpu = text(&log("too-large.inductor"));
+    let cuda =
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 238418.58 GiB. GPU 0 has a total capacity\n";
+    let on_gpu =
+        on_cpu[..on_cpu.rfind("RuntimeError").unwrap()].replace("empty_strided_cpu", "empty_strided_cuda") + cuda;
+    for input in [on_cpu, on_gpu] {
+        let answer = pipe(&input, &["memory", "--json"]).json();
+        let failure = &answer["out_of_memory"];
+        assert_eq!(json!([failure["buffer"], failure["node"], failure["inferred"]]), json!(["buf1", "mm", false]));
+        assert_eq!(each(&failure["live"], "line"), [88, 87]);
+        assert!(pipe(&input, &["memory"]).stdout.starts_with("Out of memory: asked for 232.8 TiB for buf1 in forward"));
+        let listed = pipe(&input, &["list"]).stdout;
+        assert!(listed.contains("in node mm of graph"), "{listed}");
+    }
+    assert_eq!(memory(&[&log("too-large.aot_eager")])["out_of_memory"]["node"], "mm");
 }
 
 #[test]
@@ -83,12 +170,14 @@ fn a_view_allocates_nothing_and_keeps_its_storage_alive() {
 
 #[test]
 fn a_dynamic_size_has_its_recorded_value_or_the_one_asked_for() {
-    let dynamic = log("dynamic.aot_eager");
-    let size = &memory(&[&dynamic])["sizes"][0];
-    assert_eq!(size["value"], 768);
-    // The plain case is the same model at 512 rows.
-    let at_512 = memory(&[&dynamic, "--size", &format!("{}=512", size["name"].as_str().unwrap())]);
-    assert!(error(&at_512, "plain.aot_eager") < 0.001, "{}", at_512["peak_bytes"]);
+    for backend in ["aot_eager", "inductor"] {
+        let dynamic = log(&format!("dynamic.{backend}"));
+        let size = &memory(&[&dynamic])["sizes"][0];
+        assert_eq!(size["value"], 768);
+        // The plain case is the same model at 512 rows.
+        let at_512 = memory(&[&dynamic, "--size", &format!("{}=512", size["name"].as_str().unwrap())]);
+        assert!(error(&at_512, &format!("plain.{backend}")) < 0.001, "{backend}: {}", at_512["peak_bytes"]);
+    }
 }
 
 #[test]
@@ -151,7 +240,7 @@ fn modules_covers_the_step_across_a_graph_break() {
 fn a_capture_knows_how_often_a_graph_runs_and_what_is_recomputed() {
     for case in ["blocks.aot_eager", "checkpointed-blocks.aot_eager"] {
         let answer = memory(&[&format!("memory/{case}.jsonl.zst")]);
-        assert!(error(&answer, case) < 0.04, "{case}: {}", answer["peak_bytes"]);
+        assert!(error(&answer, case) < 0.01, "{case}: {}", answer["peak_bytes"]);
         assert_eq!(answer["assumed"], false);
     }
 }
@@ -169,4 +258,39 @@ fn is_peak_selects_what_is_alive_at_the_peak() {
         sorted(&run(&["find", &plain, "is:peak", "--json"]).json()["matches"]),
         sorted(&memory(&[&plain])["live"])
     );
+}
+
+#[test]
+fn diff_shows_what_a_checkpoint_is_worth_in_each_module() {
+    let runs = ["plain.aot_eager", "checkpoint.aot_eager"].map(log);
+    let modules = run(&["diff", &runs[0], &runs[1], "--json"]).json()["memory"].clone();
+    let module = |path: &str| modules.as_array().unwrap().iter().find(|module| module["path"] == path).unwrap();
+    for (side, run) in ["a", "b"].into_iter().zip(&runs) {
+        let whole = memory(&[run]);
+        assert_eq!(module("")[side], json!({"saved_bytes": whole["saved_bytes"], "peak_bytes": whole["peak_bytes"]}));
+    }
+    assert_eq!(
+        [&module("blocks.1.up")["a"]["saved_bytes"], &module("blocks.1.up")["b"]["saved_bytes"]],
+        [512 * 256 * 4, 0]
+    );
+}
+
+#[test]
+fn diff_says_when_only_one_peak_is_after_fusion() {
+    let printed = run(&["diff", &log("plain.aot_eager"), &log("plain.inductor")]).stdout;
+    assert!(printed.contains("the peak of B is from generated code, but that of A from its graphs"), "{printed}");
+}
+
+#[test]
+fn a_trace_of_another_program_is_refused() {
+    let ran = run(&["memory", &log("vision.inductor"), "memory/plain.inductor.trace.json.zst"]);
+    assert!(ran.status == 2 && ran.stderr.contains("plain.inductor.trace"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_log_that_is_cut_off_says_so_beside_its_figures() {
+    let whole = text(&log("plain.aot_eager"));
+    let cut = &whole[..whole.rfind("mm_9:").unwrap()];
+    assert_eq!(pipe(cut, &["memory", "--json"]).json()["complete"], false);
+    assert!(pipe(cut, &["memory"]).stdout.contains("is cut off, so this may be wrong"));
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Plan, StorageId};
+use super::plan::{Plan, Storage, StorageId};
 use super::schedule::{Turn, TurnKind};
 use super::timeline::{Block, Purpose, Timeline};
 
@@ -184,9 +184,8 @@ impl Ledger {
     }
 
     fn add_block(&mut self, turn: usize, at: StorageId, plan: &Plan, alive: Range<usize>, purpose: Purpose) -> usize {
-        let storage = &plan.storages[at];
-        let (bytes, is_on_cpu) = (storage.bytes, storage.is_on_cpu);
-        self.timeline.blocks.push(Block { turn, storage: at, bytes, is_on_cpu, alive, purpose, gradient_of: None });
+        let Storage { bytes, device, .. } = plan.storages[at];
+        self.timeline.blocks.push(Block { turn, storage: at, bytes, device, alive, purpose, gradient_of: None });
         self.timeline.blocks.len() - 1
     }
 

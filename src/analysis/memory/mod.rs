@@ -4,14 +4,17 @@
 //! joins their plans into the blocks of memory that the step holds.
 
 mod expression;
+mod from_code;
 mod from_graph;
 mod ledger;
+mod owners;
 mod plan;
 mod schedule;
 mod size;
 mod sizes;
 mod timeline;
 
+pub use from_code::{Generated, plan_of_code};
 pub use from_graph::plan_of_graph;
 pub use ledger::{Passes, timeline};
 pub use plan::{Moment, Plan, Storage};
@@ -37,13 +40,18 @@ pub fn is_view(node: &Node) -> bool {
     VIEWS.contains(&node.operator())
 }
 
+/// Whether the result of `operator` is a view of its first argument, or that argument changed in place.
+fn shares_storage(operator: &str) -> bool {
+    VIEWS.contains(&operator) || (operator.ends_with('_') && !operator.ends_with("__"))
+}
+
 /// The node whose storage `node` shares, if it allocates none.
 fn aliased(graph: &Graph, node: &Node) -> Option<NodeId> {
     let input = node.inputs().next()?;
     let shares = match node.operator() {
         // Of several results, each has a storage of its own unless they are all views.
         "getitem" => is_view(&graph.nodes()[input]),
-        operator => is_view(node) || (operator.ends_with('_') && !operator.ends_with("__")),
+        operator => shares_storage(operator),
     };
     shares.then_some(input)
 }

@@ -37,7 +37,7 @@ pub struct Storage {
     /// Its name in generated code.
     pub buffer: Option<Name>,
     pub bytes: Option<u64>,
-    pub is_on_cpu: bool,
+    pub device: Device,
     /// The moments at which this graph holds it.
     pub held: Range<usize>,
     /// The storage whose memory it reuses, in place of allocating.
@@ -46,6 +46,25 @@ pub struct Storage {
     pub line: Option<usize>,
     /// It depends on the gradient of an output.
     pub is_gradient: bool,
+}
+
+/// Whose memory a storage takes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Device {
+    #[default]
+    Unstated,
+    Cpu,
+    Accelerator,
+}
+
+impl Device {
+    pub(super) fn named(name: Option<&str>) -> Self {
+        match name {
+            None => Self::Unstated,
+            Some(name) if name.starts_with("cpu") => Self::Cpu,
+            Some(_) => Self::Accelerator,
+        }
+    }
 }
 
 pub struct Input {
@@ -75,12 +94,12 @@ pub struct Output {
     pub bytes: Option<u64>,
 }
 
-pub(super) fn is_tangent(name: &str) -> bool {
+fn is_tangent(name: &str) -> bool {
     name.starts_with("tangents_")
 }
 
 /// False only if the dump gives the node another type, such as `Sym(s0)` or `int`.
-pub(super) fn may_be_tensor(node: &Node) -> bool {
+fn may_be_tensor(node: &Node) -> bool {
     let Some(value) = &node.value else { return true };
     value.shape.is_some() || value.type_name.as_ref().is_none_or(|name| name.contains("Tensor"))
 }
@@ -89,8 +108,8 @@ impl Storage {
     pub(super) fn of_node(id: NodeId, node: &Node, sizes: &mut Sizes) -> Self {
         let value = node.value.as_deref();
         let bytes = if may_be_tensor(node) { value.and_then(|value| sizes.bytes(value)) } else { Some(0) };
-        let is_on_cpu = value.is_none_or(|value| value.device.as_ref().is_none_or(|device| device == "cpu"));
-        Self { node: Some(id), bytes, is_on_cpu, ..Self::default() }
+        let device = Device::named(value.and_then(|value| value.device.as_deref()));
+        Self { node: Some(id), bytes, device, ..Self::default() }
     }
 }
 

@@ -38,6 +38,22 @@ impl Sizes {
         bytes
     }
 
+    /// The bytes from the first element to the last, which includes the padding that Inductor adds to rows.
+    pub fn strided_bytes(&mut self, sizes: &[Name], strides: &[Name], dtype: &str) -> Option<u64> {
+        let sizes: Vec<Option<u64>> = sizes.iter().map(|size| self.number(size)).collect();
+        if sizes.contains(&Some(0)) {
+            return Some(0);
+        }
+        if sizes.len() != strides.len() {
+            return None;
+        }
+        let mut elements = 1u64;
+        for (size, stride) in sizes.into_iter().zip(strides) {
+            elements = elements.checked_add((size? - 1).checked_mul(self.number(stride)?)?)?;
+        }
+        elements.checked_mul(dtype_bytes(dtype)?)
+    }
+
     fn number(&mut self, expression: &Name) -> Option<u64> {
         if let Some(&known) = self.evaluated.get(expression) {
             return known;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use strum::IntoStaticStr;
 
-use super::plan::StorageId;
+use super::plan::{Device, StorageId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -30,7 +30,7 @@ pub struct Block {
     pub turn: usize,
     pub storage: StorageId,
     pub bytes: Option<u64>,
-    pub(super) is_on_cpu: bool,
+    pub(super) device: Device,
     /// The moments of the step at which it exists.
     pub alive: Range<usize>,
     pub purpose: Purpose,
@@ -67,9 +67,9 @@ impl Timeline {
         let moments = self.moment_count();
         self.blocks.iter_mut().for_each(|block| block.alive.end = block.alive.end.min(moments));
         self.blocks.retain(|block| block.bytes != Some(0) && !block.alive.is_empty());
-        if self.blocks.iter().any(|block| !block.is_on_cpu) {
-            self.leaves_out_cpu = self.blocks.iter().any(|block| block.is_on_cpu);
-            self.blocks.retain(|block| !block.is_on_cpu);
+        if self.blocks.iter().any(|block| block.device == Device::Accelerator) {
+            self.leaves_out_cpu = self.blocks.iter().any(|block| block.device == Device::Cpu);
+            self.blocks.retain(|block| block.device != Device::Cpu);
         }
         let mut changes = vec![0i128; moments + 1];
         for block in &self.blocks {

@@ -2,6 +2,7 @@
 
 mod events;
 mod functions;
+pub mod memory;
 mod pairs;
 mod partners;
 mod plan;

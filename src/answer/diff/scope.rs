@@ -1,6 +1,11 @@
 //! What one side of a comparison consists of.
 
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+
 use crate::compile::Workspace;
+use crate::compile::step::{self, Step};
 use crate::model::{EventId, GraphId};
 use crate::store::Compile;
 
@@ -14,16 +19,23 @@ pub struct Scope<'a> {
     pub graphs: Vec<GraphId>,
     /// Those whose events count. Empty if just two graphs are compared.
     pub compiles: Vec<&'a Compile>,
+    pub step: OnceLock<Option<Arc<Step>>>,
 }
 
 impl<'a> Scope<'a> {
     pub fn of_run(workspace: &'a Workspace, name: &str) -> Self {
         let graphs = workspace.graph_ids().collect();
-        Self { workspace, name: name.to_owned(), graphs, compiles: workspace.compiles().iter().collect() }
+        Self {
+            workspace,
+            name: name.to_owned(),
+            graphs,
+            compiles: workspace.compiles().iter().collect(),
+            step: OnceLock::new(),
+        }
     }
 
     pub fn of_graph(workspace: &'a Workspace, name: &str, id: GraphId) -> Self {
-        Self { workspace, name: name.to_owned(), graphs: vec![id], compiles: Vec::new() }
+        Self { workspace, name: name.to_owned(), graphs: vec![id], compiles: Vec::new(), step: OnceLock::new() }
     }
 
     /// One for each rank, from the lowest.
@@ -35,7 +47,7 @@ impl<'a> Scope<'a> {
             let compiles: Vec<&Compile> = of_rank.iter().map(|(_, compile)| *compile).collect();
             let mut graphs: Vec<GraphId> = compiles.iter().flat_map(|compile| &compile.graphs).copied().collect();
             graphs.sort_unstable();
-            Self { workspace, name: format!("rank {}", of_rank[0].0), graphs, compiles }
+            Self { workspace, name: format!("rank {}", of_rank[0].0), graphs, compiles, step: OnceLock::new() }
         };
         ranked.chunk_by(|a, b| a.0 == b.0).map(scope).collect()
     }
@@ -43,6 +55,19 @@ impl<'a> Scope<'a> {
     /// Whether it has every compile of its input.
     pub fn is_whole(&self) -> bool {
         self.compiles.len() == self.workspace.compiles().len()
+    }
+
+    /// The step that its compiles make up. Nothing for a single graph, or if the step is too large.
+    pub fn step(&self) -> Result<Option<&Step>> {
+        if self.step.get().is_none() && !self.compiles.is_empty() {
+            let part = if self.is_whole() { step::Scope::Whole } else { step::Scope::Only(self.graphs.clone()) };
+            let step = match self.workspace.step(&part, &[]) {
+                Err(error) if error.is::<step::TooLarge>() => None,
+                step => step?,
+            };
+            self.step.get_or_init(|| step.map(Arc::new));
+        }
+        Ok(self.step.get().and_then(Option::as_deref))
     }
 
     pub fn has(&self, id: GraphId) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Scope;
 use crate::answer::{saved, time};
-use crate::compile::step::{self, Step};
+use crate::compile::step::Step;
 use crate::measure::{Amount, Unit};
 use crate::model::EventKind;
 
@@ -58,20 +58,12 @@ impl TotalPair {
 /// What the totals of one side are worked out from.
 struct Side<'a> {
     scope: &'a Scope<'a>,
-    step: Option<Step>,
+    step: Option<&'a Step>,
 }
 
 impl<'a> Side<'a> {
     fn of(scope: &'a Scope<'a>) -> Result<Self> {
-        if scope.compiles.is_empty() {
-            return Ok(Self { scope, step: None });
-        }
-        let part = if scope.is_whole() { step::Scope::Whole } else { step::Scope::Only(scope.graphs.clone()) };
-        let step = match scope.workspace.step(&part, &[]) {
-            Err(error) if error.is::<step::TooLarge>() => None,
-            step => step?,
-        };
-        Ok(Self { scope, step })
+        Ok(Self { scope, step: scope.step()? })
     }
 
     fn count_events(&self, kind: EventKind) -> Option<Amount> {
@@ -83,7 +75,7 @@ impl<'a> Side<'a> {
 
     /// What `figure` makes of the step. With a graph that is cut off or damaged, that would be too little.
     fn of_step(&self, figure: impl Fn(&Step) -> Option<Amount>) -> Option<Amount> {
-        let step = self.step.as_ref()?;
+        let step = self.step?;
         let is_whole = step.flaws().is_empty();
         figure(step).map(|amount| if is_whole { amount } else { Amount::Unknown })
     }

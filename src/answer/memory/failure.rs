@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::answer::crash;
 use crate::compile::Workspace;
-use crate::compile::step::{Step, Tensor};
-use crate::model::{Certainty, CompileIndex, DocumentId, EventId, EventKind, Frame, Site};
+use crate::compile::step::{Instant, Scope, Step, Tensor};
+use crate::model::{Certainty, CompileIndex, DocumentId, EventId, EventKind, Frame, NodeId, Site};
 use crate::parse::{out_of_memory, traceback};
 
 /// How many of the last errors are read, and how many of the last compiles are searched for a line of code.
@@ -52,6 +52,35 @@ pub fn last(workspace: &Workspace) -> Result<Option<Error>> {
     Ok(None)
 }
 
+/// Whether the input's last error is one of running out of memory. This reads only the index, so it is quick.
+pub fn ends_the_input(workspace: &Workspace) -> bool {
+    let last = workspace.events().filter(|&id| workspace.event(id).1.event.kind == EventKind::Error).max();
+    last.and_then(|id| workspace.event(id).1.event.reason.as_deref()).and_then(out_of_memory::parse).is_some()
+}
+
+/// The node whose buffer could not be allocated, if `event` is such an error in Inductor's code.
+pub fn site(workspace: &Workspace, event: EventId) -> Result<Option<Site>> {
+    let Some(error) = read(workspace, event)? else { return Ok(None) };
+    let Some(compile) = error.compile else { return Ok(None) };
+    let Some(step) = workspace.step(&Scope::Around(compile), &[])? else { return Ok(None) };
+    let Some(failure) = error.in_step(&step) else { return Ok(None) };
+    Ok(failure.instant(&step).site().and_then(|(graph, node)| Site::new(graph, vec![node], failure.certainty)))
+}
+
+/// If `event` is such an error, only those of the candidates in `site` whose result has the size that was asked for.
+pub fn narrowed(workspace: &Workspace, event: EventId, site: Site) -> Result<Site> {
+    let reason = workspace.event(event).1.event.reason.as_deref();
+    let Some(requested) = reason.and_then(out_of_memory::parse).and_then(|error| error.requested_bytes) else {
+        return Ok(site);
+    };
+    let graph = workspace.graph(site.graph)?;
+    let fits = |&id: &NodeId| {
+        let bytes = graph.nodes()[id].value.as_ref().and_then(|value| value.bytes());
+        bytes.is_some_and(|bytes| out_of_memory::is_request_for(requested, bytes))
+    };
+    Ok(Site::new(site.graph, site.nodes.iter().copied().filter(fits).collect(), site.certainty).unwrap_or(site))
+}
+
 fn read(workspace: &Workspace, event: EventId) -> Result<Option<Error>> {
     let Some(text) = workspace.event_detail(event)? else { return Ok(None) };
     let Some(failure) = out_of_memory::parse(&text) else { return Ok(None) };
@@ -81,6 +110,18 @@ fn find_line(workspace: &Workspace, event: EventId, frame: &Frame) -> Result<Opt
         }
     }
     Ok(elsewhere)
+}
+
+impl Failure {
+    /// With the node whose result could not be allocated, or else the one that was running.
+    pub fn instant<'a>(&self, step: &'a Step) -> Instant<'a> {
+        let instant = step.at(self.moment);
+        Instant { node: self.tensor(step).and_then(|tensor| tensor.storage.node).or(instant.node), ..instant }
+    }
+
+    pub fn tensor<'a>(&self, step: &'a Step) -> Option<Tensor<'a>> {
+        self.block.map(|block| Tensor::of(step, &step.timeline.blocks[block]))
+    }
 }
 
 impl Error {

@@ -11,8 +11,9 @@ use anyhow::{Result, bail};
 use self::failure::Failure;
 use super::NotFound;
 use crate::compile::Workspace;
-use crate::compile::step::{Scope, Step, StepSymbol};
-use crate::model::{GraphId, Name};
+use crate::compile::step::{Measurement, Scope, Step, StepSymbol};
+use crate::model::{GraphId, Kind, Name, NodeId};
+use crate::text::byte_size;
 
 const HOW_TO_GET_SHAPES: &str = "`graphview run -- python train.py` records them, and so does \
     TORCH_LOGS=graph_code,aot_graphs,post_grad_graphs,output_code";
@@ -21,14 +22,14 @@ pub struct Memory {
     pub step: Arc<Step>,
     /// The allocation at which the program ran out of memory.
     pub failure: Option<Failure>,
-    /// The highest peak of the profiled steps.
-    pub measured_peak_bytes: Option<u64>,
+    pub measurement: Measurement,
     /// What the figures rest on, and what they leave out. Each is a sentence.
     pub notes: Vec<String>,
 }
 
 /// Of the compiles of `graphs`, or else of the whole step. `sizes` replace the recorded values of those symbols.
 pub fn of(workspace: &Workspace, graphs: Option<Vec<GraphId>>, sizes: &[(Name, i64)]) -> Result<Memory> {
+    refuse_other_traces(workspace)?;
     let error = failure::last(workspace)?;
     let scope = match (graphs, error.as_ref().and_then(|error| error.compile)) {
         (Some(graphs), _) => Scope::Only(graphs),
@@ -37,18 +38,49 @@ pub fn of(workspace: &Workspace, graphs: Option<Vec<GraphId>>, sizes: &[(Name, i
     };
     let step = workspace.step(&scope, sizes)?.map(Arc::new);
     check_asked_sizes(step.as_deref(), sizes)?;
-    explained(workspace, step, error.as_ref().filter(|_| sizes.is_empty()))
+    let Some(step) = step else { bail!(NotFound(nothing_runs(workspace)?)) };
+    if sizes.is_empty() {
+        return explained(workspace, step, error.as_ref());
+    }
+    // What failed or was measured had other sizes.
+    check_sizes(&step)?;
+    Ok(Memory { notes: notes::of(workspace, &step), step, failure: None, measurement: Measurement::NoTrace })
 }
 
-fn explained(workspace: &Workspace, step: Option<Arc<Step>>, error: Option<&failure::Error>) -> Result<Memory> {
-    let Some(step) = step else {
-        bail!(NotFound(format!("the input has no graph and no generated code; {HOW_TO_GET_SHAPES}")));
-    };
+/// Of the step in which `graph` runs, or else of the whole step.
+pub fn around(workspace: &Workspace, graph: Option<GraphId>) -> Result<Memory> {
+    match graph.map(|graph| workspace.step_around(graph)).transpose()?.flatten() {
+        Some(step) => explained(workspace, step, failure::last(workspace)?.as_ref()),
+        None => of(workspace, None, &[]),
+    }
+}
+
+fn refuse_other_traces(workspace: &Workspace) -> Result<()> {
+    let recordings = workspace.recordings()?;
+    if !recordings.is_empty()
+        && let Some(&refused) = workspace.timing()?.refused.first()
+    {
+        bail!(super::time::refusal(workspace, &recordings[refused]));
+    }
+    Ok(())
+}
+
+fn nothing_runs(workspace: &Workspace) -> Result<String> {
+    let steps = workspace.recordings()?.iter().flat_map(|recording| &recording.profile.steps);
+    Ok(match steps.filter_map(|step| step.peak_bytes).max().map(byte_size) {
+        Some(peak) => format!("the trace's peak is {peak}, but only the graphs show who holds it; {HOW_TO_GET_SHAPES}"),
+        None => format!("the input has no graph and no generated code; {HOW_TO_GET_SHAPES}"),
+    })
+}
+
+fn explained(workspace: &Workspace, step: Arc<Step>, error: Option<&failure::Error>) -> Result<Memory> {
     check_sizes(&step)?;
     let failure = error.and_then(|error| error.in_step(&step));
+    let measurement = workspace.measurement(&step)?;
     let mut notes = notes::of(workspace, &step);
     notes.extend(error.and_then(|error| notes::of_error(workspace, &step, error, failure.as_ref())));
-    Ok(Memory { step, failure, measured_peak_bytes: None, notes })
+    notes.extend(notes::of_measurement(measurement));
+    Ok(Memory { step, failure, measurement, notes })
 }
 
 fn check_asked_sizes(step: Option<&Step>, sizes: &[(Name, i64)]) -> Result<()> {
@@ -86,8 +118,34 @@ fn names<'a>(symbols: impl Iterator<Item = &'a StepSymbol>) -> String {
 }
 
 impl Memory {
-    /// Whether the peak comes from generated code, and not from a graph.
-    pub fn is_from_generated_code(&self) -> bool {
-        self.step.at(self.step.timeline.peak).pass.document.is_some()
+    /// When `node` runs. It may be of another stage than those that run, and then its counterpart stands for it.
+    pub fn moment_of(&self, workspace: &Workspace, graph: GraphId, node: NodeId) -> Result<Option<usize>> {
+        let step = &self.step;
+        // A kernel has several nodes, and a graph may run several times.
+        if let Some(failure) =
+            self.failure.as_ref().filter(|failure| failure.instant(step).site() == Some((graph, node)))
+        {
+            return Ok(Some(failure.moment));
+        }
+        if step.peak().site() == Some((graph, node)) {
+            return Ok(Some(step.timeline.peak));
+        }
+        if let Some(moment) = step.moment_of(graph, node) {
+            return Ok(Some(moment));
+        }
+        let is_backward =
+            workspace.info(graph).kind == Kind::Backward || workspace.graph(graph)?.nodes()[node].backward;
+        for part in step.parts.iter().filter(|part| part.compile == workspace.compile_index(graph)) {
+            let pass = part.backward.as_ref().filter(|_| is_backward).unwrap_or(&part.forward);
+            let Some(running) = pass.graph_id() else { continue };
+            if let Some(&counterpart) = workspace.counterpart(graph, node, running)?.nodes.first() {
+                return Ok(step.moment_of(running, counterpart));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn measured_peak_bytes(&self) -> Option<u64> {
+        if let Measurement::PeakBytes(bytes) = self.measurement { Some(bytes) } else { None }
     }
 }

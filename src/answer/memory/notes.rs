@@ -2,10 +2,11 @@
 
 use super::failure::{Error, Failure};
 use crate::analysis::memory::TurnKind;
-use crate::answer::name_graphs;
+use crate::answer::{name_graphs, warning};
 use crate::compile::Workspace;
-use crate::compile::step::{Evidence, PlannedPass, Step, StepSymbol};
+use crate::compile::step::{Evidence, Measurement, PlannedPass, Step, StepSymbol};
 use crate::model::{CompileIndex, EventKind, GraphId, Kind};
+use crate::parse::out_of_memory;
 use crate::store::Compile;
 use crate::text::{byte_size, counted};
 
@@ -13,10 +14,10 @@ const MOST_NAMED: usize = 6;
 
 pub fn of(workspace: &Workspace, step: &Step) -> Vec<String> {
     let notes = [
+        warning(&step.flaws()).map(|warning| format!("Note that {warning}.")),
         unknown_sizes(step),
         Some(basis(step)),
         missing_backward(workspace, step),
-        cut_off(step),
         subgraphs(step),
         members(workspace, step),
         eager_functions(workspace, step),
@@ -36,7 +37,7 @@ fn basis(step: &Step) -> String {
     const LEFT_OUT: &str = "Not counted: workspace inside operators, and what eager code allocates or keeps.";
     let has_code = step.passes().any(|pass| pass.document.is_some());
     match graphs_where(step, |pass| pass.document.is_none()) {
-        None => format!("From Inductor's generated code. {LEFT_OUT}"),
+        None => format!("From Inductor's generated code; which node a buffer holds is inferred. {LEFT_OUT}"),
         Some(graphs) if has_code => {
             format!(
                 "From Inductor's generated code, but for {graphs}, which has none and counts as before fusion. {LEFT_OUT}"
@@ -49,7 +50,7 @@ fn basis(step: &Step) -> String {
     }
 }
 
-fn unknown_sizes(step: &Step) -> Option<String> {
+pub fn unknown_sizes(step: &Step) -> Option<String> {
     let count = Some(step.unsized_blocks()).filter(|&count| count > 0)?;
     let advice = match step.symbols.iter().find(|symbol| symbol.value.is_none()) {
         Some(StepSymbol { name, .. }) => format!(" {name} depends on the data; --size {name}=N gives it a value."),
@@ -74,14 +75,6 @@ fn missing_backward(workspace: &Workspace, step: &Step) -> Option<String> {
     Some(format!(
         "Graph {graph} counts as inference, since nothing shows what it saves for backward; TORCH_LOGS=aot_graphs does."
     ))
-}
-
-fn cut_off(step: &Step) -> Option<String> {
-    let is_cut_off = |pass: &PlannedPass| {
-        pass.document.is_none()
-            && pass.graph.as_ref().is_some_and(|(_, graph)| !graph.info.complete || !graph.unparsed.is_empty())
-    };
-    Some(format!("The figures are incomplete: part of {} is missing or unreadable.", graphs_where(step, is_cut_off)?))
 }
 
 fn subgraphs(step: &Step) -> Option<String> {
@@ -166,6 +159,17 @@ fn symbols(step: &Step) -> Option<String> {
     (!values.is_empty()).then(|| format!("At {}; --size sets another value.", values.join(", ")))
 }
 
+pub fn of_measurement(measurement: Measurement) -> Option<String> {
+    let note = match measurement {
+        Measurement::NoTrace | Measurement::PeakBytes(_) => return None,
+        Measurement::OtherStep => "No peak was measured: no step in the trace runs just these compiles.",
+        Measurement::NoMemoryEvents => {
+            "No peak was measured: the trace has no memory events; profile_memory=True adds them."
+        }
+    };
+    Some(note.to_owned())
+}
+
 pub fn of_error(workspace: &Workspace, step: &Step, error: &Error, failure: Option<&Failure>) -> Option<String> {
     let (file, entry) = workspace.event(error.event);
     let Some(failure) = failure else {
@@ -176,9 +180,7 @@ pub fn of_error(workspace: &Workspace, step: &Step, error: &Error, failure: Opti
     };
     let predicted = step.timeline.blocks[failure.block?].bytes?;
     let requested = failure.requested_bytes?;
-    // CUDA's allocator asks for memory in pieces of up to 20 MiB.
-    let differs = predicted.abs_diff(requested) > (requested / 50).max(20 << 20);
-    (differs && !step.symbols.is_empty()).then(|| {
+    (!out_of_memory::is_request_for(requested, predicted) && !step.symbols.is_empty()).then(|| {
         let (requested, predicted) = (byte_size(requested), byte_size(predicted));
         format!("The failing call had other sizes than these: it asked for {requested}, not {predicted}.")
     })

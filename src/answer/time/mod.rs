@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+pub(super) use self::notes::refusal;
 pub use self::rows::{Subject, TimeRow};
 use super::{Answer, NotFound, select};
 use crate::compile::Workspace;
@@ -80,7 +81,7 @@ pub fn of<'a>(workspace: &'a Workspace, wanted: Option<&str>) -> Result<Answer<T
         bail!(NotFound(HOW_TO_MEASURE.to_owned()));
     }
     if let Some(&refused) = timing.refused.first() {
-        bail!(notes::refusal(workspace, &recordings[refused]));
+        bail!(refusal(workspace, &recordings[refused]));
     }
     let mut graphs: Vec<&TimedGraph> = timing.graphs.iter().collect();
     if graphs.is_empty() {

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde_json::Value as Json;
 
+use crate::answer::diff::memory::{Layers, by_module, unlike_peaks};
 use crate::answer::diff::setup::SetupChanges;
 use crate::answer::diff::{Scope, TotalPair};
-use crate::present::diff::{setup, totals};
-use crate::style::Styled;
+use crate::present::diff::{memory, setup, totals};
+use crate::style::{Role, Styled};
 
 pub struct Section {
     /// In JSON, where it is `null` without a part.
@@ -23,7 +24,11 @@ pub struct Part {
 }
 
 /// In the order in which they are printed.
-pub const SECTIONS: &[Section] = &[Section { key: "setup", make: setup }, Section { key: "totals", make: totals }];
+pub const SECTIONS: &[Section] = &[
+    Section { key: "setup", make: setup },
+    Section { key: "totals", make: totals },
+    Section { key: "memory", make: memory },
+];
 
 fn setup(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     let part = |changes| Part { lines: setup::lines(&changes), json: setup::json(&changes), is_news: true };
@@ -37,4 +42,15 @@ fn totals(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     let names = scopes.each_ref().map(|scope| &*scope.name);
     let lines = if is_of_graphs { Vec::new() } else { totals::table(names, &pairs) };
     Ok(Some(Part { lines, json: totals::json(&pairs), is_news: pairs.iter().any(TotalPair::has_changed) }))
+}
+
+fn memory(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
+    let Some(mut modules) = by_module(scopes, Layers::Apart)? else { return Ok(None) };
+    let json = memory::json(&modules);
+    if modules.iter().filter(|module| module.change() > 0).count() > memory::MOST_ROWS {
+        modules = by_module(scopes, Layers::Together)?.unwrap_or_default();
+    }
+    let mut lines = memory::table(scopes.each_ref().map(|scope| &*scope.name), &modules);
+    lines.extend(unlike_peaks(scopes)?.map(|note| Styled::new(Role::Warning, note)));
+    Ok(Some(Part { lines, json, is_news: true }))
 }

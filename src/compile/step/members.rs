@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::record::{self, RecordedStep};
-use super::{Part, symbols};
+use super::{MOST_COMPILES, Part, TooLarge, symbols};
 use crate::analysis::memory::{self, ForwardCall, Sizes, Turn, TurnKind};
 use crate::compile::Workspace;
 use crate::model::{CompileIndex, GraphId, Kind, Name, Op};
@@ -67,6 +67,7 @@ pub fn choose(workspace: &Workspace, scope: &Scope, sizes: &[(Name, i64)]) -> Re
         functions.resize(functions.len().max(at + 1), Vec::new());
         functions[at].push(index);
     }
+    ensure!(functions.len() <= MOST_COMPILES, TooLarge);
     let mut compiles = Vec::new();
     for function in &functions {
         let taken = match wanted.filter(|index| function.contains(index)) {
@@ -83,12 +84,11 @@ pub fn choose(workspace: &Workspace, scope: &Scope, sizes: &[(Name, i64)]) -> Re
 
 /// The compiles in `scope` that have something to run, of one process: the lowest rank's, and of several runs the last.
 fn candidates(workspace: &Workspace, scope: &Scope) -> Vec<CompileIndex> {
-    let has_code = |compile: &Compile| compile.documents.iter().any(|&id| workspace.document(id).1.is_code());
     let is_in_scope = |&index: &CompileIndex| {
         let compile = workspace.compile(index);
         match scope {
             Scope::Only(_) => compile.graphs.iter().any(|&graph| scope.names(graph)),
-            _ => !compile.graphs.is_empty() || has_code(compile),
+            _ => is_runnable(workspace, compile),
         }
     };
     let process = |index: CompileIndex| {
@@ -103,6 +103,10 @@ fn candidates(workspace: &Workspace, scope: &Scope) -> Vec<CompileIndex> {
     };
     all.retain(|&index| Some(process(index)) == chosen.map(process));
     all
+}
+
+pub(super) fn is_runnable(workspace: &Workspace, compile: &Compile) -> bool {
+    !compile.graphs.is_empty() || compile.documents.iter().any(|&id| workspace.document(id).1.is_code())
 }
 
 /// `3` for `3/1`.
@@ -131,11 +135,13 @@ fn likeliest(workspace: &Workspace, function: &[CompileIndex], asked: &[(Name, i
 }
 
 fn has_all_sizes(workspace: &Workspace, index: CompileIndex, asked: &[(Name, i64)]) -> Result<bool> {
+    // Old versions of Dynamo print no types.
     let Some(&first) = workspace.compile(index).graphs.first() else { return Ok(true) };
+    let typed = workspace.stages(first, Kind::Forward).next().unwrap_or(first);
     let mut values = symbols::recorded(&workspace.compiled(index))?;
     values.extend(asked.iter().cloned());
     let mut sizes = Sizes::new(values);
-    let graph = workspace.graph(first)?;
+    let graph = workspace.graph(typed)?;
     let inputs = graph.nodes().iter().filter(|node| node.op == Some(Op::Placeholder));
     for value in inputs.filter_map(|node| node.value.as_ref()) {
         sizes.bytes(value);

@@ -1,6 +1,8 @@
 //! One step of the program: the graphs that it runs, forward and backward, and the memory that they hold.
 
+mod measured;
 mod members;
+mod pairs;
 mod parts;
 mod record;
 mod symbols;
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+pub use self::measured::Measurement;
 pub use self::members::{Evidence, Scope};
 pub use self::parts::{Part, PlannedPass};
 pub use self::symbols::StepSymbol;
@@ -21,7 +24,7 @@ use crate::text::grouped;
 
 const MOST_CACHED_STEPS: usize = 2;
 /// All graphs of a step are in memory at once, and so is each call of each of their runs.
-const MOST_COMPILES: usize = 2_000;
+const MOST_COMPILES: usize = 1_000;
 const MOST_MOMENTS: usize = 5_000_000;
 
 /// The error of a step that passes those limits.
@@ -51,6 +54,8 @@ pub struct Instant<'a> {
     pub part: &'a Part,
     pub pass: &'a PlannedPass,
     pub moment: &'a Moment,
+    /// The one among the call's nodes that stands for it.
+    pub node: Option<NodeId>,
 }
 
 impl Workspace {
@@ -104,12 +109,18 @@ impl Step {
     pub fn at(&self, moment: usize) -> Instant<'_> {
         let (turn, position) = self.timeline.locate(moment);
         let pass = self.pass_of(turn);
-        Instant {
-            turn: self.turns[turn],
-            part: &self.parts[self.turns[turn].part],
-            pass,
-            moment: &pass.plan.moments[position],
-        }
+        let moment = &pass.plan.moments[position];
+        let turn = self.turns[turn];
+        Instant { turn, part: &self.parts[turn.part], pass, moment, node: moment.node }
+    }
+
+    pub fn peak(&self) -> Instant<'_> {
+        self.at(self.timeline.peak)
+    }
+
+    /// Whether the peak comes from generated code, and not from a graph before fusion.
+    pub fn is_from_generated_code(&self) -> bool {
+        self.peak().pass.document.is_some()
     }
 
     /// The first moment that is part of the backward pass.
@@ -177,13 +188,13 @@ impl Step {
 }
 
 impl<'a> Instant<'a> {
-    pub fn node(&self) -> Option<(GraphId, NodeId)> {
-        self.pass.graph_id().zip(self.moment.node)
+    pub fn site(&self) -> Option<(GraphId, NodeId)> {
+        self.pass.graph_id().zip(self.node)
     }
 
     /// The node's name, or else the kernel's.
     pub fn name(&self) -> &'a str {
-        let node = self.pass.node(self.moment.node).map(|node| &node.name);
+        let node = self.pass.node(self.node).map(|node| &node.name);
         node.or(self.moment.kernel.as_ref()).map_or("return", Name::as_str)
     }
 }

@@ -1,14 +1,17 @@
-//! Pairs a compile's forward and backward graphs with each other and with their generated code, and plans each.
+//! Plans each pass of a compile: from its generated code if the dump has that, and else from its graph.
 
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::Scope;
-use crate::analysis::memory::{self, Passes, Plan, Sizes, TurnKind};
+use super::pairs::{self, Pair, Sources};
+use crate::analysis::memory::{self, Generated, Passes, Plan, Sizes, TurnKind};
 use crate::analysis::modules;
-use crate::compile::{Compiled, Workspace};
-use crate::model::{CompileIndex, DocumentId, Graph, GraphId, Kind, Node, NodeId, Op};
+use crate::compile::{Compiled, Lowering, Workspace};
+use crate::model::{CompileIndex, DocumentId, Graph, GraphId, Node, NodeId, Op};
+use crate::parse::example_inputs;
 
 /// A forward pass with its backward pass. A compile has several if DDP has split it into buckets.
 pub struct Part {
@@ -28,12 +31,6 @@ pub struct PlannedPass {
     /// The generated code that the plan was read from. Without it, the plan is that of the graph.
     pub document: Option<DocumentId>,
     pub plan: Plan,
-}
-
-#[derive(Default)]
-struct Pair {
-    forward: Option<GraphId>,
-    backward: Option<GraphId>,
 }
 
 impl Part {
@@ -66,11 +63,11 @@ impl PlannedPass {
 
 pub fn plan(compiled: &Compiled<'_>, index: CompileIndex, scope: &Scope, sizes: &mut Sizes) -> Result<Vec<Part>> {
     let workspace = compiled.workspace;
-    let graphs = last_attempt(compiled);
-    let mut pairs = pair_graphs(workspace, &graphs);
+    let graphs = pairs::last_attempt(compiled);
+    let mut pairs = pairs::of(compiled, &graphs)?;
     if pairs.is_empty() {
         let graph = graphs.iter().copied().find(|&id| scope.names(id)).or(graphs.first().copied());
-        pairs.push(Pair { forward: graph, ..Pair::default() });
+        pairs.push(Pair { forward: Sources { graph, lowering: None }, ..Pair::default() });
     }
     let mut parts = Vec::new();
     for pair in pairs {
@@ -96,40 +93,43 @@ pub fn plan(compiled: &Compiled<'_>, index: CompileIndex, scope: &Scope, sizes: 
     Ok(parts)
 }
 
-/// The compile's graphs without subgraphs, and without those of an attempt that Dynamo started over.
-fn last_attempt(compiled: &Compiled<'_>) -> Vec<GraphId> {
-    let workspace = compiled.workspace;
-    let mut graphs: Vec<GraphId> =
-        compiled.compile.graphs.iter().copied().filter(|&id| workspace.parent(id).is_none()).collect();
-    let kind_at = |at: usize| workspace.info(graphs[at]).kind;
-    let restart = (1..graphs.len())
-        .rfind(|&at| kind_at(at) == Kind::Dynamo && matches!(kind_at(at - 1), Kind::Forward | Kind::Backward));
-    graphs.split_off(restart.unwrap_or(0))
-}
-
-fn pair_graphs(workspace: &Workspace, graphs: &[GraphId]) -> Vec<Pair> {
-    let mut pairs: Vec<Pair> = Vec::new();
-    for &id in graphs {
-        let open = pairs.last_mut().filter(|pair| pair.backward.is_none());
-        let has_as_many_nodes = |other: GraphId| workspace.node_count(other).ok() == workspace.node_count(id).ok();
-        match (workspace.info(id).kind, open) {
-            // Some logs print a forward graph twice.
-            (Kind::Forward, Some(pair)) if pair.forward.is_some_and(has_as_many_nodes) => pair.forward = Some(id),
-            (Kind::Forward, _) => pairs.push(Pair { forward: Some(id), ..Pair::default() }),
-            (Kind::Backward, Some(pair)) => pair.backward = Some(id),
-            _ => {}
-        }
+fn plan_pass(compiled: &Compiled<'_>, sources: Sources<'_>, sizes: &mut Sizes) -> Result<Option<PlannedPass>> {
+    let original = load(compiled.workspace, sources.graph)?;
+    if let Some(lowering) = sources.lowering
+        && let Some(pass) = plan_code(compiled, lowering, original.as_ref(), sizes)?
+    {
+        return Ok(Some(pass));
     }
-    pairs
-}
-
-fn plan_pass(compiled: &Compiled<'_>, graph: Option<GraphId>, sizes: &mut Sizes) -> Result<Option<PlannedPass>> {
-    let graph = load(compiled.workspace, graph)?;
-    Ok(graph.map(|(id, graph)| PlannedPass {
+    Ok(original.map(|(id, graph)| PlannedPass {
         plan: memory::plan_of_graph(&graph, sizes),
         graph: Some((id, graph)),
         document: None,
     }))
+}
+
+fn plan_code(
+    compiled: &Compiled<'_>,
+    lowering: &Lowering,
+    original: Option<&(GraphId, Arc<Graph>)>,
+    sizes: &mut Sizes,
+) -> Result<Option<PlannedPass>> {
+    let Some(document) = lowering.document else { return Ok(None) };
+    // After a hit in AOTAutograd's cache, the code's comments still name nodes of Dynamo's graph.
+    let traced = lowering.traced.filter(|_| !lowering.code.is_backward);
+    let id = lowering.post_grad.or(original.map(|(id, _)| *id)).or(traced);
+    let graph = load(compiled.workspace, id)?;
+    let kernels = compiled.kernels(lowering)?;
+    let no_buffers = FxHashMap::default();
+    let generated = Generated {
+        code: &lowering.code,
+        graph: graph.as_ref().map(|(_, graph)| &**graph),
+        sites: kernels.calls.iter().map(|kernel| kernel.site.as_ref().filter(|site| Some(site.graph) == id)).collect(),
+        buffers: if lowering.lowered == id { &kernels.buffers } else { &no_buffers },
+        examples: &example_inputs::read(&compiled.workspace.document_text(document)?),
+        original: original.map(|(_, graph)| &**graph),
+    };
+    let plan = memory::plan_of_code(&generated, sizes);
+    Ok(plan.map(|plan| PlannedPass { graph, document: Some(document), plan }))
 }
 
 fn load(workspace: &Workspace, id: Option<GraphId>) -> Result<Option<(GraphId, Arc<Graph>)>> {

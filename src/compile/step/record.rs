@@ -6,6 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::measured;
 use super::members::trains;
 use crate::compile::Workspace;
 use crate::model::{CompileIndex, Name, Origin};
@@ -33,6 +34,9 @@ pub fn best(
     let mut steps: Vec<RecordedStep<Name>> = Vec::new();
     for fact in workspace.facts_of_kind(FACT).filter(|fact| is_one_process(&fact.entry.run.origin, origin)) {
         steps.push(fact.read()?);
+    }
+    if steps.is_empty() {
+        steps = measured::recorded_steps(workspace, origin)?;
     }
     let named =
         candidates.iter().filter_map(|&index| Some((workspace.compile(index).origin.compile_id.as_ref()?, index)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{PlannedPass, Step};
 use crate::analysis::memory::{Block, Size, Storage};
 use crate::analysis::modules::owner;
-use crate::model::{Certainty, Frame, Graph, Name, Node, NodeId, State};
+use crate::model::{Certainty, Frame, Graph, GraphId, Name, Node, NodeId, State};
 
 #[derive(Clone, Copy)]
 pub struct Tensor<'a> {
@@ -29,6 +29,10 @@ impl<'a> Tensor<'a> {
     /// The node's name, or else the buffer's.
     pub fn name(&self) -> &'a str {
         self.node.map(|node| &node.name).or(self.storage.buffer.as_ref()).map_or("", Name::as_str)
+    }
+
+    pub fn site(&self) -> Option<(GraphId, NodeId)> {
+        self.pass.graph_id().zip(self.storage.node)
     }
 
     /// Symbolic if the value of a dynamic size is unknown.

@@ -1,6 +1,7 @@
 //! What changed between two graphs, as lines.
 
 pub mod events;
+pub mod memory;
 pub mod setup;
 pub mod totals;
 

@@ -25,7 +25,7 @@ pub fn table(names: [&str; 2], totals: &[TotalPair]) -> Vec<Styled> {
 }
 
 /// `+2.0 KiB` and `+5.2%`. Counts are small, so their share would say little.
-fn change(unit: Unit, old: f64, new: f64) -> [Styled; 2] {
+pub(super) fn change(unit: Unit, old: f64, new: f64) -> [Styled; 2] {
     let sign = if new > old { '+' } else { '-' };
     let size = (new - old).abs();
     let amount = if unit == Unit::Microseconds { Amount::Real(size) } else { Amount::Whole(size as u64) };

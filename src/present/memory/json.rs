@@ -11,7 +11,7 @@ use crate::answer::saved;
 use crate::compile::Workspace;
 use crate::compile::step::{Evidence, Step, Tensor};
 use crate::model::GraphId;
-use crate::present::figure;
+use crate::present::{figure, flaws};
 
 /// The curve has a point for each call, so it is written without a tree of JSON values in between.
 #[derive(Serialize)]
@@ -42,8 +42,8 @@ pub fn report<'a>(workspace: &Workspace, memory: &'a Memory, by: By) -> Report<'
         .map(|symbol| json!({"name": symbol.name, "value": symbol.value, "recorded": symbol.recorded}));
     let mut summary = json!({
         "peak_bytes": step.timeline.peak_bytes(),
-        "basis": if memory.is_from_generated_code() { "generated" } else { "graph" },
-        "measured_peak_bytes": memory.measured_peak_bytes,
+        "basis": if step.is_from_generated_code() { "generated" } else { "graph" },
+        "measured_peak_bytes": memory.measured_peak_bytes(),
         "parameter_bytes": step.parameter_bytes(),
         "saved_bytes": step.saved().and_then(|saved| Tensor::total(&saved)),
         "unsized_tensors": step.unsized_blocks(),
@@ -58,7 +58,10 @@ pub fn report<'a>(workspace: &Workspace, memory: &'a Memory, by: By) -> Report<'
     if by != By::Tensor {
         summary["rows"] = by.groups(&alive).iter().map(|group| row(group, by)).collect();
     }
-    Report { summary, curve: (0..step.timeline.curve.len()).map(|moment| point(step, moment)).collect() }
+    Report {
+        summary: flaws::marked(summary, &step.flaws()),
+        curve: (0..step.timeline.curve.len()).map(|moment| point(step, moment)).collect(),
+    }
 }
 
 /// What `modules` says of the whole step, besides its tree or its saved tensors.
@@ -113,7 +116,7 @@ fn row(group: &Group<'_>, by: By) -> Json {
 fn failure(memory: &Memory) -> Option<Json> {
     let (step, failure) = (&memory.step, memory.failure.as_ref()?);
     let point = point(step, failure.moment);
-    let tensor = failure.block.map(|block| Tensor::of(step, &step.timeline.blocks[block]));
+    let tensor = failure.tensor(step);
     Some(json!({
         "graph": point.graph, "node": tensor.map_or(point.node, |tensor| tensor.name()),
         "buffer": tensor.map(|tensor| &tensor.storage.buffer), "inferred": failure.certainty.is_inferred(),

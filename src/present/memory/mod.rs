@@ -11,7 +11,7 @@ use crate::analysis::memory::{Purpose, TurnKind};
 use crate::answer::memory::Memory;
 use crate::answer::memory::groups::Group;
 use crate::compile::Workspace;
-use crate::compile::step::{Step, Tensor};
+use crate::compile::step::{Instant, Step, Tensor};
 use crate::model::{Frame, GraphId};
 use crate::style::{Role, Styled};
 use crate::text::byte_size;
@@ -34,8 +34,7 @@ pub fn curve<'a>(step: &'a Step, cursor: (usize, &'a str)) -> Curve<'a> {
 }
 
 /// `in backward of 0/0, at mm_3 of graph 5`
-pub fn when(workspace: &Workspace, step: &Step, moment: usize) -> Styled {
-    let instant = step.at(moment);
+fn when(workspace: &Workspace, instant: &Instant<'_>) -> Styled {
     let pass = match instant.turn.kind {
         TurnKind::Forward | TurnKind::Checkpointed => "forward",
         TurnKind::Recompute { .. } => "the recomputed forward",
@@ -43,16 +42,15 @@ pub fn when(workspace: &Workspace, step: &Step, moment: usize) -> Styled {
     };
     let compile = workspace.compile(instant.part.compile).origin.compile_id.as_ref();
     let of_compile = compile.map(|id| format!(" of {id}")).unwrap_or_default();
-    let of_graph = instant.node().map(|(graph, _)| format!(" of graph {graph}")).unwrap_or_default();
+    let of_graph = instant.site().map(|(graph, _)| format!(" of graph {graph}")).unwrap_or_default();
     Styled::new(Role::Plain, format!("in {pass}{of_compile}, at "))
         .with(Role::Node, instant.name())
         .with(Role::Plain, of_graph)
 }
 
-/// The place, the module and the code of what runs at `moment`.
-pub fn source(step: &Step, moment: usize, display_place: DisplayPlace<'_>) -> Option<Styled> {
-    let instant = step.at(moment);
-    let node = instant.pass.node(instant.moment.node)?;
+/// The place, the module and the code of what runs.
+pub fn source(instant: &Instant<'_>, display_place: DisplayPlace<'_>) -> Option<Styled> {
+    let node = instant.pass.node(instant.node)?;
     let frame = node.frame()?;
     let mut line = Styled::new(Role::Plain, "  ").with(Role::Place, &*display_place(instant.pass.graph_id()?, frame));
     if let Some(call) = node.modules.last().filter(|call| !call.path.is_empty()) {
@@ -64,19 +62,19 @@ pub fn source(step: &Step, moment: usize, display_place: DisplayPlace<'_>) -> Op
 
 pub fn peak(workspace: &Workspace, step: &Step) -> Styled {
     let peak = step.timeline.peak;
-    Styled::new(Role::Title, format!("Peak: {} ", bytes_at(step, peak))).and(&when(workspace, step, peak))
+    Styled::new(Role::Title, format!("Peak: {} ", bytes_at(step, peak))).and(&when(workspace, &step.peak()))
 }
 
 /// `Out of memory: asked for 2.0 GiB for buf3, in forward of 0/0, at mm of graph 4`
 pub fn failure(workspace: &Workspace, memory: &Memory) -> Option<Styled> {
     let (step, failure) = (&memory.step, memory.failure.as_ref()?);
-    let tensor = failure.block.map(|block| Tensor::of(step, &step.timeline.blocks[block]));
+    let tensor = failure.tensor(step);
     let mut line = Styled::new(Role::Error, "Out of memory: ");
     if let Some(bytes) = failure.requested_bytes.or_else(|| tensor?.block.bytes) {
         let buffer = tensor.and_then(|tensor| tensor.storage.buffer.as_ref()).map(|name| format!(" for {name}"));
         line.push(Role::Plain, format!("asked for {}{} ", byte_size(bytes), buffer.unwrap_or_default()));
     }
-    line.append(&when(workspace, step, failure.moment));
+    line.append(&when(workspace, &failure.instant(step)));
     Some(line.with(Role::Dim, if failure.certainty.is_inferred() { " (inferred)" } else { "" }))
 }
 
@@ -95,7 +93,7 @@ pub fn beside(memory: &Memory) -> Vec<Styled> {
         None => "unknown, since the input does not show which inputs they are".to_owned(),
     };
     let mut lines = vec![Styled::new(Role::Title, "Parameters: ").with(Role::Plain, parameters)];
-    if let Some(measured) = memory.measured_peak_bytes {
+    if let Some(measured) = memory.measured_peak_bytes() {
         let predicted = memory.step.timeline.peak_bytes();
         let difference = byte_size(measured.abs_diff(predicted));
         let remark = match measured.cmp(&predicted) {

@@ -6,6 +6,7 @@ use super::{DisplayPlace, size};
 use crate::analysis::memory::Purpose;
 use crate::answer::memory::groups::{self, Group};
 use crate::compile::step::Tensor;
+use crate::model::Frame;
 use crate::present::node::{self, INFERRED};
 use crate::present::table::Table;
 use crate::style::{Role, Styled};
@@ -75,6 +76,18 @@ pub fn alive(tensors: &[Tensor<'_>], by: By, most: usize, display_place: Display
         ));
     }
     lines
+}
+
+/// The headings and a line for each tensor, where room is short.
+pub fn brief(tensors: &[Tensor<'_>]) -> Vec<Styled> {
+    let mut table =
+        Table::default().figures(["size"]).text("kind").text("tensor").text("place").text("module").text("value");
+    for tensor in tensors {
+        let [kind, name, value, module] = tensor_cells(tensor);
+        let place = Styled::new(Role::Place, tensor.frame().map(Frame::short_place).unwrap_or_default());
+        table.push([Styled::new(Role::Plain, size(tensor.block.bytes)), kind, name, place, module, value]);
+    }
+    table.lines()
 }
 
 fn tensor_cells(tensor: &Tensor<'_>) -> [Styled; 4] {

@@ -1,6 +1,7 @@
 //! What the app does when its inputs change: it starts where it was asked to, and notices a fault.
 
 use super::App;
+use crate::answer::memory::failure;
 use crate::answer::select;
 use crate::present::listing;
 use crate::style::Role;
@@ -88,11 +89,12 @@ impl App {
     }
 
     /// The viewer goes to a wrong value, and to a running program's crash, unless the user is looking at something.
+    /// It also opens a file on the allocation at which the program ran out of memory.
     fn notice_fault(&mut self) {
         let workspace = self.scene.selection.workspace();
         let Some(id) = fault::first(workspace) else { return };
         let event = &workspace.event(id).1.event;
-        if !event.kind.is_finding() && !self.scene.settings.is_live() {
+        if !event.kind.is_finding() && !self.scene.settings.is_live() && !self.starts_on_lack_of_memory() {
             return;
         }
         if self.known_error == event.reason {
@@ -103,7 +105,11 @@ impl App {
             let advice = format!(" ({} goes there)", self.scene.key(Action::Crash));
             self.message = Some(listing::event(event, None).with(Role::Dim, advice));
         } else {
-            self.ask(Action::Crash);
+            self.act(Action::Crash);
         }
+    }
+
+    fn starts_on_lack_of_memory(&self) -> bool {
+        !self.user_has_acted && !self.scene.is_scanning() && failure::ends_the_input(self.scene.selection.workspace())
     }
 }

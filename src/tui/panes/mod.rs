@@ -11,6 +11,7 @@ mod finding;
 mod freshness;
 mod graphs;
 mod log;
+mod memory;
 mod modules;
 mod nodes;
 mod source;
@@ -37,6 +38,7 @@ pub fn all() -> Vec<Box<dyn Pane>> {
         Box::<source::Source>::default(),
         Box::<stack::Stack>::default(),
         Box::<log::Log>::default(),
+        Box::<memory::Memory>::default(),
     ]
 }
 

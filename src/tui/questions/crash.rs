@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::Question;
-use crate::answer::crash;
 use crate::answer::trace::RUN_ADVICE;
+use crate::answer::{crash, memory};
+use crate::compile::Workspace;
 use crate::model::{EventId, EventKind, Site};
+use crate::present;
 use crate::store::Dump;
 use crate::style::{Role, Styled};
 use crate::tui::action::Action;
@@ -35,9 +37,19 @@ pub fn ask(scene: &Scene) -> Result<Question> {
             });
         };
         let reason = workspace.event(event).1.event.reason.as_deref().unwrap_or_default();
-        let note = Styled::new(Role::Error, format!("{}: ", describe(&site, &next_key))).with(Role::Plain, reason);
+        let crashed =
+            || Styled::new(Role::Error, format!("{}: ", describe(&site, &next_key))).with(Role::Plain, reason);
+        let note = lack_of_memory(&workspace, event, &site).unwrap_or_else(crashed);
         Ok(Request::Go(Jump::among_nodes(&workspace, "candidate", site.graph, &site.nodes).saying(note)))
     }))
+}
+
+/// An allocator's own message is long, and would cover the curve.
+fn lack_of_memory(workspace: &Workspace, event: EventId, site: &Site) -> Option<Styled> {
+    if last_error(workspace) != Some(event) || !memory::failure::ends_the_input(workspace) || site.nodes.len() > 1 {
+        return None;
+    }
+    present::memory::failure(workspace, &memory::around(workspace, Some(site.graph)).ok()?)
 }
 
 fn describe(site: &Site, next_key: &str) -> String {

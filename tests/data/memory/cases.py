@@ -103,7 +103,32 @@ def llama(checkpoints):
     train(model, lambda _: compiled(tokens, labels=tokens).loss)
 
 
+class Vision(nn.Module):
+    """Operators with several results, a `cat` that is written in parts, and a loss outside the graph."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(4, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(True), nn.MaxPool2d(2))
+        self.branch = nn.Conv2d(16, 16, 1)
+        self.attention = nn.TransformerEncoderLayer(32, 2, 64, dropout=0.0, batch_first=True)
+        self.drop = nn.Dropout(0.1)
+        self.head = nn.Linear(32, 10)
+
+    def forward(self, x):
+        h = self.stem(x.view(-1, 4, 32, 32))
+        h = torch.cat([self.branch(h), h.tanh()], dim=1)
+        h = self.attention(h.flatten(2).transpose(1, 2))
+        return self.head(self.drop(h).mean(1))
+
+
+def vision():
+    model = torch.compile(Vision(), backend=BACKEND)
+    labels = torch.randint(10, (8,))
+    train(model, lambda batch: nn.functional.cross_entropy(model(batch), labels))
+
+
 CASES = {
+    "vision": vision,
     "plain": lambda: whole(Stack()),
     "checkpoint": lambda: whole(Stack(checkpoints=True)),
     "break": lambda: whole(Stack(breaks=True)),

@@ -4,6 +4,7 @@ mod compiles;
 mod findings;
 mod keys;
 mod lists;
+mod memory;
 mod pipes;
 mod program;
 mod progress;
