@@ -13,6 +13,7 @@ use crate::input::decode::Wrapping;
 use crate::input::sniff::{self, FileKind};
 use crate::measure::{MEASURES, Measure};
 use crate::parse::profile::{self, ProfiledLine};
+use crate::text::shown_path;
 
 #[derive(clap::Args)]
 pub struct Measuring {
@@ -61,9 +62,9 @@ pub fn is_trace(path: &Path) -> bool {
 
 pub fn read_profile(path: Option<&Path>) -> Result<Arc<[ProfiledLine]>> {
     let Some(path) = path else { return Ok(Arc::default()) };
-    let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-    let lines = profile::parse(&String::from_utf8_lossy(&bytes)).with_context(|| {
-        format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", path.display())
+    let bytes = std::fs::read(path).with_context(|| shown_path(path))?;
+    let lines = profile::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| {
+        format!("{}: no TorchScript profile; it has no `Line #  Hits  Time` heading", shown_path(path))
     })?;
     Ok(lines.into())
 }

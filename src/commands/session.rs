@@ -18,7 +18,7 @@ use crate::present::empty;
 use crate::source::Locator;
 use crate::store::{self, Compile, Input};
 use crate::style::Theme;
-use crate::text::byte_size;
+use crate::text::{byte_size, shown_path};
 
 pub(super) const ONLY_RECORDS: &str = "the input has no graph and no event; `graphview compiles` shows what it has";
 
@@ -85,7 +85,7 @@ impl Session {
     pub fn new(options: Options) -> Result<Self> {
         let config = Config::load()?;
         if let Some(root) = options.source_root.iter().find(|root| !root.is_dir()) {
-            bail!("--source-root {}: no such folder", root.display());
+            bail!("--source-root {}: no such folder", shown_path(root));
         }
         let locator =
             Arc::new(Locator::new(options.source_root.iter().cloned().chain(config.source_roots()).collect()));

@@ -110,6 +110,14 @@ impl Graph {
         }
     }
 
+    /// The arguments of `node` that are not just the name of another node.
+    pub fn constants<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a str> {
+        let is_attribute = move |at: usize| at >= node.args.len() && node.has_attributes();
+        let constants =
+            node.arguments().enumerate().filter(move |&(at, text)| self.find(text).is_none() || is_attribute(at));
+        constants.map(|(_, text)| text)
+    }
+
     /// The graph's own `return`.
     pub fn output(&self) -> Option<NodeId> {
         let last = self.end().previous()?;

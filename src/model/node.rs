@@ -125,6 +125,11 @@ impl Node {
         self.args.iter().chain(self.kwargs.iter().map(|(_, value)| value)).map(Name::as_str)
     }
 
+    /// Whether its `kwargs` are attributes, as in TorchScript and ONNX. An attribute `3` is not the value `%3`.
+    pub fn has_attributes(&self) -> bool {
+        self.target().contains("::")
+    }
+
     /// The innermost frame in the user's own code, or else the innermost one.
     pub fn frame(&self) -> Option<&Frame> {
         user_frame(&self.stack).map(|at| &self.stack[at])

@@ -39,8 +39,9 @@ fn arguments(graph: &Graph, node: &Node, limit: usize) -> String {
         |name: &str| few_inputs.as_ref().map_or_else(|| graph.find(name).is_some(), |inputs| inputs.contains(&name));
     let print = |text: &str| argument(&clip(text, limit), &is_input);
     let args: Vec<String> = node.args.iter().take(limit).map(|arg| print(arg)).collect();
+    let print_keyword = |text: &str| argument(&clip(text, limit), &|name| !node.has_attributes() && is_input(name));
     let kwargs: Vec<String> =
-        node.kwargs.iter().take(limit).map(|(key, value)| format!("{key}: {}", print(value))).collect();
+        node.kwargs.iter().take(limit).map(|(key, value)| format!("{key}: {}", print_keyword(value))).collect();
     format!("(args = {}, kwargs = {{{}}})", python::tuple(&args), kwargs.join(", "))
 }
 

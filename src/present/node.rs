@@ -47,6 +47,10 @@ impl Writer<'_> {
         if self.graph.info.kind == Kind::TorchScript && self.graph.find(text).is_some() {
             return self.plain(&format!("%{text}"));
         }
+        self.python(text);
+    }
+
+    fn python(&mut self, text: &str) {
         for token in python::tokens(text) {
             if self.line.text().len() > self.limit {
                 return;
@@ -74,7 +78,7 @@ impl Writer<'_> {
             if let Some(key) = key {
                 self.line.push(Role::Dim, format!("{key}="));
             }
-            self.argument(value);
+            if key.is_some() && node.has_attributes() { self.python(value) } else { self.argument(value) }
         }
         self.plain(")");
     }

@@ -9,11 +9,13 @@ use crate::text::python::is_name_byte;
 
 /// An argument that is just another node is left out, so that a name finds its node and not every user.
 fn is_in_node(pattern: &Regex, graph: &Graph, node: &Node) -> bool {
-    let is_in_constant = |argument: &str| pattern.is_match(argument) && graph.find(argument).is_none();
+    let is_match = |text: &str| pattern.is_match(text);
+    // Looking arguments up costs more than matching them.
+    let is_in_constant = || node.arguments().any(is_match) && graph.constants(node).any(is_match);
     pattern.is_match(&node.name)
         || pattern.is_match(node.target())
         || node.kwargs.iter().any(|(key, _)| pattern.is_match(key))
-        || (node.is_call() && node.arguments().any(is_in_constant))
+        || (node.is_call() && is_in_constant())
 }
 
 fn is_in_code(pattern: &Regex, node: &Node) -> bool {

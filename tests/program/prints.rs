@@ -133,3 +133,17 @@ fn a_percent_sign_in_a_string_names_no_input() {
     assert_eq!(node(graph, "say")["args"], json!(["y", "'mask: %x'", "'%x is 50% full'", "'%d'"]));
     assert_eq!((&node(graph, "pack")["inputs"], &graph["complete"]), (&json!(["say", "x", "y"]), &json!(true)));
 }
+
+#[test]
+fn an_attribute_is_not_the_value_of_that_number() {
+    let script = text("prints/script-constant.txt");
+    assert_eq!(each(&pipe(&script, &["find", "-", "/^3$/", "--json"]).json()["matches"], "name"), ["3", "5"]);
+    assert!(pipe(&script, &["show"]).stdout.contains("prim::Constant(value=3)"));
+
+    let concat = |name: &str| {
+        format!("graph(%{name} : Tensor):\n  %y : Tensor = onnx::Concat[axis=1](%{name})\n  return (%y)\n")
+    };
+    assert!(pipe(concat("1"), &["context", "y"]).stdout.contains("(args = (%1,), kwargs = {axis: 1})"));
+    let compared = pipe(concat("1") + &concat("2"), &["diff", "-", "-g", "1", "--against", "2"]);
+    assert_eq!(compared.status, 0, "{}", compared.stdout);
+}

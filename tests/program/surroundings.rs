@@ -70,4 +70,8 @@ fn a_newline_in_an_inputs_name_is_spelled_out() {
         let ran = run(&["show", &path(&format!("{name}\nfile"))]);
         assert!(ran.stderr.contains(&format!("{name}\\nfile")) && !ran.stderr.contains("\nfile"), "{}", ran.stderr);
     }
+    for flag in ["--profile", "--source-root"] {
+        let ran = run(&["show", "torch-2.16/fx-ir.txt", flag, &path("missing\nfile")]);
+        assert!(ran.stderr.contains("missing\\nfile"), "{}", ran.stderr);
+    }
 }

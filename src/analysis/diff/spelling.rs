@@ -82,7 +82,7 @@ impl Arguments {
         kwargs.sort_unstable();
         for (key, text) in kwargs {
             this.constant(hash(key));
-            this.argument(text, &mut read);
+            this.argument(text, &mut |name| if node.has_attributes() { None } else { read(name) });
         }
         this
     }

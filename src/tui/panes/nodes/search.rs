@@ -27,8 +27,7 @@ impl Rows for Outline {
 /// Looks at all that the row shows but its inputs: a search for a name should find the node, not its users.
 fn node_contains(graph: &Graph, id: NodeId, word: &str) -> bool {
     let node = &graph.nodes()[id];
-    let is_constant = |argument: &&str| graph.find(argument).is_none() && !argument.starts_with(['(', '[']);
-    let mut texts =
-        [&node.name, node::label(node), node.target()].into_iter().chain(node.arguments().filter(is_constant));
+    let constants = graph.constants(node).filter(|argument| !argument.starts_with(['(', '[']));
+    let mut texts = [&node.name, node::label(node), node.target()].into_iter().chain(constants);
     texts.any(|text| contains_word(text, word)) || (node.value.is_some() && contains_word(&node::value(node), word))
 }
