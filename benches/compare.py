@@ -65,6 +65,12 @@ class Benchmarks:
                 f"`wc -l` {peer.seconds:.2f} s",
                 ratio,
             )
+            yield (
+                "the same, in processor time",
+                f"{own.processor_seconds:.2f} s",
+                f"`wc -l` {peer.processor_seconds:.2f} s",
+                f"{own.processor_seconds / peer.processor_seconds:.1f}× its time",
+            )
 
     def tlparse(self) -> Iterator[Row]:
         log = self.repeated(TRACE, 100)

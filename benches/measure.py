@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import resource
 import select
 import statistics
 import struct
@@ -23,24 +24,32 @@ FRAME_END = b"\x1b[?25l"
 @dataclass
 class Cost:
     seconds: float
+    # User and system time of all threads, which other work on the machine hardly changes.
+    processor_seconds: float
     megabytes: float
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cost(argv: Argv, runs: int = 5) -> Cost:
-    """The median time and the peak memory. A first run warms the page cache, if there are several."""
-    times, peaks = [], []
+    """The median times and the peak memory. A first run warms the page cache, if there are several."""
+    times, processor_times, peaks = [], [], []
     for _ in range(runs + (runs > 1)):
         # A child's peak would count this process's memory, so GNU time stands between.
         with tempfile.NamedTemporaryFile("r") as peak:
-            started = time.perf_counter()
+            started, used = time.perf_counter(), children_seconds()
             done = subprocess.run(
                 ["time", "-q", "-f", "%M", "-o", peak.name, *argv], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
             )
             times.append(time.perf_counter() - started)
+            processor_times.append(children_seconds() - used)
             if done.returncode not in (0, 1):
                 raise SystemExit(f"{argv} ended with {done.returncode}: {done.stderr.decode()}")
             peaks.append(int(peak.read()) * 1024 / 1e6)
-    return Cost(statistics.median(times[-runs:]), max(peaks))
+    return Cost(statistics.median(times[-runs:]), statistics.median(processor_times[-runs:]), max(peaks))
 
 
 class Terminal:

@@ -1,12 +1,11 @@
 """Runs each command on inputs of awkward shapes, at one size and at ten times that.
 
-A factor well above 10 means that a command grows faster than its input.
+Times are processor time. A factor well above 10 means that a command grows faster than its input.
 """
 
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -42,21 +41,23 @@ def write(path: Path, pieces: Iterable[bytes]) -> Path:
 
 
 def list_cut_off(program: Path, folder: Path, size: int) -> float:
-    return cost([program, "list", write(folder / "log", inputs.cut_off(size))], runs=3).seconds
+    return cost([program, "list", write(folder / "log", inputs.cut_off(size))], runs=3).processor_seconds
 
 
 def list_ranks(program: Path, folder: Path, size: int) -> float:
-    return cost([program, "list", write(folder / "log", inputs.shuffled(size, megabytes=30))], runs=3).seconds
+    return cost([program, "list", write(folder / "log", inputs.shuffled(size, megabytes=30))], runs=3).processor_seconds
 
 
 def trace_subgraphs(program: Path, folder: Path, size: int) -> float:
-    return cost([program, "trace", write(folder / "log", inputs.subgraphs(size)), "wrap_1"], runs=3).seconds
+    return cost([program, "trace", write(folder / "log", inputs.subgraphs(size)), "wrap_1"], runs=3).processor_seconds
 
 
 def source_moved(program: Path, folder: Path, size: int) -> float:
     code, file = inputs.long_function(size), folder / "model.py"
     file.write_text("import torch\n\n\ndef forward(x):\n" + "".join(f"    {line}\n" for line in code))
-    return cost([program, "source", write(folder / "log", inputs.calls_of(code, file)), "add_1"], runs=3).seconds
+    return cost(
+        [program, "source", write(folder / "log", inputs.calls_of(code, file)), "add_1"], runs=3
+    ).processor_seconds
 
 
 def append_beside_recompiles(program: Path, folder: Path, size: int) -> float:
@@ -65,11 +66,12 @@ def append_beside_recompiles(program: Path, folder: Path, size: int) -> float:
     with Terminal([program, "--theme", "dark", log]) as terminal, log.open("ab", buffering=0) as file:
         terminal.wait_until_idle()
         for _ in range(5):
-            written = time.perf_counter()
+            before = terminal.processor_seconds()
             file.write(graph)
             # The header's count of graphs changes.
-            times.append(terminal.wait_for(b"\x1b[1;", FRAME_END) - written)
+            terminal.wait_for(b"\x1b[1;", FRAME_END)
             terminal.wait_until_idle()
+            times.append(terminal.processor_seconds() - before)
     return statistics.median(times)
 
 
@@ -78,7 +80,7 @@ CASES: dict[str, tuple[Callable[[Path, Path, int], float], int, int]] = {
     "`list`, cut-off graphs of different processes": (list_cut_off, 100, 1000),
     "`trace`, subgraphs": (trace_subgraphs, 2000, 20_000),
     "`source`, lines of a function that has moved": (source_moved, 800, 8000),
-    "append to screen, recompiles": (append_beside_recompiles, 10_000, 100_000),
+    "an append in the viewer, recompiles": (append_beside_recompiles, 10_000, 100_000),
     "`list`, ranks that share 30 MB of lines": (list_ranks, 8, 512),
 }
 
@@ -105,7 +107,7 @@ def print_shapes(program: Path) -> None:
                     cost(
                         [program, name, path, *({"NODE": node, "INPUT": str(path)}.get(word, word) for word in rest)],
                         runs=1,
-                    ).seconds
+                    ).processor_seconds
                     for path in paths
                 )
                 cells.append(f"{large:.2f} s ×{large / small:.0f}")
