@@ -108,13 +108,21 @@ class Benchmarks:
             f"{own.seconds / peer.seconds:.0f}× its time",
         )
 
-    def json(self) -> Iterator[Row]:
-        dump = self.million_nodes()
-        peer = cost([sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", dump], runs=3)
-        own = cost([self.program, "context", dump, "output"], runs=3)
+    def beside_json_load(self, work: str, file: Path, arguments: Argv) -> Row:
+        peer = cost([sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", file], runs=3)
+        own = cost([self.program, *arguments], runs=3)
         ratios = f"{peer.seconds / own.seconds:.1f}× as fast, {own.megabytes / peer.megabytes:.0%} of its memory"
         figures = f"`json.load` {peer.seconds:.1f} s, {peer.megabytes:.0f} MB"
-        yield "1,000,000 nodes of JSON, fully loaded", f"{own.seconds:.2f} s, {own.megabytes:.0f} MB", figures, ratios
+        return work, f"{own.seconds:.2f} s, {own.megabytes:.0f} MB", figures, ratios
+
+    def json(self) -> Iterator[Row]:
+        dump = self.million_nodes()
+        yield self.beside_json_load("1,000,000 nodes of JSON, fully loaded", dump, ["context", dump, "output"])
+
+    def profile(self) -> Iterator[Row]:
+        trace = inputs.made(self.folder / "trace.json", partial(inputs.long_trace, "time/ranker.trace.json.gz", 250))
+        arguments: Argv = ["time", inputs.DATA / "time/ranker.log.gz", trace]
+        yield self.beside_json_load("`time`, a log with a profiler's trace of 250 MB", trace, arguments)
 
     def keys(self) -> Iterator[Row]:
         dump = self.million_nodes()
@@ -192,7 +200,20 @@ class Benchmarks:
 
 GROUPS: dict[str, Callable[[Benchmarks], Iterator[Row]]] = {
     name: getattr(Benchmarks, name)
-    for name in ["scan", "tlparse", "open", "parse", "json", "keys", "append", "pipe", "idle", "diff", "memory"]
+    for name in [
+        "scan",
+        "tlparse",
+        "open",
+        "parse",
+        "json",
+        "profile",
+        "keys",
+        "append",
+        "pipe",
+        "idle",
+        "diff",
+        "memory",
+    ]
 }
 
 

@@ -1,6 +1,8 @@
 """Makes the benchmarks' large inputs from the recorded dumps in tests/data."""
 
+import gzip
 import json
+import math
 import random
 import re
 import subprocess
@@ -23,6 +25,8 @@ Operation = tuple[str, str, list[str]]
 
 def recorded(name: str) -> bytes:
     path = DATA / name
+    if path.suffix == ".gz":
+        return gzip.decompress(path.read_bytes())
     return subprocess.check_output(["zstd", "-dcq", path]) if path.suffix == ".zst" else path.read_bytes()
 
 
@@ -42,6 +46,19 @@ def repeated(name: str, megabytes: float) -> Iterator[bytes]:
     around_ids = FRAME_ID.split(log)
     for copy in range(max(1, round(megabytes * 1e6 / len(log)))):
         yield str(copy).encode().join(around_ids)
+
+
+def long_trace(name: str, megabytes: float) -> Iterator[bytes]:
+    """A recorded profiler's trace with its steps again and again, each time ten seconds later."""
+    trace = recorded(name)
+    start, end = trace.index(b'"traceEvents": [') + len(b'"traceEvents": ['), trace.rindex(b"]")
+    pieces = re.split(rb'(?<="ts": )(\d+)', trace[start:end].rstrip())
+    times = [int(time) for time in pieces[1::2]]
+    yield trace[:start]
+    for copy in range(math.ceil(megabytes * 1e6 / len(trace))):
+        pieces[1::2] = [b"%d" % (time + copy * 10_000_000) for time in times]
+        yield b"," * (copy > 0) + b"".join(pieces)
+    yield trace[end:]
 
 
 def chain(nodes: int, extra_at: int = -1) -> Iterator[Call]:

@@ -1,6 +1,8 @@
 """Fill fuzz/corpus with small pieces of the dumps in tests/data, for each target to start from."""
 
+import gzip
 import json
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -23,6 +25,8 @@ MESSAGE_FOLDERS = {"crashes", "events", "messages"}
 
 
 def read(path: Path) -> bytes:
+    if path.suffix == ".gz":
+        return gzip.decompress(path.read_bytes())
     return subprocess.check_output(["zstd", "-dcq", path]) if path.suffix == ".zst" else path.read_bytes()
 
 
@@ -30,6 +34,26 @@ def add(target: str, seed: bytes) -> None:
     folder = FUZZ / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"seed-{len(list(folder.iterdir()))}").write_bytes(seed)
+
+
+def events(names: list[tuple[str, int, int]]) -> bytes:
+    spans = [{"ph": "X", "cat": "cpu_op", "name": name, "ts": start, "dur": length} for name, start, length in names]
+    return json.dumps(spans).encode()[1:] + b"}"
+
+
+def add_trace(text: bytes) -> None:
+    spans = [event for event in json.loads(text)["traceEvents"] if event["ph"] in "Xi"]
+    for start in range(0, len(spans), max(30, len(spans) // 10)):
+        add("trace", json.dumps(spans[start : start + 30]).encode()[1:] + b"}")
+
+
+def add_wrapper(log: bytes) -> None:
+    """A run of the target's own graph, alone and with the start of a real wrapper as its code."""
+    graph = [("Torch-Compiled Region: 0/0", 0, 9), ("## Call CompiledFxGraph f ##", 1, 7)]
+    run = events([*graph, ("aten::mm", 2, 2), ("triton_poi_fused_relu_0", 5, 2)])
+    code = re.sub(rb"(?m)^.*?\[__output_code\] ?", b"", log)
+    add("trace", run)
+    add("trace", run + b"\0" + code[code.index(b"def call(") :][:PIECE])
 
 
 def main() -> None:
@@ -40,6 +64,11 @@ def main() -> None:
                 add("pt2", json.dumps(json.loads(archive.read(member))["graph_module"]).encode() + b"}")
             continue
         text = read(path)
+        if path.name.endswith(".trace.json.gz"):
+            add_trace(text)
+            continue
+        if path.parent.name == "time" and b"def call(" in text:
+            add_wrapper(text)
         if ".json" in path.suffixes or path.suffix == ".jsonl":
             add("json", text[: 3 * PIECE])
             continue

@@ -1,14 +1,15 @@
 //! What the targets in `fuzz/` run. It is compiled only for them.
 
 use crate::analysis::lines::LineIndex;
-use crate::answer::{artifacts, compiles, crash};
+use crate::answer::time::{self, By};
+use crate::answer::{Answer, artifacts, compiles, crash};
 use crate::compile::Workspace;
 use crate::index::Label;
 use crate::input::{Content, sniff};
 use crate::model::Frame;
 use crate::present::compiles::details;
 use crate::present::dump_format::DumpWriter;
-use crate::present::{format_node, node, outline};
+use crate::present::{self, format_node, node, outline};
 use crate::query::Query;
 use crate::store::{self, Input};
 
@@ -52,6 +53,39 @@ pub fn messages(bytes: &[u8]) {
         _ = message.read(&text);
     }
     dump("", bytes);
+}
+
+/// A small graph with its generated code, for a trace to be joined to.
+const LOWERED: &str = r#"{"graphview": 1, "graphs": [{"kind": "post_grad", "compile_id": "0/0", "nodes": [
+    {"name": "arg0_1", "op": "placeholder"}, {"name": "mm", "target": "aten.mm.default", "args": ["arg0_1", "arg0_1"]},
+    {"name": "relu", "target": "aten.relu.default", "args": ["mm"]}, {"name": "output", "op": "output", "args": ["(relu,)"]}]}],
+    "documents": [{"name": "output_code", "compile_id": "0/0", "graph": 1, "text": CODE}]}"#;
+const CODE: &str = "def call(args):
+    arg0_1, = args
+    buf0 = empty_strided_cuda((8, 8), (8, 1), torch.float32)
+    extern_kernels.mm(arg0_1, arg0_1, out=buf0)
+    buf1 = buf0; del buf0  # reuse
+    triton_poi_fused_relu_0.run(buf1, 64)
+    return (buf1, )";
+
+/// Reads the events of a profiler's trace, and joins them to a graph. What follows a zero byte replaces its code.
+pub fn trace(bytes: &[u8]) {
+    let (events, code) =
+        memchr::memchr(0, bytes).map_or((bytes, CODE.as_bytes()), |at| (&bytes[..at], &bytes[at + 1..]));
+    let dump = LOWERED.replace("CODE", &serde_json::json!(String::from_utf8_lossy(code)).to_string());
+    let trace = [b"{\"traceEvents\": [", events].concat();
+    if sniff::kind(&trace) != sniff::FileKind::Json {
+        return;
+    }
+    let inputs = [dump.into_bytes(), trace].map(|bytes| Input::Stream(Label::default(), Content::in_memory(bytes)));
+    let Ok(dump) = store::read_all(&inputs, |_| ()) else { return };
+    let workspace = Workspace::default().with(dump);
+    let Ok(Answer { value: time, .. }) = time::of(&workspace, None) else { return };
+    assert!(time.untied_ns <= time.compiled.total() && time.stacks().is_ok());
+    for &by in <By as clap::ValueEnum>::value_variants() {
+        let layout = present::time::Layout { by, all: true, width: Some(80) };
+        assert!(present::time::table(&workspace, &present::places::Places::new(&workspace), &time, layout).is_ok());
+    }
 }
 
 /// The parsers of text that is no dump.
