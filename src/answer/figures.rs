@@ -53,7 +53,9 @@ pub fn columns(
             answer.gaps.add(gap, id);
         }
         answer.gaps.flaws.extend(measured.flaws());
-        if !measured.is_missing() {
+        // What was measured of whole lines says little about one node, so there it has to be asked for.
+        let is_out_of_place = view != View::Source && measured.is_of_lines() && !wanted.asks_for(measure);
+        if !measured.is_missing() && !is_out_of_place {
             answer.value.push(measured);
         }
     }

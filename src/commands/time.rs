@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::progress::Progress;
-use super::{Outcome, Session, tell};
+use super::{Outcome, Session, pick};
+use crate::answer::NotFound;
 use crate::answer::time::{self, By, Time};
-use crate::answer::{Answer, NotFound};
 use crate::compile::Workspace;
 use crate::present;
 use crate::present::places::Places;
@@ -44,9 +44,9 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let progress = Progress::new(|graphs| format!("joining graph {graphs} of the trace"));
     workspace.timing_with_progress(|| progress.add(1))?;
     drop(progress);
-    let Answer { value: time, gaps } = time::of(&workspace, args.graph.as_deref())?;
-    let notes: Vec<String> = gaps.messages().collect();
-    notes.iter().for_each(|note| tell(note));
+    let answer = time::of(&workspace, args.graph.as_deref())?;
+    let notes: Vec<String> = answer.gaps.messages().collect();
+    let (time, flaws) = pick::told_with_flaws(&workspace, answer, &[]);
     let by = args.by.unwrap_or(if time.has_nodes() { By::Module } else { By::Kernel });
     if by.needs_nodes() && !time.has_nodes() {
         bail!(NotFound("no call is tied to a node; --by kernel and --by compile need none".to_owned()));
@@ -54,17 +54,17 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     if args.folded {
         session.out.lines(present::time::folded(&time.stacks()?))?;
     } else if session.options.json {
-        session.out.json(&present::time::json(&workspace, &time, by, &notes)?)?;
-    } else if args.by.is_none() && by == By::Kernel {
-        print(&workspace, &time, &[By::Kernel, By::Compile], args.all, session)?;
+        session.out.json(&present::flaws::marked(present::time::json(&workspace, &time, by, &notes)?, &flaws))?;
     } else {
-        print(&workspace, &time, &[by], args.all, session)?;
+        let tables = if args.by.is_none() && by == By::Kernel { &[By::Kernel, By::Compile][..] } else { &[by] };
+        print(&workspace, &time, tables, args.all, session)?;
+        session.out.lines(present::flaws::note(&flaws))?;
     }
     Ok(Outcome::Done)
 }
 
 /// The summary, and a table for each of `tables`.
-pub fn print(workspace: &Workspace, time: &Time<'_>, tables: &[By], all: bool, session: &mut Session) -> Result<()> {
+fn print(workspace: &Workspace, time: &Time<'_>, tables: &[By], all: bool, session: &mut Session) -> Result<()> {
     let places = Places::new(workspace);
     session.out.lines(present::time::summary(workspace, &places, time)?)?;
     for &by in tables {

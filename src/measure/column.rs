@@ -122,6 +122,11 @@ impl Measured {
         matches!(self.column.samples, Samples::Missing)
     }
 
+    /// Whether source lines were measured, and not nodes.
+    pub fn is_of_lines(&self) -> bool {
+        self.column.listed_samples().first().is_some_and(|sample| sample.line.is_some())
+    }
+
     pub fn of_node(&self, node: NodeId) -> Figure {
         match &self.column.samples {
             Samples::Missing => Figure::default(),

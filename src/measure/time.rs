@@ -1,10 +1,12 @@
 //! Measured time: that of a profiler's trace, or else that of a TorchScript profile.
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 use super::{Amount, Column, Measure, Sample, Subject, Unit, View, profile};
-use crate::compile::timing::{Spent, placed_nodes};
-use crate::model::Gap;
+use crate::analysis::lineage::Match;
+use crate::compile::timing::{Spent, narrow, placed_nodes, takes_time};
+use crate::model::{Gap, Site};
 
 pub static MEASURE: Measure = Measure {
     field: Some("us"),
@@ -51,13 +53,27 @@ fn sample(subject: &Subject<'_>, call: &Spent) -> Result<Option<Sample>> {
     if site.graph == subject.id {
         return Ok(Some(sample(site.nodes.clone(), site.certainty)));
     }
+    Ok(counterpart(subject, site)?.map(|found| sample(found.nodes, found.certainty)))
+}
+
+/// What the nodes of `site` are in the measured graph, which is another stage.
+fn counterpart(subject: &Subject<'_>, site: &Site) -> Result<Option<Site>> {
     let lineage = subject.compiled.lineage(subject.id)?;
     if !lineage.graphs.contains(&site.graph) {
         return Ok(None);
     }
-    let mut found = lineage.family.follow(lineage.stage_of(site.graph), &site.nodes).at(lineage.stage_of(subject.id));
-    found.nodes.retain(|&node| subject.graph.nodes()[node].is_call());
-    found.nodes.sort_unstable();
-    found.nodes.dedup();
-    Ok((!found.nodes.is_empty()).then(|| sample(found.nodes, found.certainty.and(site.certainty))))
+    let stage = lineage.stage_of(site.graph);
+    let Match { mut nodes, certainty } = lineage.family.follow(stage, &site.nodes).at(lineage.stage_of(subject.id));
+    let own = subject.graph.nodes();
+    nodes.retain(|&node| own[node].is_call());
+    nodes.sort_unstable();
+    nodes.dedup();
+    if certainty.is_inferred() {
+        // The candidates are all that the line made. Those of another module are not meant, and views take no time.
+        let timed = lineage.family.graph(stage).nodes();
+        let modules: FxHashSet<&str> = site.nodes.iter().map(|&node| timed[node].module_path()).collect();
+        narrow(&mut nodes, |node| modules.contains(own[node].module_path()));
+    }
+    narrow(&mut nodes, |node| takes_time(&own[node]));
+    Ok(Site::new(subject.id, nodes, certainty.and(site.certainty)))
 }

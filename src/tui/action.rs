@@ -62,6 +62,7 @@ actions! {
         Find "F" "find nodes in all graphs",
         Modules "m" "the module tree; enter filters by a module",
         Saved "s" "what is saved for backward",
+        Time "T" "where the measured time goes",
         Memory "p" "the live bytes through the step, and what is alive at the node",
         Peak "P" "to the peak of memory",
         Compiles "C" "the compiles; enter shows one's time, guards, sizes and documents",

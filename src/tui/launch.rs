@@ -38,7 +38,7 @@ pub struct Args {
     /// Keep what is piped in, in a new FILE
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Show the hits and times of a TorchScript profile beside the source
+    /// Show the times of a torch.profiler trace, or the hits and times of a TorchScript profile
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
     /// Open a built-in training step of a small decoder
@@ -111,12 +111,14 @@ pub fn is_wanted(session: &Session) -> bool {
 /// `graphview [INPUT…]`
 pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
     let mut settings = settings(String::new(), session)?;
-    settings.profile = commands::measuring::read_profile(args.profile.as_deref())?;
+    let trace = args.profile.as_ref().filter(|path| commands::measuring::is_trace(path));
+    settings.profile = commands::measuring::read_profile(args.profile.as_deref().filter(|_| trace.is_none()))?;
     if args.inputs.iter().any(|path| path.as_os_str() == "-") && io::stdin().is_terminal() {
         bail!("standard input is the terminal; pipe a log in, or name a file");
     }
     let bell = watch::Doorbell::new();
-    let (inputs, spools) = open_inputs(args, &bell.ring)?;
+    let (mut inputs, spools) = open_inputs(args, &bell.ring)?;
+    inputs.extend(trace.cloned().map(Input::Path));
     if !is_wanted(session) {
         let store = session.read(&inputs)?;
         return commands::list::print(&store, session);

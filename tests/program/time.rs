@@ -201,3 +201,30 @@ fn plain_triton_functions_and_cpp_wrappers_have_their_kernels() {
     let lowered = cpp["steps"].as_array().unwrap().iter().find(|step| step["kind"] == "post_grad").unwrap();
     assert!(lowered["nodes"].as_array().unwrap().contains(&json!("relu")), "{lowered}");
 }
+
+#[test]
+fn diff_names_the_module_that_got_slower() {
+    let mut slower: Value = serde_json::from_str(&run(&["convert", RANKER[0], RANKER[1]]).stdout).unwrap();
+    let old = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&old, slower.to_string()).unwrap();
+    let profile = slower["facts"].as_array_mut().unwrap().iter_mut().find(|fact| fact["kind"] == "profile").unwrap();
+    // The last matrix product of the forward pass is that of `score`.
+    let forward = &mut profile["graphs"][0];
+    let last = forward["calls"].as_array().unwrap().iter().rposition(|call| call["name"] == "aten::addmm").unwrap();
+    for ns in [format!("/calls/{last}/ns"), "/ns".to_owned()] {
+        let ns = forward.pointer_mut(&ns).unwrap();
+        *ns = json!(ns.as_u64().unwrap() + 90_000_000);
+    }
+    let diff = |more: &[&str]| pipe(slower.to_string(), &[&["diff", old.path().to_str().unwrap(), "-"], more].concat());
+    let answer = diff(&["--json"]).json();
+    assert_eq!(answer["time"]["modules"][0]["name"], "score");
+    assert_near(number(&answer["time"]["modules"][0]["change_us"]), 30_000.0);
+    assert_near(number(&answer["totals"]["b"]["step_us"]) - number(&answer["totals"]["a"]["step_us"]), 30_000.0);
+    let ran = diff(&[]);
+    assert!(
+        ran.status == 0 && ran.stdout.lines().any(|line| line.starts_with("score") && line.contains("+30.0 ms")),
+        "{}",
+        ran.stdout
+    );
+    assert!(!ran.stdout.contains("blocks"), "{}", ran.stdout);
+}

@@ -8,6 +8,7 @@ mod partners;
 mod plan;
 mod scope;
 pub mod setup;
+mod time;
 mod totals;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use self::events::lone_events;
 pub use self::pairs::GraphPair;
 pub use self::plan::Plan;
 pub use self::scope::Scope;
+pub use self::time::{ModuleChange, TimeChange};
 pub use self::totals::TotalPair;
 use super::{Answer, Gaps, find};
 use crate::analysis::diff::{self, Diff};

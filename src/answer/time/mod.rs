@@ -4,7 +4,7 @@ mod notes;
 mod rows;
 pub mod stacks;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -14,7 +14,7 @@ pub use self::rows::{Subject, TimeRow};
 use super::{Answer, NotFound, select};
 use crate::compile::Workspace;
 use crate::compile::timing::TimedGraph;
-use crate::model::{Clock, Pass};
+use crate::model::{Clock, GraphId, Kernel, Pass};
 use crate::store::Recording;
 
 pub const HOW_TO_MEASURE: &str = "the input has no measured time. To get it, run one of:
@@ -73,8 +73,28 @@ pub struct Time<'a> {
     pub outside: Vec<(Arc<str>, u64)>,
 }
 
-/// `wanted` is what `--graph` takes. Only a trace of another program is an error other than [`NotFound`].
+/// `wanted` is what `--graph` takes.
 pub fn of<'a>(workspace: &'a Workspace, wanted: Option<&str>) -> Result<Answer<Time<'a>>> {
+    let mut graphs = all_graphs(workspace)?;
+    if let Some(wanted) = wanted {
+        narrow(workspace, &mut graphs, wanted)?;
+    }
+    of_timed_graphs(workspace, graphs)
+}
+
+/// Of the graphs `ids`, or of all. Nothing if the inputs have no time for them, or a trace of another program.
+pub fn if_measured<'a>(workspace: &'a Workspace, ids: Option<&[GraphId]>) -> Result<Option<Time<'a>>> {
+    let timing = workspace.timing()?;
+    let is_wanted = |graph: &&TimedGraph| ids.is_none_or(|ids| ids.iter().any(|&id| workspace.is_run_of(graph, id)));
+    let graphs: Vec<&TimedGraph> = timing.graphs.iter().filter(is_wanted).collect();
+    if graphs.is_empty() || !timing.refused.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(of_timed_graphs(workspace, graphs)?.value))
+}
+
+/// [`NotFound`] if there are none, and another error for a trace of another program.
+fn all_graphs(workspace: &Workspace) -> Result<Vec<&TimedGraph>> {
     let recordings = workspace.recordings()?;
     let timing = workspace.timing()?;
     if recordings.is_empty() {
@@ -83,18 +103,38 @@ pub fn of<'a>(workspace: &'a Workspace, wanted: Option<&str>) -> Result<Answer<T
     if let Some(&refused) = timing.refused.first() {
         bail!(refusal(workspace, &recordings[refused]));
     }
-    let mut graphs: Vec<&TimedGraph> = timing.graphs.iter().collect();
-    if graphs.is_empty() {
+    if timing.graphs.is_empty() {
         bail!(NotFound(notes::nothing_compiled(recordings)));
     }
-    if let Some(wanted) = wanted {
-        narrow(workspace, &mut graphs, wanted)?;
-    }
+    Ok(timing.graphs.iter().collect())
+}
+
+fn of_timed_graphs<'a>(workspace: &'a Workspace, graphs: Vec<&'a TimedGraph>) -> Result<Answer<Time<'a>>> {
+    let recordings = workspace.recordings()?;
     let mut positions: Vec<usize> = graphs.iter().map(|graph| graph.recording).collect();
     positions.dedup();
     let used: Vec<&Recording> = positions.into_iter().map(|position| &recordings[position]).collect();
-    let gaps = notes::of(workspace, &graphs, &used);
+    let mut gaps = notes::of(workspace, &graphs, &used);
+    let tied: BTreeSet<GraphId> =
+        graphs.iter().flat_map(|graph| &graph.calls).filter_map(|call| Some(call.site.as_ref()?.graph)).collect();
+    for id in tied {
+        gaps.flaws.note(id, &workspace.graph(id)?.info);
+    }
     Ok(Answer { value: Time::new(workspace, graphs, &used), gaps })
+}
+
+/// The nanoseconds of a kernel's calls, and how often they ran. Nothing if the inputs have no time for it.
+pub fn of_kernel(workspace: &Workspace, kernel: &Kernel) -> Result<Option<(u64, u64)>> {
+    let Some((document, _)) = kernel.code else { return Ok(None) };
+    let places: BTreeSet<_> = kernel.calls.iter().map(|call| Some((document, call.line))).collect();
+    let mut total = None;
+    for graph in &workspace.timing()?.graphs {
+        for call in graph.calls.iter().filter(|call| places.contains(&call.call)) {
+            let (ns, runs): (u64, u64) = total.unwrap_or_default();
+            total = Some((ns.saturating_add(call.ns), runs.saturating_add(graph.runs)));
+        }
+    }
+    Ok(total)
 }
 
 fn narrow(workspace: &Workspace, graphs: &mut Vec<&TimedGraph>, wanted: &str) -> Result<()> {
@@ -148,7 +188,12 @@ impl<'a> Time<'a> {
 
     /// The mean time in compiled graphs, by which runs of different lengths can be compared.
     pub fn us_a_step(&self) -> Option<f64> {
-        (self.steps > 0).then(|| self.compiled.total() as f64 / 1e3 / self.steps as f64)
+        (self.steps > 0).then(|| self.per_step(self.compiled.total()))
+    }
+
+    /// The microseconds that `ns` comes to in one step.
+    pub fn per_step(&self, ns: u64) -> f64 {
+        ns as f64 / 1e3 / self.steps.max(1) as f64
     }
 
     /// Whether any call is tied to a node.

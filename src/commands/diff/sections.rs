@@ -5,8 +5,8 @@ use serde_json::Value as Json;
 
 use crate::answer::diff::memory::{Layers, by_module, unlike_peaks};
 use crate::answer::diff::setup::SetupChanges;
-use crate::answer::diff::{Scope, TotalPair};
-use crate::present::diff::{memory, setup, totals};
+use crate::answer::diff::{Scope, TimeChange, TotalPair};
+use crate::present::diff::{memory, setup, time, totals};
 use crate::style::{Role, Styled};
 
 pub struct Section {
@@ -27,6 +27,7 @@ pub struct Part {
 pub const SECTIONS: &[Section] = &[
     Section { key: "setup", make: setup },
     Section { key: "totals", make: totals },
+    Section { key: "time", make: time },
     Section { key: "memory", make: memory },
 ];
 
@@ -53,4 +54,11 @@ fn memory(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     let mut lines = memory::table(scopes.each_ref().map(|scope| &*scope.name), &modules);
     lines.extend(unlike_peaks(scopes)?.map(|note| Styled::new(Role::Warning, note)));
     Ok(Some(Part { lines, json, is_news: true }))
+}
+
+fn time(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
+    let names = scopes.each_ref().map(|scope| &*scope.name);
+    let part =
+        |changes: TimeChange| Part { lines: time::table(names, &changes), json: time::json(&changes), is_news: true };
+    Ok(TimeChange::of(scopes)?.map(part))
 }

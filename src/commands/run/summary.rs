@@ -9,6 +9,8 @@ use crate::answer::{findings, time};
 use crate::capture::HookOptions;
 use crate::compile::Workspace;
 use crate::model::{Event, EventId, EventKind};
+use crate::present;
+use crate::present::places::Places;
 use crate::store::Store;
 use crate::text::{clip, counted, duration, pad};
 
@@ -97,7 +99,10 @@ fn first_finding(store: &Store) -> Result<Option<String>> {
 
 fn step_time(workspace: &Workspace) -> Option<String> {
     let time = time::of(workspace, None).ok()?.value;
-    Some(format!("{} a step in compiled graphs, over {}", duration(time.us_a_step()?), counted(time.steps, "step")))
+    let line =
+        format!("{} a step in compiled graphs, over {}", duration(time.us_a_step()?), counted(time.steps, "step"));
+    let slowest = present::time::slowest(workspace, &Places::new(workspace), &time).ok().flatten();
+    Some(line + &slowest.map(|slowest| format!("; the most in {}", slowest.text())).unwrap_or_default())
 }
 
 /// Silence would pass for a clean result, so a probe without a finding says how much it has tested.

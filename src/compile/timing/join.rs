@@ -9,10 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fit::{Fit, Role, fit};
 use super::plan::{HEAVY_OPERATORS, Plan, Planned, Sign};
-use super::{Shortfall, Spent, TimedGraph, Timing};
-use crate::analysis::memory::is_view;
+use super::{Shortfall, Spent, TimedGraph, Timing, narrow, takes_time};
 use crate::compile::Workspace;
-use crate::model::{Certainty, CompileIndex, Extent, NodeId, Origin, Pass, Profile, ProfiledGraph, Site, TimedCall};
+use crate::model::{Certainty, CompileIndex, Extent, Origin, Pass, Profile, ProfiledGraph, Site, TimedCall};
 use crate::parse::profiler::names::{is_generated, kernel_name};
 
 pub fn all(workspace: &Workspace, advance: &dyn Fn()) -> Result<Timing> {
@@ -185,17 +184,14 @@ impl<'a> Joiner<'a> {
         })
     }
 
-    /// The nodes of the calls, without the views among them, which only change how a kernel indexes.
+    /// The nodes of the calls, without the views among them.
     fn site_of(&self, planned: &[&Planned], certainty: Certainty) -> Result<Option<Site>> {
         let sites: Option<Vec<&Site>> = planned.iter().map(|planned| planned.site.as_ref()).collect();
         let Some(mut site) = sites.as_deref().and_then(Site::union) else { return Ok(None) };
         site.certainty = site.certainty.and(certainty);
         if site.nodes.len() > 1 {
             let graph = self.workspace.graph(site.graph)?;
-            let takes_time = |&id: &NodeId| !is_view(&graph.nodes()[id]) && graph.nodes()[id].operator() != "getitem";
-            if site.nodes.iter().any(takes_time) {
-                site.nodes.retain(takes_time);
-            }
+            narrow(&mut site.nodes, |node| takes_time(&graph.nodes()[node]));
         }
         Ok(Some(site))
     }

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Workspace, once};
-use crate::model::{CompileIndex, DocumentId, Graph, GraphId, Kind, Name, NodeId, Pass, Site};
+use crate::analysis::memory::is_view;
+use crate::model::{CompileIndex, DocumentId, Graph, GraphId, Kind, Name, Node, NodeId, Pass, Site};
 
 #[derive(Default)]
 pub struct Timing {
@@ -93,7 +94,19 @@ impl Workspace {
 /// Those of `nodes` that say where a kernel comes from. One that the compiler added has no line and no module, and
 /// must not make the kernel look shared.
 pub fn placed_nodes(graph: &Graph, nodes: &[NodeId]) -> Vec<NodeId> {
-    let is_placed = |&node: &NodeId| !graph.nodes()[node].stack.is_empty() || !graph.nodes()[node].modules.is_empty();
-    let placed: Vec<NodeId> = nodes.iter().copied().filter(is_placed).collect();
-    if placed.is_empty() { nodes.to_vec() } else { placed }
+    let mut placed = nodes.to_vec();
+    narrow(&mut placed, |node| !graph.nodes()[node].stack.is_empty() || !graph.nodes()[node].modules.is_empty());
+    placed
+}
+
+/// A view only changes how a kernel indexes.
+pub fn takes_time(node: &Node) -> bool {
+    !is_view(node) && node.operator() != "getitem"
+}
+
+/// Keeps the nodes that pass `test`, unless none does.
+pub fn narrow(nodes: &mut Vec<NodeId>, test: impl Fn(NodeId) -> bool) {
+    if nodes.iter().any(|&node| test(node)) {
+        nodes.retain(|&node| test(node));
+    }
 }

@@ -3,6 +3,7 @@
 pub mod events;
 pub mod memory;
 pub mod setup;
+pub mod time;
 pub mod totals;
 
 use std::sync::Arc;

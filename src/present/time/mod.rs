@@ -6,7 +6,7 @@ mod table;
 use anyhow::Result;
 
 pub use self::json::json;
-pub use self::table::{Layout, table};
+pub use self::table::{Layout, TimeLine, table};
 use super::node::INFERRED;
 use super::places::Places;
 use crate::answer::time::stacks::Stacks;
@@ -55,7 +55,9 @@ pub fn summary(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> R
         lines.push(untied(time));
     }
     lines.push(outside(time));
-    lines.extend(slowest(workspace, places, time)?);
+    lines.extend(
+        slowest(workspace, places, time)?.map(|slowest| Styled::new(Role::Dim, "slowest").padded(10).and(&slowest)),
+    );
     Ok(lines)
 }
 
@@ -64,7 +66,7 @@ fn untied(time: &Time<'_>) -> Styled {
         labelled("not tied", time.untied_ns).with(Role::Plain, format!(" of that ({})", percent(time.untied_ns, time)));
     match time.between_calls_ns {
         0 => line,
-        ns if ns == time.untied_ns => line.with(Role::Plain, ", all between the calls"),
+        ns if time_text(ns) == time_text(time.untied_ns) => line.with(Role::Plain, ", all between the calls"),
         ns => line.with(Role::Plain, format!(", {} of it between the calls", time_text(ns))),
     }
 }
@@ -81,7 +83,7 @@ fn outside(time: &Time<'_>) -> Styled {
 }
 
 /// The module with the most time of its own, and the line with the most.
-fn slowest(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Option<Styled>> {
+pub fn slowest(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Option<Styled>> {
     let modules = time.rows(By::Module)?;
     let module = modules.iter().max_by_key(|row| row.self_ns).filter(|_| modules.len() > 1);
     let lines = time.rows(By::Line)?;
@@ -93,8 +95,7 @@ fn slowest(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Resul
         let name = table::name(workspace, places, row)?;
         parts.push(mark(row.certainty).and(&name).with(Role::Plain, format!(" ({})", percent(ns, time))));
     }
-    let joined = parts.into_iter().reduce(|line, part| line.with(Role::Plain, " and ").and(&part));
-    Ok(joined.map(|parts| Styled::new(Role::Dim, "slowest").padded(10).and(&parts)))
+    Ok(parts.into_iter().reduce(|line, part| line.with(Role::Plain, " and ").and(&part)))
 }
 
 /// A line for each stack, with its whole microseconds, as flamegraph.pl, inferno and speedscope read it.

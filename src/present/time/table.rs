@@ -15,9 +15,11 @@ use crate::present::node::INFERRED_LEGEND;
 use crate::present::places::Places;
 use crate::present::table::Table;
 use crate::style::{Role, Styled};
-use crate::text::{counted, grouped};
+use crate::text::{clip_start, counted, grouped};
 
 const BAR_COLUMNS: usize = 10;
+/// The path of an installed file says the most at its end.
+const LONGEST_PLACE: usize = 40;
 const LONGEST_NAME: usize = 72;
 /// This many rows are always shown, and beyond them those that have a part in this fraction of the time.
 const ALWAYS_SHOWN: usize = 12;
@@ -189,7 +191,7 @@ pub(super) fn name(workspace: &Workspace, places: &Places<'_>, row: &TimeRow<'_>
         (Subject::Line(..), Some((id, node))) => {
             let place =
                 workspace.graph(id)?.nodes()[node].frame().map(|frame| places.display(workspace.file_of(id), frame));
-            Styled::new(Role::Place, place.unwrap_or_default())
+            Styled::new(Role::Place, clip_start(&place.unwrap_or_default(), LONGEST_PLACE))
         }
         (Subject::Line(..) | Subject::NoLine, _) => Styled::new(Role::Dim, "(no line)"),
         (Subject::Kernel(name) | Subject::Op(name), _) => {

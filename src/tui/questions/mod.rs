@@ -11,6 +11,7 @@ mod picture;
 pub mod save;
 mod saved;
 pub mod source_diff;
+mod time;
 pub mod trace;
 
 use anyhow::Result;
@@ -24,6 +25,7 @@ pub fn of(action: Action, scene: &Scene) -> Option<Result<Question>> {
     Some(match action {
         Action::Saved => saved::ask(scene),
         Action::Compiles => compiles::all(scene),
+        Action::Time => Ok(time::ask(scene)),
         Action::Crash => fault::ask(scene),
         Action::Trace => trace::of_node(scene),
         Action::Diff => diff::choose_partner(scene),

@@ -31,10 +31,14 @@ pub fn of_kernel(shown: &DocumentView, line: usize) -> Question {
 }
 
 fn show(trace: &Trace, workspace: &Workspace) -> Request {
+    Overlay::results(Styled::new(Role::Title, "Trace"), workspace.clone(), lines(trace, workspace)).into()
+}
+
+/// Each row leads to its code, or else to its node.
+pub fn lines(trace: &Trace, workspace: &Workspace) -> Lines {
     let with_target = |row: TraceRow| {
         let kernel = row.code.map(|(document, line)| Target::Kernel(document, line));
         (row.text, kernel.or(row.jump.map(|(graph, node)| Target::Node(graph, node))))
     };
-    let lines: Lines = rows(workspace, &Places::new(workspace), trace).into_iter().map(with_target).collect();
-    Overlay::results(Styled::new(Role::Title, "Trace"), workspace.clone(), lines).into()
+    rows(workspace, &Places::new(workspace), trace).into_iter().map(with_target).collect()
 }

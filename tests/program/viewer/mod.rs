@@ -12,4 +12,5 @@ mod questions;
 mod restoring;
 mod screens;
 pub mod terminal;
+mod time;
 mod watching;

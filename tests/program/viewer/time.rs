@@ -1,0 +1,12 @@
+//! Measured time, and the kernel beside generated code.
+
+use super::terminal::Terminal;
+
+const TIMED: [&str; 2] = ["time/ranker.log.gz", "time/ranker.trace.json.gz"];
+
+#[test]
+fn time_stands_beside_nodes_and_lines_and_leads_to_the_slowest_node() {
+    let mut viewer = Terminal::open((160, 40), &[TIMED[0], TIMED[1], "--node", "linear_2"]);
+    viewer.sees("393.8 ms").sees("348.7 ms");
+    viewer.keys("T").sees("~blocks.1.up (52.9%)").keys("jjj\r").sees("mm_8").sees("135.3 ms");
+}
