@@ -8,3 +8,5 @@ pub mod lines;
 pub mod memory;
 pub mod modules;
 pub mod neighbours;
+pub mod outline;
+pub mod views;

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod figures;
 pub mod find;
 pub mod findings;
+pub mod layers;
 pub mod memory;
 pub mod modules;
 pub mod saved;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Answer;
 use super::figures::{self, Wanted};
+use super::layers::Differences;
 use crate::analysis::modules::{self, ModuleRow, ROOT, Tree};
 use crate::compile::Workspace;
 use crate::compile::step::Step;
@@ -28,7 +29,8 @@ pub fn of(workspace: &Workspace, id: GraphId, wanted: &Wanted) -> Result<Answer<
     let graph = workspace.graph(id)?;
     let Answer { value: columns, mut gaps } = figures::columns(workspace, id, &graph, View::Modules, wanted)?;
     gaps.flaws.extend(&workspace.flaws_behind_modules(id, &graph));
-    let tree = Tree::of(&graph, columns.iter().flat_map(Measured::modules_elsewhere));
+    let mut tree = Tree::of(&graph, columns.iter().flat_map(Measured::modules_elsewhere));
+    Differences::of(workspace, id, &graph)?.apply_to(&mut tree);
     Ok(Answer { value: Modules { graph, tree, columns }, gaps })
 }
 

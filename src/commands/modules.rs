@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::measuring::{Measuring, Sorting};
 use super::{Outcome, Session, pick, tell};
-use crate::analysis::modules::first_call_in_a_module;
+use crate::analysis::modules::{first_call_in_a_module, placed};
 use crate::answer::figures::Wanted;
 use crate::answer::memory::notes;
 use crate::answer::modules::{Modules, OF_A_STEP};
@@ -139,7 +139,7 @@ fn print_first(id: GraphId, modules: &Modules, wanted: &Wanted, flaws: &Flaws, s
     let first = first_call_in_a_module(&modules.graph).map(|node| &modules.graph.nodes()[node]);
     let stack = first.map_or(&[][..], |node| &node.modules);
     if session.options.json {
-        let ids = stack.iter().filter_map(|call| modules.tree.paths.find(&call.path));
+        let ids = placed(stack).filter_map(|(path, _)| modules.tree.paths.find(&path));
         let objects = present::modules::json(modules, &Vec::from_iter(wanted.measures(View::Modules)), ids);
         let object = json!({"graph": id, "node": first.map(|node| &node.name), "modules": objects});
         session.out.json(&flaws::marked(object, flaws))?;

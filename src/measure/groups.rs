@@ -1,5 +1,6 @@
 //! The figures of groups of nodes. A group counts each sample once, and never divides one.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -7,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::column::Samples;
 use super::{Amount, Figure, Measured, ModuleOf, Sample};
 use crate::analysis::lines::FileLines;
-use crate::analysis::modules::owner;
-use crate::model::{Certainty, Frame, Graph, ModuleCall, Node, NodeId};
+use crate::analysis::modules::{owner, placed, placed_path};
+use crate::model::{Certainty, Frame, Graph, Node, NodeId};
 
 /// The figures of one source file.
 #[derive(Default)]
@@ -93,7 +94,7 @@ impl Measured {
             Samples::Listed(samples) => {
                 for sample in samples {
                     let nodes = sample.nodes.iter().map(|&node| &self.graph_of(sample).nodes()[node]);
-                    let rows = nodes.map(|node| row_of(self.module_of(node))).collect();
+                    let rows = nodes.map(|node| row_of(&self.module_of(node))).collect();
                     let (holder, sharers) = holder_and_sharers(parents, rows);
                     figures[holder].add(rollup, &sample.amount, false, sample.certainty);
                     for row in sharers {
@@ -103,11 +104,12 @@ impl Measured {
             }
             Samples::OnePerNode | Samples::Computed(_) => {
                 // Neighbours mostly have one module, which spares looking it up.
-                let mut last = ("", 0);
+                let mut last = (Cow::Borrowed(""), 0);
                 for (id, node) in self.graph.iter() {
                     let path = self.module_of(node);
-                    if !std::ptr::eq(path, last.0) {
-                        last = (path, row_of(path));
+                    if path != last.0 {
+                        let row = row_of(&path);
+                        last = (path, row);
                     }
                     figures[last.1].merge(rollup, &self.of_node(id));
                 }
@@ -121,21 +123,21 @@ impl Measured {
     }
 
     /// The innermost modules of the samples that lie in other graphs. The measured graph may lack some of them.
-    pub fn modules_elsewhere(&self) -> impl Iterator<Item = (&str, Certainty)> {
+    pub fn modules_elsewhere(&self) -> impl Iterator<Item = (Cow<'_, str>, Certainty)> {
         let nodes = self.column.listed_samples().iter().flat_map(|sample| {
             sample.elsewhere.iter().flat_map(|graph| sample.nodes.iter().map(|&node| &graph.nodes()[node]))
         });
-        nodes.filter_map(|node| node.modules.last()).map(|call: &ModuleCall| (&*call.path, call.certainty))
+        nodes.filter_map(|node| placed(&node.modules).last()).map(|(path, call)| (path, call.certainty))
     }
 
     fn graph_of<'a>(&'a self, sample: &'a Sample) -> &'a Graph {
         sample.elsewhere.as_ref().unwrap_or(&self.graph)
     }
 
-    fn module_of<'a>(&self, node: &'a Node) -> &'a str {
+    fn module_of<'a>(&self, node: &'a Node) -> Cow<'a, str> {
         match (self.measure.module, &node.details().state) {
-            (ModuleOf::Holder, Some(state)) => owner(&state.path),
-            _ => node.module_path(),
+            (ModuleOf::Holder, Some(state)) => owner(&state.path).into(),
+            _ => placed_path(node),
         }
     }
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Amount, Column, Figure, Flag, Measure, Subject, Unit, View, recorded};
+use super::{Amount, Column, Figure, Flag, Measure, Subject, Tolerance, Unit, View, recorded};
 
 pub static MEASURE: Measure = Measure {
     suffix: " inf",
@@ -10,6 +10,7 @@ pub static MEASURE: Measure = Measure {
         help: "its result had an infinity, under run --values",
         holds: Figure::is_above_zero,
     }),
+    tolerance: Tolerance::Exact,
     ..Measure::new("inf", "how many values are infinite", Unit::Count, compute)
 };
 

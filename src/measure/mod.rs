@@ -67,6 +67,7 @@ pub struct Measure {
     /// Where it stands without being asked for, if the input has it.
     pub shown_in: &'static [View],
     pub flag: Option<Flag>,
+    pub tolerance: Tolerance,
     /// Whether `compute` reads what is inferred of a graph: modules, and parameters' paths.
     pub needs_inference: bool,
     pub compute: fn(&Subject<'_>) -> Result<Column>,
@@ -77,6 +78,15 @@ pub struct Flag {
     pub word: &'static str,
     pub help: &'static str,
     pub holds: fn(&Figure) -> bool,
+}
+
+/// How far a layer's figure may lie from that of the other layers, for it to share their row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tolerance {
+    Any,
+    /// Less than this factor above or below their median.
+    Factor(f64),
+    Exact,
 }
 
 /// Which module a node's figure counts for.
@@ -123,6 +133,11 @@ impl Measure {
             module: ModuleOf::Maker,
             shown_in: &[],
             flag: None,
+            tolerance: match unit {
+                Unit::Microseconds => Tolerance::Factor(1.3),
+                Unit::Value => Tolerance::Factor(10.0),
+                _ => Tolerance::Any,
+            },
             needs_inference: false,
             compute,
         }

@@ -75,15 +75,20 @@ pub struct NodeFigures<'a>(Vec<(&'a Measured, usize)>);
 
 impl<'a> NodeFigures<'a> {
     pub fn fitting(columns: &'a [Measured], nodes: &[NodeId]) -> Self {
+        Self::fitting_rows(columns, nodes, Measured::of_node)
+    }
+
+    /// For rows that may stand for several nodes. `figure` gives a row's figure in a column.
+    pub fn fitting_rows<R: Copy>(columns: &'a [Measured], rows: &[R], figure: impl Fn(&Measured, R) -> Figure) -> Self {
         let with_width = |column: &'a Measured| {
-            let widest = nodes.iter().map(|&node| Self::cell(column, node).width()).max().filter(|&width| width > 0)?;
-            Some((column, widest.max(column.measure.short_key().len())))
+            let widths = rows.iter().map(|&row| Self::cell(column, &figure(column, row)).width());
+            Some((column, widths.max().filter(|&width| width > 0)?.max(column.measure.short_key().len())))
         };
         Self(columns.iter().filter_map(with_width).collect())
     }
 
-    fn cell(column: &Measured, node: NodeId) -> Styled {
-        Styled::new(Role::Number, text(column.measure, &column.of_node(node), column.measure.suffix))
+    fn cell(column: &Measured, figure: &Figure) -> Styled {
+        Styled::new(Role::Number, text(column.measure, figure, column.measure.suffix))
     }
 
     /// Nothing if there are no columns.
@@ -94,7 +99,11 @@ impl<'a> NodeFigures<'a> {
 
     /// The indented start of a node's row.
     pub fn of(&self, node: NodeId) -> Styled {
-        self.line(|column| Self::cell(column, node))
+        self.of_row(|column| column.of_node(node))
+    }
+
+    pub fn of_row(&self, figure: impl Fn(&Measured) -> Figure) -> Styled {
+        self.line(|column| Self::cell(column, &figure(column)))
     }
 
     fn line(&self, cell: impl Fn(&Measured) -> Styled) -> Styled {

@@ -71,7 +71,7 @@ fn argument(text: &str, is_input: &impl Fn(&str) -> bool) -> String {
 }
 
 /// `cuda:0` for `device(type='cuda', index=0)`.
-fn device(call: &str) -> Option<String> {
+pub fn device(call: &str) -> Option<String> {
     let fields = python::items(call.trim_start_matches("torch.").strip_prefix("device")?)?;
     Some(fields.map(|field| python::unquote(field.rsplit('=').next().unwrap_or(field))).collect::<Vec<_>>().join(":"))
 }

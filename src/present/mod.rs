@@ -1,6 +1,7 @@
 //! The model as styled lines and as JSON, for the commands and the viewer alike.
 
 pub mod bar;
+pub mod brief;
 pub mod compiles;
 pub mod coverage;
 pub mod curve;
@@ -9,6 +10,7 @@ pub mod dot;
 pub mod drawing;
 pub mod dump_format;
 pub mod empty;
+pub mod event_text;
 pub mod figure;
 pub mod finding;
 pub mod flaws;

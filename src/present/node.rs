@@ -3,7 +3,7 @@
 use crate::model::{Graph, Kind, ModuleCall, Node, NodeId, Op};
 use crate::style::{Role, Styled};
 use crate::text::python::{self, Token};
-use crate::text::{clip_start, counted, width};
+use crate::text::{clip_start, counted, short_paths, width};
 
 /// Where a one-line summary stops spelling out arguments.
 pub const SUMMARY_BYTES: usize = 400;
@@ -29,6 +29,12 @@ pub fn short_target(target: &str) -> String {
 
 pub fn value(node: &Node) -> String {
     node.value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+/// A [`value`] in the colour of its precision, so that an upcast catches the eye.
+pub fn coloured_value(value: &str) -> Styled {
+    let is_half = ["bf16", "f16", "f8"].iter().any(|dtype| value.starts_with(dtype));
+    Styled::new(if is_half { Role::Half } else { Role::Tensor }, value)
 }
 
 /// Writes a node's expression, and gives up on the rest once that is over `limit` bytes.
@@ -179,11 +185,15 @@ fn names(node: &Node) -> String {
 /// Name, value and expression. `room` is how wide a name may get, and `limit` is as for [`expression`].
 pub fn row(graph: &Graph, id: NodeId, columns: Columns, room: usize, limit: usize) -> Styled {
     let node = &graph.nodes()[id];
+    head(node, columns, room).and(&expression(graph, node, limit))
+}
+
+/// What stands before the expression in a [`row`].
+pub fn head(node: &Node, columns: Columns, room: usize) -> Styled {
     let name = Styled::new(label_role(node), clip_start(&names(node), room.max(columns.name))).padded(columns.name);
     let gap = if columns.value == 0 && node.value.is_none() { "" } else { "  " };
-    let head =
-        name.with(Role::Plain, gap).with(Role::Tensor, value(node)).padded(columns.name + gap.len() + columns.value);
-    head.with(Role::Plain, "  ").and(&expression(graph, node, limit))
+    let head = name.with(Role::Plain, gap).and(&coloured_value(&value(node)));
+    head.padded(columns.name + gap.len() + columns.value).with(Role::Plain, "  ")
 }
 
 /// `~layers.0.norm  Norm  call 2`, with the path padded to `path_width`.
@@ -221,7 +231,7 @@ pub fn details(graph: &Graph, id: NodeId) -> Vec<Styled> {
     fact("holds", Styled::new(Role::Parameter, node.details().state.as_ref().map_or("", |state| &state.path)));
     if let Some(value) = &node.value {
         let size = value.bytes().map(|bytes| format!("  {}", crate::text::byte_size(bytes))).unwrap_or_default();
-        fact("value", Styled::new(Role::Tensor, value.to_string()).with(Role::Dim, size));
+        fact("value", coloured_value(&value.to_string()).with(Role::Dim, size));
         fact("type", plain(value.type_name.as_deref().filter(|_| value.dtype.is_some()).unwrap_or_default()));
         fact("strides", plain(&value.strides.iter().flatten().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
         fact("device", plain(value.device.as_deref().unwrap_or_default()));
@@ -236,7 +246,7 @@ pub fn details(graph: &Graph, id: NodeId) -> Vec<Styled> {
         let key = if node.backward { "grad of" } else { "source" };
         fact(
             if at == 0 { key } else { "" },
-            super::source::frame_line(frame, &format!("{}:{}", frame.file, frame.line)),
+            super::source::frame_line(frame, &format!("{}:{}", short_paths(&frame.file), frame.line)),
         );
     }
     lines

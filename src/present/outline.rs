@@ -1,8 +1,13 @@
 //! A graph's rows: its nodes under their module headings, and the lines that could not be read.
 
-use super::node;
-use crate::model::{Graph, ModuleCall, NodeId, Unparsed};
+use super::brief::below;
+use super::node::{self, INFERRED};
+use crate::analysis::modules::{ModuleId, placed, placed_path};
+use crate::analysis::outline::{Heading, Outline, Section};
+use crate::model::{Graph, ModuleCall, Node, NodeId, Unparsed};
 use crate::style::{Role, Styled};
+
+const NO_MODULE: &str = "(root, or not known)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutlineRow {
@@ -17,13 +22,13 @@ pub enum OutlineRow {
 pub fn rows(graph: &Graph, shown: impl Iterator<Item = NodeId>) -> Vec<OutlineRow> {
     let mut rows = Vec::new();
     let mut unparsed = graph.unparsed.iter().zip(0..).peekable();
-    let mut current = ("", 0);
+    let mut current = Default::default();
     for id in shown {
         while let Some((_, index)) = unparsed.next_if(|(line, _)| line.position <= id.index()) {
             rows.push(OutlineRow::Unparsed(index));
         }
         let node = &graph.nodes()[id];
-        let module = node.modules.last().map_or(("", 0), |module| (&*module.path, module.call));
+        let module = placed(&node.modules).last().map(|(path, module)| (path, module.call)).unwrap_or_default();
         // Placeholders come first whatever their module, so headings would only part them.
         if module != current && node.op != Some(crate::model::Op::Placeholder) {
             current = module;
@@ -38,11 +43,66 @@ pub fn rows(graph: &Graph, shown: impl Iterator<Item = NodeId>) -> Vec<OutlineRo
 pub fn heading(graph: &Graph, id: NodeId) -> Styled {
     let line = Styled::new(Role::Dim, "▾ ");
     match graph.nodes()[id].modules.last() {
-        Some(module) => line.and(&node::module(module, 0)),
+        Some(module) => line.and(&placed_module(&graph.nodes()[id], module)),
         None if graph.nodes()[id].op == Some(crate::model::Op::Output) => {
             line.and(&node::module(&ModuleCall::default(), 0))
         }
-        None => line.with(Role::Dim, "(root, or not known)"),
+        None => line.with(Role::Dim, NO_MODULE),
+    }
+}
+
+/// The node's innermost `module`. A global's calls are counted through the whole model, so its number is left out.
+pub fn placed_module(node: &Node, module: &ModuleCall) -> Styled {
+    match placed_path(node) {
+        path if *path == *module.path => node::module(module, 0),
+        path => node::module(&ModuleCall { path: path.into(), call: 0, ..module.clone() }, 0),
+    }
+}
+
+/// The paths of the module headings above `row`, innermost first.
+pub fn headings_above(outline: &Outline, row: usize) -> Vec<&str> {
+    let modules = outline.around(row).filter_map(|section| section.heading.module());
+    modules.map(|module| &**outline.tree.paths.path(module)).collect()
+}
+
+/// `layers.0–9 ×10  Block`, without what the heading above it says.
+pub fn section(outline: &Outline, section: &Section) -> Styled {
+    let tree = &outline.tree;
+    let name = |id: ModuleId| {
+        let above = headings_above(outline, section.row);
+        let name = match below(tree.paths.path(id), &above[..above.len().min(1)]) {
+            "" => return Styled::new(Role::Dim, NO_MODULE),
+            // A bare number would say nothing.
+            name if name.len() < tree.paths.path(id).len() && name.parse::<u32>().is_ok() => {
+                format!("{}.{name}", tree.paths.name(tree.paths.parent(id)))
+            }
+            name => name.to_owned(),
+        };
+        Styled::new(Role::Dim, if tree.module(id).certainty.is_inferred() { INFERRED } else { "" })
+            .with(Role::Module, name)
+    };
+    let class = |id: ModuleId| {
+        let class = tree.module(id).class.as_deref().and_then(|class| class.rsplit('.').next());
+        class.map(|class| format!("  {class}")).unwrap_or_default()
+    };
+    match section.heading {
+        Heading::Inputs => Styled::new(Role::Title, "inputs"),
+        Heading::Stretch => {
+            let nodes = outline.nodes_of(section);
+            let [first, last] = [nodes[0], nodes[nodes.len() - 1]].map(|id| node::label(&outline.graph.nodes()[id]));
+            Styled::new(Role::Node, format!("{first} … {last}"))
+        }
+        Heading::Layers { first, last, count } => name(first)
+            .with(Role::Module, format!("–{}", tree.paths.name(last)))
+            .with(Role::Number, format!(" ×{count}"))
+            .with(Role::Dim, class(first)),
+        Heading::Module(call) => {
+            let mut line = name(call.module).with(Role::Dim, class(call.module));
+            if call.number > 0 && tree.module(call.module).calls.len() > 1 {
+                line.push(Role::Dim, format!("  call {}", u64::from(call.number) + 1));
+            }
+            line
+        }
     }
 }
 

@@ -11,16 +11,23 @@ use crate::index::IndexedFile;
 use crate::model::Frame;
 use crate::source::{Locator, Status};
 use crate::store::Dump;
+use crate::text::short_paths;
 
 pub struct Places<'a> {
     dump: &'a Dump,
     locator: &'a Locator,
+    shortens_all: bool,
     known: Mutex<FxHashMap<Frame, Arc<str>>>,
 }
 
 impl<'a> Places<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
-        Self { dump: workspace, locator: &workspace.locator, known: Mutex::default() }
+        Self { dump: workspace, locator: &workspace.locator, shortens_all: false, known: Mutex::default() }
+    }
+
+    /// For the viewer, where a path is read and never opened: an installed package's is short even if it is here.
+    pub fn short(workspace: &'a Workspace) -> Self {
+        Self { shortens_all: true, ..Self::new(workspace) }
     }
 
     /// The path on this machine if the line there is still the recorded one, and else the recorded path.
@@ -36,6 +43,7 @@ impl<'a> Places<'a> {
             .filter(|resolved| matches!(resolved.find(frame.line).status, Status::Exact | Status::Unchecked))
             .and_then(|resolved| resolved.on_disk);
         let path = file.as_ref().and_then(|file| file.path.as_deref()).map_or_else(|| frame.file.to_string(), shortest);
+        let path = if self.shortens_all { short_paths(&path) } else { path.as_str().into() };
         known.entry(frame.clone()).or_insert(format!("{path}:{}", frame.line).into()).clone()
     }
 }

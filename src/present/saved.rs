@@ -9,9 +9,9 @@ use super::{figure, flaws, node};
 use crate::analysis::memory::Size;
 use crate::answer::saved::{Kept, SavedTensors};
 use crate::measure::Unit;
-use crate::model::{Frame, GraphId};
+use crate::model::{Frame, GraphId, ModuleCall};
 use crate::style::{Role, Styled};
-use crate::text::counted;
+use crate::text::{clip_start, counted};
 
 fn size(size: &Size) -> String {
     figure::amount(Unit::Bytes, &size.clone().into())
@@ -19,6 +19,32 @@ fn size(size: &Size) -> String {
 
 /// A row of headings, and then one for each of the tensors.
 pub fn rows(found: &SavedTensors, display_place: impl Fn(GraphId, &Frame) -> Arc<str>) -> Vec<Styled> {
+    table(found, display_place, |call| node::module(call, 0)).lines()
+}
+
+/// Like [`rows`], for a screen of `width`. A tensor's place and module say more than its name, which gives way first.
+pub fn rows_within(found: &SavedTensors, width: usize) -> Vec<Styled> {
+    const LEAST_CODE_WIDTH: usize = 12;
+    let module = |call: &ModuleCall| {
+        let path = clip_start(&call.path, width / 3).into();
+        node::module(&ModuleCall { path, class: None, call: 0, ..call.clone() }, 0)
+    };
+    let mut table = table(found, |_, frame| clip_start(&frame.short_place(), width / 3).into(), module);
+    let code_starts_at = |table: &Table| table.lines()[0].text().rfind("code").unwrap_or(0);
+    if code_starts_at(&table) > width + 2 {
+        table.remove("node");
+    }
+    if code_starts_at(&table) + LEAST_CODE_WIDTH > width {
+        table.remove("code");
+    }
+    table.lines().into_iter().map(Styled::trimmed).collect()
+}
+
+fn table(
+    found: &SavedTensors,
+    display_place: impl Fn(GraphId, &Frame) -> Arc<str>,
+    module: impl Fn(&ModuleCall) -> Styled,
+) -> Table {
     let mut table =
         Table::default().figures(["size"]).text("node").text("value").text("place").text("module").text("code");
     for saved in &found.tensors {
@@ -27,13 +53,13 @@ pub fn rows(found: &SavedTensors, display_place: impl Fn(GraphId, &Frame) -> Arc
         table.push([
             Styled::new(Role::Plain, size(&saved.size)),
             Styled::new(Role::Node, &tensor.name),
-            Styled::new(Role::Tensor, node::value(tensor)),
+            node::coloured_value(&node::value(tensor)),
             Styled::new(Role::Place, place.as_deref().unwrap_or_default()),
-            tensor.modules.last().map(|call| node::module(call, 0)).unwrap_or_default(),
+            tensor.modules.last().map(&module).unwrap_or_default(),
             Styled::new(Role::Plain, tensor.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default()),
         ]);
     }
-    table.lines()
+    table
 }
 
 /// `38.4 KiB in 24 tensors of graph 3`

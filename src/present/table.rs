@@ -42,6 +42,16 @@ impl Table {
         self.rows.push(cells.into_iter().collect());
     }
 
+    /// Leaves out the column with this heading.
+    pub fn remove(&mut self, heading: &str) {
+        let Some(column) = self.headings.iter().position(|other| other.text() == heading) else { return };
+        self.headings.remove(column);
+        self.aligns.remove(column);
+        for row in self.rows.iter_mut().filter(|row| column < row.len()) {
+            row.remove(column);
+        }
+    }
+
     /// The headings, and then a line for each row.
     pub fn lines(&self) -> Vec<Styled> {
         let all = || std::iter::once(&self.headings).chain(&self.rows);

@@ -3,11 +3,16 @@
 use anyhow::Result;
 
 use super::Test;
+use crate::analysis::views;
 use crate::model::{Graph, Node, NodeId, Op};
 use crate::text::python;
 
 pub fn in_place(_: &str) -> Result<Test> {
     Ok(Test::of_node(is_in_place))
+}
+
+pub fn view(_: &str) -> Result<Test> {
+    Ok(Test::new(|matcher, id| views::viewed(matcher.graph, &matcher.graph.nodes()[id]).is_some()))
 }
 
 pub fn dead(_: &str) -> Result<Test> {

@@ -40,6 +40,7 @@ pub(super) const WORDS: &[Word] = &[
     word(("cast:", "f32"), cast::to, complete::floats, "makes this float type from another, also by promotion"),
     word(("is:dead", ""), effects::dead, complete::nothing, "no output depends on it, and it can have no effect"),
     word(("is:inplace", ""), effects::in_place, complete::nothing, "changes one of its inputs"),
+    word(("is:view", ""), effects::view, complete::nothing, "a view, transpose, slice or reshape of its input"),
     word(("is:dynamic", ""), tensor::dynamic, complete::nothing, "has a symbolic size, or is one"),
 ];
 

@@ -16,6 +16,7 @@ impl Store {
             let earlier = self.earlier(id, &graph);
             infer::carry(&mut graph, &earlier);
         }
+        infer::place_gradient_sums(&mut graph);
         Ok(graph)
     }
 

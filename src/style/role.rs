@@ -18,6 +18,8 @@ pub enum Role {
     Node,
     Target,
     Tensor,
+    /// A tensor of 16 or 8 bits a float.
+    Half,
     Parameter,
     Module,
     Place,

@@ -77,7 +77,7 @@ impl Styled {
         self.slice(self.text.char_indices().nth(count).map_or(self.text.len(), |(at, _)| at)..self.text.len())
     }
 
-    /// Broken into rows of at most `columns`, at a space where there is one.
+    /// Broken into rows of at most `columns`, between words. Only a word that is longer than a row is broken.
     pub fn wrapped(&self, columns: usize) -> Vec<Self> {
         let mut rows = Vec::new();
         let mut start = 0;
@@ -87,8 +87,7 @@ impl Styled {
                 std::borrow::Cow::Borrowed(_) => break,
                 cut => cut.len() - '…'.len_utf8(),
             };
-            let len =
-                rest[..fitting].rfind(' ').filter(|&space| space > fitting / 2).map_or(fitting, |space| space + 1);
+            let len = row_length(rest, fitting);
             rows.push(self.slice(start..start + len));
             start += len;
         }
@@ -130,5 +129,31 @@ impl Styled {
 
     pub fn width(&self) -> usize {
         width(&self.text)
+    }
+}
+
+/// Where to end a row that has room for `fitting` bytes of `text`.
+fn row_length(text: &str, fitting: usize) -> usize {
+    let row = &text[..fitting];
+    let last_word = row.rfind(' ').map(|space| space + 1).filter(|&start| !row[..start].trim().is_empty());
+    let fits_next_row =
+        |&start: &usize| text[start..].bytes().take(fitting + 1).take_while(|&b| b != b' ').count() <= fitting;
+    let after_mark = || row.rfind(['.', ',', '(', '[', '=', '/']).map(|mark| mark + 1).filter(|&end| end > fitting / 2);
+    last_word.filter(fits_next_row).or_else(after_mark).unwrap_or(fitting)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(text: &str, columns: usize) -> Vec<String> {
+        Styled::new(Role::Plain, text).wrapped(columns).iter().map(|row| row.text().trim_end().to_owned()).collect()
+    }
+
+    #[test]
+    fn a_line_wraps_between_words_and_a_long_word_at_its_marks() {
+        assert_eq!(rows("%a = call[target=aten.mm] x", 23), ["%a =", "call[target=aten.mm] x"]);
+        assert_eq!(rows("call[target=torch.ops.aten.mm]", 20), ["call[target=torch.", "ops.aten.mm]"]);
+        assert_eq!(rows("abcdefghij", 6), ["abcde", "fghij"]);
     }
 }

@@ -134,6 +134,8 @@ impl Theme {
     pub fn style(&self, role: Role) -> Style {
         let mut style = match role {
             Role::Rgb(r, g, b) => Style::new().fg(Color::Rgb(r, g, b)),
+            // A user's theme may have one colour for all tensors.
+            Role::Half if !self.styles.contains_key(&role) => self.style(Role::Tensor),
             _ => self.styles.get(&role).copied().unwrap_or_default(),
         };
         if !self.true_colour {

@@ -12,4 +12,4 @@ pub use layout::{clip, clip_start, pad, width};
 pub(crate) use pattern::pattern;
 pub use pattern::{compile, groups};
 pub use safe::{is_unsafe, safe, shown_path};
-pub use words::{byte_size, counted, duration, file_name, grouped, nearest, significant};
+pub use words::{byte_size, counted, duration, file_name, grouped, nearest, short_paths, significant};

@@ -1,5 +1,10 @@
 //! Numbers and names as people read them.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
@@ -58,6 +63,15 @@ pub fn significant(number: f64) -> String {
             Some((digits, exponent)) => format!("{}e{exponent}", without_zeros(digits)),
             None => number.to_string(),
         },
+    }
+}
+
+/// `text` with each path of an installed package cut down to `…/transformers/cache_utils.py`.
+pub fn short_paths(text: &str) -> Cow<'_, str> {
+    static INSTALLED: LazyLock<Regex> = super::pattern!(r#"(?-u)[^\s"'(]*[/\\](?:site|dist)-packages([/\\])"#);
+    match INSTALLED.replace_all(text.as_bytes(), "…$1".as_bytes()) {
+        Cow::Borrowed(_) => Cow::Borrowed(text),
+        Cow::Owned(short) => Cow::Owned(super::lossy(&short).into_owned()),
     }
 }
 

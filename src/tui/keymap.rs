@@ -3,9 +3,8 @@
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Definition, GROUPS, definitions};
+use super::action::{Action, Definition, definitions};
 use crate::config::Config;
-use crate::style::{Role, Styled};
 use crate::text::nearest;
 
 const NAMED_KEYS: [(&str, KeyCode); 15] = [
@@ -84,26 +83,12 @@ impl Keymap {
         self.0.iter().find(|binding| binding.key == key).map(|binding| binding.action)
     }
 
-    fn keys(&self, action: Action) -> impl Iterator<Item = &str> {
+    pub fn keys(&self, action: Action) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |binding| binding.action == action).map(|binding| binding.spelling.as_str())
     }
 
     /// The key to name in a hint.
     pub fn key(&self, action: Action) -> &str {
         self.keys(action).next().unwrap_or("(no key)")
-    }
-
-    pub fn help(&self) -> Vec<Styled> {
-        let keys = |action| self.keys(action).collect::<Vec<_>>().join(" ");
-        let column = definitions().map(|definition| keys(definition.action).len()).max().unwrap_or(0) + 3;
-        let group = |(name, definitions): &(&str, &[Definition])| {
-            let rows = definitions.iter().map(|definition| {
-                Styled::new(Role::Key, format!(" {}", keys(definition.action)))
-                    .padded(column)
-                    .with(Role::Plain, definition.help)
-            });
-            std::iter::once(Styled::new(Role::Title, name)).chain(rows).collect::<Vec<_>>()
-        };
-        GROUPS.iter().flat_map(group).collect()
     }
 }

@@ -6,7 +6,14 @@ use ratatui::layout::{Position, Rect};
 const SIDE_BY_SIDE: u16 = 110;
 /// From this width on, a sidebar is always there.
 const WITH_SIDEBAR: u16 = 132;
-const SIDEBAR_WIDTH: u16 = 24;
+/// The main slot takes what it wants of the width, as long as the source keeps this much.
+const LEAST_SOURCE_WIDTH: u16 = 54;
+/// The least width in which the main slot and the source stand side by side.
+const LEAST_SHARED_WIDTH: u16 = 98;
+/// Beside a wide sidebar they need this width, or else they stack if there are [`ROWS_TO_STACK`].
+const ROOMY_WIDTH: u16 = 140;
+const ROWS_TO_STACK: u16 = 30;
+const SIDEBAR_WIDTHS: (usize, usize) = (10, 30);
 const WIDE_SIDEBAR_WIDTH: u16 = 58;
 const ROWS_BELOW_SOURCE: u16 = 4;
 /// With fewer rows, the small panes below the main one and the source are left out.
@@ -41,6 +48,10 @@ pub struct Needs<'a> {
     pub focus: Slot,
     pub is_zoomed: bool,
     pub rows_below_main: usize,
+    /// Or 0 for its usual share of the screen.
+    pub source_rows: usize,
+    pub sidebar_columns: usize,
+    pub main_columns: usize,
     /// Between the header and the panes.
     pub notice_rows: usize,
 }
@@ -102,7 +113,8 @@ impl Layout {
             self.areas.push((Slot::WideSidebar, rest));
             rest = lower;
         } else if needs.slots.contains(&Slot::Sidebar) && (is_wide || needs.focus == Slot::Sidebar) {
-            self.areas.push((Slot::Sidebar, take_left(&mut rest, SIDEBAR_WIDTH.max(self.screen.width / 7))));
+            let columns = needs.sidebar_columns.clamp(SIDEBAR_WIDTHS.0, SIDEBAR_WIDTHS.1) as u16 + self.frame_columns();
+            self.areas.push((Slot::Sidebar, take_left(&mut rest, columns)));
             if !self.is_framed {
                 take_left(&mut rest, 1);
             }
@@ -119,9 +131,11 @@ impl Layout {
                 (needs.rows_below_main + usize::from(self.frame_rows())).min(usize::from(rest.height / 2)) as u16;
         }
 
-        if has_source && self.is_framed && rest.width >= SIDE_BY_SIDE - SIDEBAR_WIDTH / 2 {
-            let half = rest.width / 2;
-            let mut left = take_left(&mut rest, half);
+        let is_crowded =
+            needs.slots.contains(&Slot::WideSidebar) && rest.width < ROOMY_WIDTH && rest.height >= ROWS_TO_STACK;
+        if has_source && self.is_framed && rest.width >= LEAST_SHARED_WIDTH && !is_crowded && needs.source_rows == 0 {
+            let columns = self.main_width(rest.width, needs);
+            let mut left = take_left(&mut rest, columns);
             let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
             if below_main > 0 {
                 self.areas.push((Slot::BelowMain, take_bottom(&mut left, below_main.max(below_source))));
@@ -132,12 +146,27 @@ impl Layout {
             self.areas.extend([(Slot::Main, left), (Slot::Source, rest)]);
         } else {
             if has_source {
-                let rows = percent(rest.height - below_main, 45);
+                let rows = match needs.source_rows {
+                    0 => percent(rest.height - below_main, 45),
+                    rows => (rows as u16 + self.frame_rows()).min(rest.height / 3),
+                };
                 self.areas.push((Slot::Source, take_bottom(&mut rest, rows)));
             }
             self.areas.push((Slot::BelowMain, take_bottom(&mut rest, below_main)));
             self.areas.push((Slot::Main, rest));
         }
+    }
+
+    /// The main slot's part of the `shared` width. While the source has the keys, it is the one that is read.
+    fn main_width(&self, shared: u16, needs: &Needs<'_>) -> u16 {
+        let half = shared / 2;
+        let wanted = needs.main_columns.min(shared.into()) as u16 + self.frame_columns();
+        let most = if needs.focus == Slot::Source { half } else { shared.saturating_sub(LEAST_SOURCE_WIDTH) };
+        wanted.min(most).max(half)
+    }
+
+    fn frame_columns(&self) -> u16 {
+        2 * u16::from(self.is_framed)
     }
 
     /// How many rows a pane's frame takes.

@@ -4,6 +4,7 @@ mod action;
 mod app;
 mod desktop;
 mod event_loop;
+mod help;
 mod highlights;
 mod keyboard;
 mod keymap;

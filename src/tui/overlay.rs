@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-use super::action::Action::{Close, Down, Input, Open, Search, Up, User};
+use super::action::Action::{Close, Down, Help, Input, Open, Search, Up, User};
 use super::layout::Layout;
 use super::list::{List, Rows, contains_word};
 use super::panes::{Hint, MOVE, Panel, View};
@@ -57,6 +57,8 @@ pub struct Overlay {
     choice: Choice,
     /// It takes the whole height, whatever its rows need.
     is_large: bool,
+    /// Takes its place when the help key is pressed.
+    pub next_page: Option<Box<Overlay>>,
 }
 
 fn without_targets(lines: impl IntoIterator<Item = Styled>) -> Arc<Lines> {
@@ -66,7 +68,7 @@ fn without_targets(lines: impl IntoIterator<Item = Styled>) -> Arc<Lines> {
 impl Overlay {
     pub fn text(title: Styled, lines: Vec<Styled>) -> Self {
         let rows = without_targets(lines);
-        Self { title, list: List::of_text(rows.clone()), rows, choice: Choice::Close, is_large: false }
+        Self { title, list: List::of_text(rows.clone()), rows, choice: Choice::Close, is_large: false, next_page: None }
     }
 
     pub fn wrapped_text(title: Styled, lines: &[Styled], layout: &Layout) -> Self {
@@ -79,19 +81,24 @@ impl Overlay {
         let rows = Arc::new(rows);
         let mut list = List::new(rows.clone());
         list.select((0..rows.len()).find(|&row| rows.target(row).is_some()).unwrap_or(0));
-        Self { title, rows, list, choice: Choice::Go(workspace), is_large: false }
+        Self { title, rows, list, choice: Choice::Go(workspace), is_large: false, next_page: None }
     }
 
     /// `choose` gets the position of the chosen line.
     pub fn menu(title: Styled, lines: Vec<Styled>, choose: impl Fn(usize) -> Request + Send + 'static) -> Self {
         let rows = without_targets(lines);
         let choice = Choice::Request(Box::new(choose));
-        Self { title, list: List::new(rows.clone()), rows, choice, is_large: false }
+        Self { title, list: List::new(rows.clone()), rows, choice, is_large: false, next_page: None }
     }
 
     #[must_use]
     pub fn large(self) -> Self {
         Self { is_large: true, ..self }
+    }
+
+    #[must_use]
+    pub fn followed_by(self, next: Self) -> Self {
+        Self { next_page: Some(Box::new(next)), ..self }
     }
 
     pub fn is_text(&self) -> bool {
@@ -123,6 +130,7 @@ impl Overlay {
 
     pub fn hints(&self) -> &'static [Hint] {
         match self.choice {
+            _ if self.next_page.is_some() => &[(&[Help], "every key in full"), (&[Close], "close")],
             Choice::Close => &[(&[Down, Up], "scroll"), (&[Close], "close")],
             Choice::Go(_) => &[MOVE, (&[Open], "go there"), (&[Input, User], "scroll"), (&[Close], "close")],
             Choice::Request(_) => &[MOVE, (&[Open], "choose"), (&[Search], "search"), (&[Close], "close")],

@@ -46,7 +46,7 @@ pub enum Request {
     Go(Jump),
     /// Goes there as a cursor does: the keys and the history stay as they are.
     Select(Target),
-    /// The node list's cursor is on this node, or on a row that is no node.
+    /// The node list's cursor is on this node, on a fold that holds it, or on a row that is no node.
     SelectNode(Option<NodeId>),
     /// The cursor in the compile on screen is on this row.
     SelectRowOfCompile(usize),
@@ -58,6 +58,7 @@ pub enum Request {
     ReturnKeys,
     /// Shows these measures from now on.
     Measure(Wanted),
+    HideViews(bool),
     Ask(Question),
     Show(Box<Overlay>),
     Say(Styled),

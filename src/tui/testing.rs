@@ -122,6 +122,7 @@ impl<P: Pane + Default> Bench<P> {
             Request::Select(target) => selection.select(&target).unwrap(),
             Request::SelectNode(node) => selection.select_node(node),
             Request::SelectRowOfCompile(row) => selection.select_row_of_compile(row),
+            Request::HideViews(hides) => selection.hide_views(hides),
             Request::Say(message) => self.said = message.text().to_owned(),
             Request::Copy(text) => self.said = format!("copied {text}"),
             _ => {}

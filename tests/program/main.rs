@@ -14,6 +14,7 @@ mod formats;
 mod guarding;
 mod inference;
 mod job;
+mod layers;
 mod lost_lines;
 mod manual;
 mod measures;

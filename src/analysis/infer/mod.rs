@@ -10,6 +10,7 @@ mod calls;
 mod carry;
 mod code;
 mod flat_names;
+mod gradient_sums;
 mod leaves;
 mod names;
 mod scopes;
@@ -20,6 +21,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 pub use carry::{Earlier, can_carry_to, carry};
+pub use gradient_sums::place_gradient_sums;
 
 use crate::model::{Graph, Kind, Node, Op};
 

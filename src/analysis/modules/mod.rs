@@ -1,10 +1,12 @@
 //! A graph by the modules that made it.
 
 mod paths;
+mod placing;
 mod rows;
 mod tree;
 
 pub use paths::{DEEPEST, ModuleId, Paths, ROOT, owner};
+pub use placing::{placed, placed_path};
 pub use rows::{ModuleRow, rows};
 pub use tree::Tree;
 

@@ -25,15 +25,7 @@ pub struct ModuleRow {
 impl ModuleRow {
     /// In order. `graph` is the one that `tree` was made of.
     pub fn nodes(&self, tree: &Tree, graph: &Graph) -> Vec<NodeId> {
-        let is_in_call = |module: ModuleId, node: NodeId, call: u32| {
-            graph.nodes()[node].modules.iter().any(|entry| entry.call == call && entry.path == *tree.paths.path(module))
-        };
-        let of_module = |&module: &ModuleId| {
-            tree.nodes(module).filter(move |&node| self.call.is_none_or(|call| is_in_call(module, node, call)))
-        };
-        let mut nodes: Vec<NodeId> = self.modules.iter().flat_map(of_module).collect();
-        nodes.sort();
-        nodes
+        tree.nodes_of_all(graph, &self.modules, self.call)
     }
 
     /// A row for each call, unless the calls are just those of a module around it.
@@ -57,7 +49,7 @@ impl ModuleRow {
         let paths = &tree.paths;
         let repeats = |&a: &ModuleId, &b: &ModuleId| {
             let follows = paths.index(a).is_some_and(|index| paths.index(b) == Some(index + 1));
-            follows && tree.module(a).structure == tree.module(b).structure
+            follows && tree.are_alike(a, b)
         };
         let below =
             |outer: &str, name: &str| if outer.is_empty() { name.to_owned() } else { format!("{outer}.{name}") };

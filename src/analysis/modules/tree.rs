@@ -1,5 +1,6 @@
 //! The modules of one graph, each with what it holds.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher};
 use std::ops::Range;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{ModuleId, Paths, ROOT, owner, parameters};
+use super::{ModuleId, Paths, ROOT, owner, parameters, placed};
 use crate::model::{Certainty, Graph, NodeId, Op};
 
 #[derive(Clone, Default)]
@@ -21,12 +22,15 @@ pub struct Module {
     /// How many nodes each call made, by the call's number.
     pub calls: BTreeMap<u32, usize>,
     /// Equal for modules with the same operations, types and children.
-    pub(super) structure: u64,
+    structure: u64,
+    /// Equal for modules of one structure that nothing else tells apart.
+    likeness: u64,
     is_stated: bool,
     /// Where its nodes begin in [`Tree::by_module`].
     start: usize,
 }
 
+#[derive(Default)]
 pub struct Tree {
     pub paths: Paths,
     modules: Vec<Module>,
@@ -36,12 +40,12 @@ pub struct Tree {
 
 impl Tree {
     /// `further` are modules that should have a place though no node of `graph` is theirs.
-    pub fn of<'a>(graph: &Graph, further: impl IntoIterator<Item = (&'a str, Certainty)>) -> Self {
+    pub fn of<'a>(graph: &Graph, further: impl IntoIterator<Item = (Cow<'a, str>, Certainty)>) -> Self {
         let mut tree = Self { paths: Paths::default(), modules: vec![Module::default()], by_module: Vec::new() };
         let owners = tree.add_nodes(graph);
         tree.add_holders(graph);
         for (path, certainty) in further {
-            tree.add(path, certainty);
+            tree.add(&path, certainty);
         }
         tree.sum_up();
         tree.sort_nodes(&owners);
@@ -63,6 +67,82 @@ impl Tree {
         self.by_module[self.span(id)].iter().copied()
     }
 
+    /// The nodes of the modules at `path`, in order, in which a part such as `0–9` stands for each of those layers.
+    /// `graph` is the one that the tree was made of.
+    pub fn nodes_at(&self, graph: &Graph, path: &str, call: Option<u32>) -> Vec<NodeId> {
+        let modules = match self.paths.find(path) {
+            Some(module) => vec![module],
+            None => path.split('.').fold(vec![ROOT], |outer, part| {
+                outer.into_iter().flat_map(|module| self.children_named(module, part)).collect()
+            }),
+        };
+        self.nodes_of_all(graph, &modules, call)
+    }
+
+    /// In order, and with a `call` only those of that call.
+    pub fn nodes_of_all(&self, graph: &Graph, modules: &[ModuleId], call: Option<u32>) -> Vec<NodeId> {
+        let is_in_call = |module: ModuleId, node: NodeId, call: u32| {
+            let mut stack = placed(&graph.nodes()[node].modules);
+            stack.any(|(path, entry)| entry.call == call && *path == **self.paths.path(module))
+        };
+        let of_module = |&module: &ModuleId| {
+            self.nodes(module).filter(move |&node| call.is_none_or(|call| is_in_call(module, node, call)))
+        };
+        let mut nodes: Vec<NodeId> = modules.iter().flat_map(of_module).collect();
+        nodes.sort();
+        nodes
+    }
+
+    /// Whether the two may share a row.
+    pub fn are_alike(&self, one: ModuleId, other: ModuleId) -> bool {
+        self.modules[one].likeness == self.modules[other].likeness
+    }
+
+    /// Whether both trees fold alike.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.modules[ROOT].likeness == other.modules[ROOT].likeness
+    }
+
+    /// Whether the module stands in a list beside another of its sort, unlike the steps of a `Sequential`.
+    pub fn is_layer(&self, id: ModuleId) -> bool {
+        let Some(index) = self.paths.index(id) else { return false };
+        let module = &self.modules[id];
+        let is_same_sort = |other: ModuleId| {
+            let is_in_other = |&child: &ModuleId| self.paths.child(other, self.paths.name(child)).is_some();
+            let has_same_parts = self.modules[other].class == module.class && module.children.iter().any(is_in_other);
+            self.modules[other].structure == module.structure || has_same_parts
+        };
+        let beside = [index.checked_sub(1), Some(index + 1)].into_iter().flatten();
+        beside.filter_map(|index| self.paths.child(self.paths.parent(id), &index.to_string())).any(is_same_sort)
+    }
+
+    /// The members of each list that have the same structure.
+    pub fn peers(&self) -> impl Iterator<Item = Vec<ModuleId>> {
+        let mut peers: BTreeMap<(ModuleId, u64), Vec<ModuleId>> = BTreeMap::new();
+        for id in (0..self.modules.len()).filter(|&id| self.paths.index(id).is_some()) {
+            peers.entry((self.paths.parent(id), self.modules[id].structure)).or_default().push(id);
+        }
+        peers.into_values()
+    }
+
+    /// From now on, modules are alike only if they and their children have equal `marks`, which are by id.
+    pub fn tell_apart(&mut self, marks: &[i64]) {
+        for id in (0..self.modules.len()).rev() {
+            let module = &self.modules[id];
+            let children: Vec<u64> = module.children.iter().map(|&child| self.modules[child].likeness).collect();
+            let mut likeness = DefaultHasher::new();
+            (module.likeness, marks[id], children).hash(&mut likeness);
+            self.modules[id].likeness = likeness.finish();
+        }
+    }
+
+    fn children_named(&self, id: ModuleId, part: &str) -> Vec<ModuleId> {
+        let range = part.split_once('–').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+        let Some(range) = range else { return Vec::from_iter(self.paths.child(id, part)) };
+        let is_in_range = |&child: &ModuleId| self.paths.index(child).is_some_and(|index| range.contains(&index));
+        self.modules[id].children.iter().copied().filter(is_in_range).collect()
+    }
+
     fn span(&self, id: ModuleId) -> Range<usize> {
         self.modules[id].start..self.modules[id].start + self.modules[id].nodes
     }
@@ -79,8 +159,8 @@ impl Tree {
         let mut owners = Vec::with_capacity(graph.nodes().len());
         for run in graph.nodes().chunk_by(|a, b| std::ptr::eq(&*a.modules, &*b.modules)) {
             let mut id = ROOT;
-            for call in run[0].modules.iter() {
-                id = self.add(&call.path, call.certainty);
+            for (path, call) in placed(&run[0].modules) {
+                id = self.add(&path, call.certainty);
                 let module = &mut self.modules[id];
                 *module.calls.entry(call.call).or_default() += run.len();
                 module.class = module.class.take().or_else(|| call.class.clone());
@@ -92,7 +172,8 @@ impl Tree {
                 let operation = match node.op {
                     // Without its class, nothing says that a called module is like the next in its list.
                     Some(Op::CallModule) if module.class.is_none() => self.paths.name(id),
-                    Some(Op::CallModule | Op::GetAttr) => "",
+                    // Their targets are paths, which name the layer.
+                    Some(Op::CallModule | Op::GetAttr | Op::Placeholder) => "",
                     _ => node.target(),
                 };
                 let value = node.value.as_ref().map(|value| (&value.dtype, &value.shape));
@@ -134,6 +215,7 @@ impl Tree {
                 module.is_stated |= child.is_stated;
             }
             module.structure = structure.finish();
+            module.likeness = module.structure;
             module.certainty = Certainty::stated_if(module.is_stated || id == ROOT);
             self.modules[id] = module;
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{By, ByPass, Time};
-use crate::analysis::modules::{ModuleId, Paths, ROOT};
+use crate::analysis::modules::{ModuleId, Paths, ROOT, placed_path};
 use crate::compile::timing::{Spent, TimedGraph, placed_nodes};
 use crate::model::{Certainty, Graph, GraphId, Name, NodeId};
 
@@ -149,7 +149,7 @@ fn alone_or_shared(subjects: impl IntoIterator<Item = (Subject, Option<NodeId>)>
 
 /// The innermost module that holds all of `nodes`.
 pub(super) fn holder(graph: &Graph, nodes: &[NodeId], paths: &mut Paths) -> ModuleId {
-    let modules: Vec<ModuleId> = nodes.iter().map(|&node| paths.add(graph.nodes()[node].module_path())).collect();
+    let modules: Vec<ModuleId> = nodes.iter().map(|&node| paths.add(&placed_path(&graph.nodes()[node]))).collect();
     modules.into_iter().reduce(|one, other| paths.common(one, other)).unwrap_or(ROOT)
 }
 
@@ -159,7 +159,7 @@ fn module_shares(graph: &Graph, nodes: &[NodeId], paths: &mut Paths) -> Vec<Shar
     let mut seen = BTreeSet::new();
     let mut shares = Vec::new();
     for &node in nodes {
-        let innermost = paths.add(graph.nodes()[node].module_path());
+        let innermost = paths.add(&placed_path(&graph.nodes()[node]));
         for module in paths.upward(innermost).chain([ROOT]).filter(|&module| seen.insert(module)) {
             shares.push(Share {
                 subject: Subject::Module(paths.path(module).clone()),

@@ -1,12 +1,14 @@
 //! The top line: the input, its state and the graph on screen; and below it, what is wrong with the input.
 
+use crate::model::EventKind;
+use crate::present::listing;
 use crate::style::{Role, Styled};
 use crate::text::{clip_start, counted, width};
 use crate::tui::action::Action;
-use crate::tui::questions::crash;
 use crate::tui::scene::Scene;
 use crate::tui::selection::Item;
 
+const LEAST_TITLE_WIDTH: usize = 8;
 const MOST_NOTICES: usize = 2;
 const MOST_ROWS_A_NOTICE: usize = 3;
 
@@ -24,11 +26,17 @@ pub fn notices(scene: &Scene) -> Vec<Styled> {
 
 fn top_line(scene: &Scene) -> Styled {
     let columns = usize::from(scene.layout.screen.width);
-    let right = events(scene).with(Role::Key, scene.key(Action::Help)).with(Role::Dim, " help ");
-    let middle = selected_graph(scene);
+    let help = Styled::new(Role::Key, scene.key(Action::Help)).with(Role::Dim, " help ");
     let activity = activity(scene).map(|text| format!(" · {text}")).unwrap_or_default();
-
-    let title_room = columns.saturating_sub(right.width() + middle.width() + width(&activity) + 5).max(8);
+    let room_beside = |middle: &Styled| columns.saturating_sub(help.width() + middle.width() + width(&activity) + 5);
+    // The node list says how many nodes there are too, so that gives way to the events.
+    let mut middle = selected_graph(scene, true);
+    if events(scene, usize::MAX).width() + LEAST_TITLE_WIDTH > room_beside(&middle) {
+        middle = selected_graph(scene, false);
+    }
+    let events = events(scene, room_beside(&middle).saturating_sub(LEAST_TITLE_WIDTH));
+    let title_room = room_beside(&middle).saturating_sub(events.width()).max(LEAST_TITLE_WIDTH);
+    let right = events.and(&help);
     let title = clip_start(&scene.settings.title, title_room);
     let left = Styled::new(Role::Title, format!(" {title}")).with(Role::Dim, activity).with(Role::Plain, "  ");
     let centred = columns.saturating_sub(middle.width()) / 2;
@@ -55,7 +63,7 @@ fn activity(scene: &Scene) -> Option<String> {
     }
 }
 
-fn selected_graph(scene: &Scene) -> Styled {
+fn selected_graph(scene: &Scene, with_size: bool) -> Styled {
     let selection = &scene.selection;
     let dump = selection.workspace();
     let Some(id) = selection.item().and_then(Item::graph) else { return Styled::default() };
@@ -64,19 +72,35 @@ fn selected_graph(scene: &Scene) -> Styled {
     let loaded = selection.graph().filter(|_| !selection.is_loading());
     if selection.is_loading() && !selection.is_small() {
         line.push(Role::Warning, " · loading…");
-    } else if let Some(nodes) = loaded.map(|view| view.graph.nodes().len()).or(dump.entry(id).nodes) {
+    } else if let Some(nodes) =
+        loaded.map(|view| view.graph.nodes().len()).or(dump.entry(id).nodes).filter(|_| with_size)
+    {
         line.push(Role::Dim, format!(" · {}", counted(nodes, "node")));
     }
     line
 }
 
-/// The events are in the list of graphs too, but a narrow screen folds that away.
-fn events(scene: &Scene) -> Styled {
-    let dump = scene.selection.workspace();
-    let key = Styled::new(Role::Key, scene.key(Action::Events));
-    match dump.events().count() {
-        0 => Styled::default(),
-        _ if crash::last_error(dump).is_some() => key.with(Role::Error, " error  "),
-        count => key.with(Role::Warning, format!(" {}  ", counted(count, "event"))),
+/// How many events there are of each kind, the gravest first, as far as `room` allows.
+fn events(scene: &Scene, room: usize) -> Styled {
+    let counts = scene.selection.event_counts();
+    let mut kinds: Vec<(EventKind, usize)> = counts.iter().map(|(&kind, &count)| (kind, count)).collect();
+    kinds.sort_by_key(|&(kind, _)| (listing::event_role(kind) != Role::Error, kind == EventKind::CacheHit));
+    let line = |shown: usize| {
+        let mut line = Styled::new(Role::Key, scene.key(Action::Events));
+        for (at, &(kind, count)) in kinds[..shown].iter().enumerate() {
+            let separator = if at == 0 { " " } else { ", " };
+            line.push(listing::event_role(kind), format!("{separator}{}", counted(count, noun(kind))));
+        }
+        line.with(Role::Dim, if shown < kinds.len() { ", …  " } else { "  " })
+    };
+    let fitting = (1..=kinds.len()).rev().find(|&shown| shown == 1 || line(shown).width() <= room);
+    fitting.map(line).unwrap_or_default()
+}
+
+fn noun(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::GraphBreak => "break",
+        EventKind::Inf => "inf",
+        _ => kind.label(),
     }
 }

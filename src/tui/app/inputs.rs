@@ -50,7 +50,7 @@ impl App {
         let workspace = self.scene.selection.workspace();
         let question = select::one_graph(workspace, against.old.as_deref()).and_then(|old| {
             let new = select::one_graph(workspace, Some(&against.new))?;
-            Ok(questions::diff::compare(workspace, old.value, new.value))
+            Ok(questions::diff::compare(workspace, old.value, new.value, self.scene.layout.screen.width.into()))
         });
         self.scene.ask(question);
         self.grant_requests(None);

@@ -4,13 +4,11 @@ use anyhow::Result;
 use crossterm::event::{Event, KeyEvent, KeyEventKind};
 
 use super::{App, Effect};
-use crate::style::{Role, Styled};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
 use crate::tui::list::{Direction, Motion, SearchStep};
-use crate::tui::overlay::Overlay;
-use crate::tui::questions;
 use crate::tui::selection::{Jump, Target};
+use crate::tui::{help, questions};
 
 const COLUMNS_A_SCROLL: usize = 16;
 
@@ -57,7 +55,12 @@ impl App {
         use Action::*;
         match action {
             Open => self.choose_in_overlay(),
-            Close | Quit | Help | Back | Picture => self.close_overlay(),
+            Help => {
+                let next_page = self.overlays.pop().and_then(|overlay| overlay.next_page);
+                self.overlays.extend(next_page.map(|page| *page));
+                self.scrolled = 0;
+            }
+            Close | Quit | Back | Picture => self.close_overlay(),
             Input | User | ScrollLeft | ScrollRight | Search | NextMatch | PreviousMatch | Redraw | Suspend => {
                 self.act_in_app(action);
             }
@@ -125,7 +128,7 @@ impl App {
             Action::PreviousMatch => self.repeat_search(Direction::Backward),
             Action::Copy => self.say("there is nothing to copy"),
             Action::Zoom => self.is_zoomed = !self.is_zoomed,
-            Action::Help => self.show_help(),
+            Action::Help => self.grant(help::overlay(&self.scene.settings.keymap, &self.scene.layout).into()),
             Action::Redraw => self.effects.push(Effect::Redraw),
             Action::Suspend => self.effects.push(Effect::Suspend),
             Action::Save => self.ask_where_to_save(None),
@@ -155,11 +158,6 @@ impl App {
         }
         let word = self.search.clone();
         self.move_in(self.focus, Motion::Search(SearchStep::Repeat(direction), &word));
-    }
-
-    fn show_help(&mut self) {
-        let keys = self.scene.settings.keymap.help();
-        self.grant(Overlay::wrapped_text(Styled::new(Role::Title, "Keys"), &keys, &self.scene.layout).into());
     }
 
     fn switch_pane(&mut self, direction: Direction) {

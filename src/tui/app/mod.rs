@@ -161,12 +161,16 @@ impl App {
 
     fn lay_out(&mut self) {
         let slots: Vec<Slot> = self.panes.iter().filter_map(|pane| pane.slot(&self.scene)).collect();
-        let below_main = self.pane_in(Slot::BelowMain).map(|index| &self.panes[index]);
+        let rows_in = |slot| self.pane_in(slot).map_or(0, |index| self.panes[index].rows_wanted(&self.scene));
+        let columns_in = |slot| self.pane_in(slot).map_or(0, |index| self.panes[index].columns_wanted());
         let mut needs = Needs {
+            sidebar_columns: columns_in(Slot::Sidebar),
+            main_columns: columns_in(Slot::Main),
             slots: &slots,
             focus: self.focus,
             is_zoomed: self.is_zoomed,
-            rows_below_main: below_main.map_or(0, |pane| pane.rows_wanted(&self.scene)),
+            rows_below_main: rows_in(Slot::BelowMain),
+            source_rows: rows_in(Slot::Source),
             notice_rows: header::notices(&self.scene).len(),
         };
         let mut layout = Layout::new(self.scene.layout.screen, &needs);
@@ -178,9 +182,10 @@ impl App {
         self.scene.layout = layout;
     }
 
-    /// Returns whether any pane has requested something.
+    /// Returns whether another round is needed.
     fn update_panes(&mut self) -> bool {
         self.lay_out();
+        let areas = self.scene.layout.areas.clone();
         let mut has_requested = false;
         for index in 0..self.panes.len() {
             let slot = self.panes[index].slot(&self.scene).filter(|&slot| self.pane_in(slot) == Some(index));
@@ -188,7 +193,9 @@ impl App {
             self.panes[index].update(&self.scene, view);
             has_requested |= self.grant_requests(Some(index));
         }
-        has_requested
+        // What a pane has taken in may change the room that it wants.
+        self.lay_out();
+        has_requested || self.scene.layout.areas != areas
     }
 
     fn update_overlay(&mut self) {

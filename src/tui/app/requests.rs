@@ -41,6 +41,7 @@ impl App {
             // Without a pane that asks, the keys go to the main one.
             Request::TakeKeys | Request::ReturnKeys => self.focus = Slot::Main,
             Request::Measure(wanted) => selection.measures = wanted,
+            Request::HideViews(hides) => selection.hide_views(hides),
             Request::Ask(question) => self.asking.start(question, &self.scene.jobs),
             Request::Show(overlay) => {
                 self.scrolled = 0;

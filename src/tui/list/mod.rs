@@ -3,6 +3,8 @@
 //! A move takes the same time however many rows there are. Whatever reads all of them runs in a task.
 
 mod cursor;
+mod folding;
+mod folds;
 mod motion;
 mod order;
 mod rows;
@@ -13,38 +15,26 @@ mod tests;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxHashSet;
 
 use self::cursor::Cursor;
-pub use self::motion::{Direction, Motion, SearchStep};
+use self::folding::Arrangement;
+use self::folds::Folds;
+pub use self::motion::{Direction, Folding, Motion, SearchStep};
 pub use self::order::SortOrder;
-use self::order::{Order, ancestors};
-pub use self::rows::{Rows, contains_word};
+use self::order::ancestors;
+pub use self::rows::{Rows, contains_word, key_of};
 pub use self::search::no_match;
 use self::search::{Search, Sought};
 use super::task::{Jobs, Task};
 use crate::style::{Role, Styled};
 use crate::text::grouped;
 
-#[derive(Clone)]
-struct Arrangement {
-    /// All rows, also those that are folded away, in which a search looks.
-    sorted: Order,
-    shown: Order,
-}
-
-impl Arrangement {
-    fn natural(len: usize) -> Self {
-        Self { sorted: Order::Natural(len), shown: Order::Natural(len) }
-    }
-}
-
 pub struct List {
     rows: Arc<dyn Rows>,
     arrangement: Arrangement,
     arranging: Task<Arrangement>,
     sort_order: Option<SortOrder>,
-    folded: FxHashSet<String>,
+    folds: Folds,
     search: Search,
     cursor: Cursor,
     /// The row that the cursor stays on when the arrangement changes. Without one, it goes to the first.
@@ -54,6 +44,7 @@ pub struct List {
     /// Plain text only scrolls, and has no selected row.
     is_text: bool,
     has_moved: bool,
+    moves_on_arrangement: bool,
 }
 
 impl Default for List {
@@ -70,13 +61,14 @@ impl List {
             rows,
             arranging: Task::default(),
             sort_order: None,
-            folded: FxHashSet::default(),
+            folds: Folds::default(),
             search: Search::default(),
             cursor: Cursor::default(),
             aim: None,
             header_rows: 0,
             is_text: false,
             has_moved: false,
+            moves_on_arrangement: false,
         };
         list.select(0);
         list
@@ -92,6 +84,7 @@ impl List {
         self.rows = rows;
         self.sort_order = None;
         self.has_moved = false;
+        self.moves_on_arrangement = false;
         self.search.cancel();
         self.select(self.aim.unwrap_or(0));
         self.rearrange(jobs);
@@ -130,13 +123,19 @@ impl List {
     pub fn apply(&mut self, motion: Motion<'_>, jobs: &Jobs) {
         match motion {
             Motion::By(distance) => self.step(distance),
-            Motion::Click(pane_row) => self.click(pane_row),
-            Motion::Search(SearchStep::Begin, _) => self.search.origin = self.selected().unwrap_or(0),
+            Motion::Click(pane_row) => self.click(pane_row, jobs),
+            Motion::Fold(folding) => self.fold(folding, jobs),
+            Motion::Search(SearchStep::Begin, _) => {
+                self.search.origin = self.selected().unwrap_or(0);
+                self.search.folds_at_origin = self.folds.clone();
+            }
             Motion::Search(_, "") => {
                 self.search.cancel();
+                self.restore_folds(jobs);
                 self.reveal(self.search.origin, jobs);
             }
             Motion::Search(SearchStep::Type | SearchStep::Accept, word) => {
+                self.restore_folds(jobs);
                 self.look_for(word, self.search.origin, None, jobs);
             }
             Motion::Search(SearchStep::Repeat(direction), word) => {
@@ -144,35 +143,6 @@ impl List {
                 self.look_for(word, from, Some(direction), jobs);
             }
         }
-    }
-
-    /// Folds the selected row. If that is folded already, or cannot be, goes to its parent.
-    pub fn fold(&mut self, jobs: &Jobs) {
-        let Some(row) = self.selected() else { return };
-        let is_newly_folded = self.rows.fold_key(row).is_some_and(|key| self.folded.insert(key.to_owned()));
-        let parent = ancestors(&*self.rows, row).next();
-        if is_newly_folded {
-            self.rearrange(jobs);
-        } else if let Some(parent) = parent {
-            self.reveal(parent, jobs);
-        }
-    }
-
-    pub fn unfold(&mut self, jobs: &Jobs) {
-        let key = self.selected().and_then(|row| self.rows.fold_key(row));
-        if key.is_some_and(|key| self.folded.remove(key)) {
-            self.rearrange(jobs);
-        }
-    }
-
-    pub fn is_folded(&self, row: usize) -> bool {
-        self.rows.fold_key(row).is_some_and(|key| self.folded.contains(key))
-    }
-
-    /// Without an `order`, it restores the rows' own. The cursor stays on its row.
-    pub fn sort_by(&mut self, order: Option<SortOrder>, jobs: &Jobs) {
-        self.sort_order = order;
-        self.rearrange(jobs);
     }
 
     /// Has the cursor go to the row that comes first once the list is sorted.
@@ -238,7 +208,8 @@ impl List {
 
     fn step_cursor(&mut self, distance: isize) {
         let shown = &self.arrangement.shown;
-        self.cursor.step(distance, shown.len(), |position| !self.rows.is_heading(shown.row_at(position)));
+        let is_stop = |row: usize| !self.rows.is_heading(row) || self.folds.is_folded(&*self.rows, row);
+        self.cursor.step(distance, shown.len(), |position| is_stop(shown.row_at(position)));
     }
 
     fn step(&mut self, distance: isize) {
@@ -252,11 +223,24 @@ impl List {
         self.has_moved = true;
     }
 
-    fn click(&mut self, pane_row: usize) {
-        let Some(row_in_window) = pane_row.checked_sub(self.header_rows) else { return };
-        if !self.is_text {
-            self.cursor.at = self.cursor.top + row_in_window;
-            self.step(0);
+    /// A click on an open heading folds it.
+    fn click(&mut self, pane_row: usize, jobs: &Jobs) {
+        let Some(row_in_window) = pane_row.checked_sub(self.header_rows).filter(|_| !self.is_text) else { return };
+        self.cursor.at = self.cursor.top + row_in_window;
+        match self.selected().filter(|&row| self.rows.is_heading(row) && self.rows.fold_key(row).is_some()) {
+            Some(row) if !self.is_folded(row) => {
+                self.aim = Some(row);
+                self.fold(Folding::Close, jobs);
+            }
+            _ => self.step(0),
+        }
+    }
+
+    /// The matches of a half-typed word leave no fold open.
+    fn restore_folds(&mut self, jobs: &Jobs) {
+        if self.folds != self.search.folds_at_origin {
+            self.folds = self.search.folds_at_origin.clone();
+            self.rearrange_for_user(jobs);
         }
     }
 
@@ -270,44 +254,11 @@ impl List {
         if row >= self.rows.len() {
             return;
         }
-        let folds = self.folded.len();
-        for key in ancestors(&*self.rows, row).filter_map(|ancestor| self.rows.fold_key(ancestor)) {
-            self.folded.remove(key);
-        }
-        self.select(row);
         self.has_moved = true;
+        self.uncover(row, jobs);
+        self.moves_on_arrangement |= self.arranging.is_pending();
         if self.is_text {
             self.scroll_to_selected(0);
         }
-        if self.folded.len() < folds {
-            self.rearrange(jobs);
-        }
-    }
-
-    fn rearrange(&mut self, jobs: &Jobs) {
-        if self.sort_order.is_none() && self.folded.is_empty() {
-            self.arranging.cancel();
-            return self.adopt(Arrangement::natural(self.rows.len()));
-        }
-        let rows = self.rows.clone();
-        let sort_order = self.sort_order.clone();
-        let folded = self.folded.clone();
-        self.arranging.start(jobs, move |_| {
-            let sorted = match &sort_order {
-                Some(order) => Order::sorted(&*rows, order),
-                None => Order::Natural(rows.len()),
-            };
-            Ok(Arrangement { shown: sorted.without_folded(&*rows, &folded), sorted })
-        });
-    }
-
-    fn adopt(&mut self, arrangement: Arrangement) {
-        let before = self.selected();
-        self.arrangement = arrangement;
-        match self.aim {
-            Some(row) => self.select(row),
-            None => self.step(-isize::MAX),
-        }
-        self.has_moved |= self.selected() != before;
     }
 }

@@ -19,6 +19,17 @@ pub enum SearchStep {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    /// The selected row, or else the one around it.
+    Close,
+    Open,
+    /// The selected row and all rows inside it.
+    OpenAll,
+    /// To the overview, or from there to nothing folded.
+    Overview,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion<'a> {
     /// By this many rows, downward.
     By(isize),
@@ -26,6 +37,7 @@ pub enum Motion<'a> {
     Click(usize),
     /// For this word, which is in lower case.
     Search(SearchStep, &'a str),
+    Fold(Folding),
 }
 
 impl Motion<'_> {
@@ -45,6 +57,9 @@ impl Motion<'_> {
             Action::HalfPageUp => Some(Self::By(-half_page)),
             Action::First => Some(Self::TO_FIRST),
             Action::Last => Some(Self::TO_LAST),
+            Action::Fold => Some(Self::Fold(Folding::Close)),
+            Action::Unfold => Some(Self::Fold(Folding::OpenAll)),
+            Action::Overview => Some(Self::Fold(Folding::Overview)),
             _ => None,
         }
     }

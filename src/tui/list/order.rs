@@ -3,9 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::Rows;
+use super::folds::Folds;
 
 /// Says which of two rows comes first. Equal rows keep their order.
 pub type SortOrder = Arc<dyn Fn(usize, usize) -> Ordering + Send + Sync>;
@@ -14,6 +13,8 @@ pub type SortOrder = Arc<dyn Fn(usize, usize) -> Ordering + Send + Sync>;
 pub enum Order {
     /// This many rows as they are, which costs nothing however many they are.
     Natural(usize),
+    /// Some of the rows, in their own order.
+    Ascending(Arc<Vec<u32>>),
     Listed(Arc<Vec<u32>>),
 }
 
@@ -21,7 +22,7 @@ impl Order {
     pub fn len(&self) -> usize {
         match self {
             Self::Natural(len) => *len,
-            Self::Listed(rows) => rows.len(),
+            Self::Ascending(rows) | Self::Listed(rows) => rows.len(),
         }
     }
 
@@ -29,13 +30,14 @@ impl Order {
     pub fn row_at(&self, position: usize) -> usize {
         match self {
             Self::Natural(_) => position,
-            Self::Listed(rows) => rows[position] as usize,
+            Self::Ascending(rows) | Self::Listed(rows) => rows[position] as usize,
         }
     }
 
     pub fn position_of(&self, row: usize) -> Option<usize> {
         match self {
             Self::Natural(len) => (row < *len).then_some(row),
+            Self::Ascending(rows) => rows.binary_search(&(row as u32)).ok(),
             Self::Listed(rows) => rows.iter().position(|&listed| listed as usize == row),
         }
     }
@@ -63,9 +65,9 @@ impl Order {
         Self::Listed(Arc::new(sorted))
     }
 
-    /// Leaves out the descendants of the rows whose keys are `folded`.
-    pub fn without_folded(&self, rows: &dyn Rows, folded: &FxHashSet<String>) -> Self {
-        if folded.is_empty() {
+    /// Leaves out the descendants of the rows that are folded.
+    pub fn without_folded(&self, rows: &dyn Rows, folds: &Folds) -> Self {
+        if folds.are_none() {
             return self.clone();
         }
         let mut shown = Vec::new();
@@ -75,21 +77,16 @@ impl Order {
             let depth = rows.depth(row);
             if depth <= deepest_shown {
                 shown.push(row as u32);
-                let is_folded = rows.fold_key(row).is_some_and(|key| folded.contains(key));
-                deepest_shown = if is_folded { depth } else { usize::MAX };
+                deepest_shown = if folds.is_folded(rows, row) { depth } else { usize::MAX };
             }
         }
-        Self::Listed(Arc::new(shown))
+        if matches!(self, Self::Listed(_)) { Self::Listed(Arc::new(shown)) } else { Self::Ascending(Arc::new(shown)) }
     }
 }
 
 /// The row's parent, then that one's, and so on.
 pub fn ancestors(rows: &dyn Rows, row: usize) -> impl Iterator<Item = usize> {
-    let parent = move |&child: &usize| match rows.depth(child) {
-        0 => None,
-        depth => (0..child).rfind(|&above| rows.depth(above) < depth),
-    };
-    std::iter::successors(parent(&row), parent)
+    std::iter::successors(rows.parent(row), |&child| rows.parent(child))
 }
 
 fn has_children(rows: &dyn Rows, row: usize) -> bool {

@@ -1,5 +1,9 @@
 //! What a list must know of its rows. It never formats one: its pane does that, for those on screen.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use crate::source::SourceFile;
 use crate::style::Styled;
 
@@ -9,7 +13,7 @@ pub trait Rows: Send + Sync {
     /// Whether a search for `word`, which is in lower case, stops at this row.
     fn contains(&self, row: usize, word: &str) -> bool;
 
-    /// The cursor passes over a heading, and a sorted list leaves it out.
+    /// The cursor passes over a heading unless it is folded, and a sorted list leaves it out.
     fn is_heading(&self, _row: usize) -> bool {
         false
     }
@@ -20,9 +24,23 @@ pub trait Rows: Send + Sync {
     }
 
     /// Names a row that can be folded, in a way that still holds when the rows are replaced.
-    fn fold_key(&self, _row: usize) -> Option<&str> {
+    fn fold_key(&self, _row: usize) -> Option<u64> {
         None
     }
+
+    fn folds_in_overview(&self, row: usize) -> bool {
+        self.depth(row) > 0
+    }
+
+    fn parent(&self, row: usize) -> Option<usize> {
+        let depth = Some(self.depth(row)).filter(|&depth| depth > 0)?;
+        (0..row).rfind(|&above| self.depth(above) < depth)
+    }
+}
+
+/// The [`Rows::fold_key`] of a row with this name.
+pub fn key_of(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name)
 }
 
 /// Whether `word` stands in `text`, in any case.

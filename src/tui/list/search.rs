@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::folds::Folds;
 use super::order::Order;
 use super::{Direction, Rows};
 use crate::tui::task::{Jobs, Task, Ticket};
@@ -12,6 +13,7 @@ use crate::tui::task::{Jobs, Task, Ticket};
 pub struct Search {
     /// The row that was selected when the prompt opened.
     pub origin: usize,
+    pub folds_at_origin: Folds,
     /// The next search goes on from here, and not from the cursor, which does not stop on a heading that matches.
     pub last_match: Option<usize>,
     task: Task<usize>,

@@ -16,16 +16,16 @@ impl Rows for Outline {
     }
 
     fn is_heading(&self, row: usize) -> bool {
-        self.0[row].starts_with('#')
+        self.0[row].trim_start().starts_with('#')
     }
 
     fn depth(&self, row: usize) -> usize {
         self.0[row].len() - self.0[row].trim_start().len()
     }
 
-    fn fold_key(&self, row: usize) -> Option<&str> {
+    fn fold_key(&self, row: usize) -> Option<u64> {
         let has_children = row + 1 < self.len() && self.depth(row + 1) > self.depth(row);
-        has_children.then_some(self.0[row])
+        has_children.then(|| key_of(self.0[row]))
     }
 }
 
@@ -133,21 +133,46 @@ fn a_search_starts_where_it_began_and_goes_round_the_end() {
 fn folding_hides_descendants_and_then_goes_to_the_parent() {
     let mut fixture = Fixture::new(&TREE, 10);
     fixture.apply(Motion::By(2));
-    assert_eq!(fixture.change(List::fold).unwrap(), "a1");
-    assert_eq!(fixture.change(List::fold).unwrap(), "a1");
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Close)), "a1");
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Close)), "a1");
     assert_eq!(fixture.visible(), ["root", "a1", "b5", "z"]);
-    fixture.change(List::unfold).unwrap();
+    fixture.apply(Motion::Fold(Folding::Open));
     assert_eq!(fixture.visible().len(), TREE.len());
 }
 
 #[test]
 fn folds_outlast_the_rows_and_a_search_opens_them() {
     let mut fixture = Fixture::new(&TREE, 10);
-    fixture.change(List::fold).unwrap();
+    fixture.apply(Motion::Fold(Folding::Close));
     fixture.change(|list, jobs| list.set_rows(Arc::new(Outline(TREE.to_vec())), jobs)).unwrap();
     assert_eq!(fixture.change(|list, _| list.select(3)).unwrap(), "root");
     assert_eq!(fixture.visible(), ["root"]);
     assert_eq!(fixture.search("y"), "y7");
+}
+
+#[test]
+fn the_cursor_rests_on_a_heading_only_while_it_is_folded() {
+    let mut fixture = Fixture::new(&["# all", " # one", "  a", "  b", " # two", "  c"], 10);
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Close)), "# one");
+    assert_eq!(fixture.apply(Motion::By(1)), "c");
+    assert_eq!(fixture.apply(Motion::Click(2)), "# two");
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Close)), "# all");
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Open)), "# one");
+    fixture.apply(Motion::Fold(Folding::Close));
+    assert_eq!(fixture.apply(Motion::Fold(Folding::OpenAll)), "a");
+    assert_eq!(fixture.apply(Motion::Fold(Folding::Overview)), "# one");
+    assert_eq!(fixture.visible(), ["# all", "# one", "# two"]);
+    fixture.apply(Motion::Fold(Folding::Overview));
+    assert_eq!(fixture.visible().len(), 6);
+}
+
+#[test]
+fn a_half_typed_word_leaves_no_fold_open() {
+    let mut fixture = Fixture::new(&["root", " a", "  x1", " b", "  x2"], 10);
+    fixture.apply(Motion::Fold(Folding::Overview));
+    assert_eq!(fixture.search("x"), "x1");
+    assert_eq!(fixture.apply(Motion::Search(SearchStep::Type, "x2")), "x2");
+    assert_eq!(fixture.visible(), ["root", "a", "b", "x2"]);
 }
 
 #[test]

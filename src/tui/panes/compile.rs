@@ -7,10 +7,13 @@ use crate::present::compiles::details::{DetailRow, Lead};
 use crate::style::{Role, Styled};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
-use crate::tui::list::{List, Rows, contains_word};
+use crate::tui::list::{Folding, List, Motion, Rows, contains_word, key_of};
 use crate::tui::questions::compiles;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{CompileView, Jump, Target};
+
+/// Guards are long.
+const USUAL_WIDTH: usize = 100;
 
 #[derive(Default)]
 pub struct Compile {
@@ -33,8 +36,8 @@ impl Rows for Vec<DetailRow> {
         self[row].depth
     }
 
-    fn fold_key(&self, row: usize) -> Option<&str> {
-        self.get(row + 1).filter(|next| next.depth > self[row].depth).map(|_| self[row].text.text())
+    fn fold_key(&self, row: usize) -> Option<u64> {
+        self.get(row + 1).filter(|next| next.depth > self[row].depth).map(|_| key_of(self[row].text.text()))
     }
 }
 
@@ -72,6 +75,10 @@ impl Pane for Compile {
         }
     }
 
+    fn columns_wanted(&self) -> usize {
+        USUAL_WIDTH
+    }
+
     fn list(&mut self) -> Option<&mut List> {
         Some(&mut self.list)
     }
@@ -80,8 +87,8 @@ impl Pane for Compile {
         let Some(shown) = scene.selection.compile() else { return false };
         let Some(row) = shown.rows.get(shown.selected) else { return false };
         match action {
-            Action::Input => self.list.fold(&scene.jobs),
-            Action::User => self.list.unfold(&scene.jobs),
+            Action::Input => self.apply(Motion::Fold(Folding::Close), scene),
+            Action::User => self.apply(Motion::Fold(Folding::Open), scene),
             Action::Open => open(shown, row, scene),
             Action::Copy => scene.request(Request::Copy(row.text.text().trim().to_owned())),
             _ => return false,

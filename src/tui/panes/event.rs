@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Hint, Pane, Panel, QUIT, Seen, View, poll};
 use crate::model::EventKind;
 use crate::parse::event::CACHE_ADVICE;
-use crate::present::listing;
+use crate::present::{event_text, listing};
 use crate::style::{Role, Styled};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
@@ -13,6 +13,9 @@ use crate::tui::list::List;
 use crate::tui::questions::fault;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::EventView;
+
+/// That of a paragraph which reads well.
+const USUAL_WIDTH: usize = 90;
 
 #[derive(Default)]
 pub struct Event {
@@ -31,7 +34,7 @@ fn text(shown: &EventView) -> Vec<Styled> {
     if shown.event.kind == EventKind::CacheHit {
         text.push(Styled::new(Role::Plain, CACHE_ADVICE));
     }
-    text.extend(shown.detail.iter().flat_map(|detail| detail.lines()).map(|line| Styled::new(Role::Plain, line)));
+    text.extend(shown.detail.iter().flat_map(|detail| event_text::lines(detail)));
     text
 }
 
@@ -53,6 +56,10 @@ impl Pane for Event {
         }
         poll(&mut self.list, scene);
         self.list.fit(view.height, 0);
+    }
+
+    fn columns_wanted(&self) -> usize {
+        USUAL_WIDTH
     }
 
     fn list(&mut self) -> Option<&mut List> {

@@ -58,6 +58,13 @@ impl Freshness {
 
     /// Says why figures are missing, unless it has said the same of the last ones.
     pub fn tell(&mut self, gaps: &Gaps, scene: &Scene) {
+        let mut gaps = gaps.clone();
+        // A graph that is being read is cut off only for the moment, and the node list's title speaks for its own.
+        let is_only_of_shown =
+            gaps.flaws.iter().all(|(id, _)| scene.selection.graph().is_some_and(|shown| shown.id == id));
+        if is_only_of_shown || scene.is_scanning() || scene.is_fed() {
+            gaps.flaws = Default::default();
+        }
         let reasons = gaps.reasons().collect::<Vec<_>>().join("; ");
         if self.gaps.has_changed_to(reasons.clone()) && !reasons.is_empty() {
             scene.warn(reasons);

@@ -4,22 +4,27 @@ use std::sync::Arc;
 
 use super::{Hint, MOVE, Pane, Panel, QUIT, Seen, View, poll};
 use crate::compile::Workspace;
-use crate::model::{CompileIndex, Flaw, GraphId, Kind};
+use crate::model::{CompileIndex, EventKind, Flaw, Frame, GraphId, Kind};
 use crate::present::listing;
 use crate::store::Dump;
 use crate::style::{Role, Styled};
-use crate::text::{clip_start, grouped};
+use crate::text::{clip_start, grouped, width};
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
 use crate::tui::list::{List, Rows, contains_word};
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{Item, Target};
 
+const MARK_WIDTH: usize = 2;
+const WIDEST_FILE_NAME: usize = 22;
+const MEASURED_ROWS: usize = 200;
+
 #[derive(Default)]
 pub struct Graphs {
     list: List,
     contents: Arc<Contents>,
     workspace: Seen<u64>,
+    width: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,13 +80,26 @@ impl Contents {
             Entry::Item(Item::Graph(id)) => Styled::new(Role::Plain, graph_label(dump, id)),
             Entry::Item(Item::Event(id)) => {
                 let kind = dump.event(id).1.event.kind;
-                Styled::new(listing::event_role(kind), format!("! {}", kind.label()))
+                Styled::new(
+                    listing::event_role(kind),
+                    format!("! {}", if kind == EventKind::GraphBreak { "break" } else { kind.label() }),
+                )
             }
             Entry::Item(Item::Document(_)) => Styled::new(Role::Plain, "generated code"),
         }
     }
 
-    /// What stands at the right edge: a graph's size, or an event's line.
+    /// Of the widest among the first rows. A file's name is cut to fit the others.
+    fn width(&self) -> usize {
+        let row_width = |&entry: &Entry| match entry {
+            Entry::File(_) => self.label(entry).width().min(WIDEST_FILE_NAME),
+            Entry::Compile(_) => self.label(entry).width(),
+            Entry::Item(item) => MARK_WIDTH + self.label(entry).width() + 1 + width(&self.figure(item)),
+        };
+        self.entries.iter().take(MEASURED_ROWS).map(row_width).max().unwrap_or(0)
+    }
+
+    /// What stands at the right edge: a graph's size, or an event's place.
     fn figure(&self, item: Item) -> String {
         match item {
             Item::Graph(id) => {
@@ -94,7 +112,7 @@ impl Contents {
             }
             Item::Event(id) => {
                 let place = self.dump.event(id).1.event.place.as_ref();
-                place.map(|frame| format!(":{}", frame.line)).unwrap_or_default()
+                place.map(Frame::short_place).unwrap_or_default()
             }
             Item::Compile(_) | Item::Document(_) => String::new(),
         }
@@ -134,6 +152,7 @@ impl Pane for Graphs {
     fn update(&mut self, scene: &Scene, view: View<'_>) {
         if self.workspace.has_changed_to(scene.selection.workspace_version()) {
             self.contents = Arc::new(Contents::of(scene.selection.workspace()));
+            self.width = self.contents.width();
             self.list.set_rows(self.contents.clone(), &scene.jobs);
         }
         poll(&mut self.list, scene);
@@ -148,6 +167,10 @@ impl Pane for Graphs {
             }
         }
         self.list.fit(view.height, 0);
+    }
+
+    fn columns_wanted(&self) -> usize {
+        self.width
     }
 
     fn list(&mut self) -> Option<&mut List> {
@@ -172,9 +195,12 @@ impl Pane for Graphs {
                 Entry::Compile(_) => view.mark(label),
                 Entry::Item(item @ Item::Compile(_)) if scene.selection.item() != Some(item) => view.mark(label),
                 Entry::Item(item) => {
-                    let figure = format!(" {}", self.contents.figure(item));
+                    let room = view.width.saturating_sub(MARK_WIDTH + label.width() + 1).max(view.width / 3);
+                    let figure = format!(" {}", clip_start(&self.contents.figure(item), room));
                     let mark = Styled::new(Role::Mark, if scene.selection.item() == Some(item) { "▸ " } else { "  " });
-                    mark.and(&view.mark(label)).fitted(view.width.saturating_sub(figure.len())).with(Role::Dim, figure)
+                    mark.and(&view.mark(label))
+                        .fitted(view.width.saturating_sub(width(&figure)))
+                        .with(Role::Dim, figure)
                 }
             }
         };

@@ -198,6 +198,7 @@ impl Pane for Log {
             Motion::TO_FIRST => self.turn(scene, |_, _| Ok(Start::Selecting(0))),
             Motion::TO_LAST => self.turn(scene, |_, _| Ok(Start::End)),
             Motion::By(distance) => self.step(distance, scene),
+            Motion::Fold(_) => {}
             Motion::Click(row) => self.point_at(row),
             Motion::Search(SearchStep::Begin | SearchStep::Type, _) | Motion::Search(_, "") => {}
             Motion::Search(SearchStep::Accept, word) => self.search(word, Direction::Forward, scene),

@@ -78,11 +78,16 @@ pub trait Pane {
     fn close(&mut self) {}
 
     /// For the footer, the most useful first. The last is always shown.
-    fn hints(&self) -> &'static [Hint] {
+    fn hints(&self) -> &[Hint] {
         &[]
     }
 
-    /// How high [`Slot::BelowMain`] should be, if the pane is there.
+    /// How wide the pane's rows are, for [`Slot::Sidebar`] and [`Slot::Main`].
+    fn columns_wanted(&self) -> usize {
+        0
+    }
+
+    /// How high [`Slot::BelowMain`] should be. In [`Slot::Source`], 0 asks for its usual share.
     fn rows_wanted(&self, _scene: &Scene) -> usize {
         0
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Age, BACK, Freshness, Hint, MOVE, Pane, Panel, View, poll};
-use crate::analysis::modules::{ModuleRow, Tree};
+use crate::analysis::modules::{ModuleRow, Tree, placed_path};
 use crate::answer::figures::Wanted;
 use crate::answer::modules::MeasuredRow;
 use crate::answer::{self, Answer};
@@ -18,7 +18,7 @@ use crate::style::{Role, Styled};
 use crate::text::width;
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
-use crate::tui::list::{List, Rows, SortOrder, contains_word};
+use crate::tui::list::{Folding, List, Motion, Rows, SortOrder, contains_word, key_of};
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::Target;
 use crate::tui::task::Task;
@@ -107,9 +107,9 @@ impl Rows for Table {
         self.rows[row].row.depth
     }
 
-    fn fold_key(&self, row: usize) -> Option<&str> {
+    fn fold_key(&self, row: usize) -> Option<u64> {
         let module = &self.rows[row].row;
-        module.has_children.then_some(&module.path)
+        module.has_children.then(|| key_of(&module.path))
     }
 }
 
@@ -120,8 +120,8 @@ impl Modules {
 
     fn show(&mut self, table: Arc<Table>, scene: &Scene) {
         let row = if std::mem::take(&mut self.goes_to_node) {
-            let path = scene.selection.node().map(|(shown, id)| shown.graph.nodes()[id].module_path());
-            path.and_then(|path| table.tree.paths.find(path))
+            let path = scene.selection.node().map(|(shown, id)| placed_path(&shown.graph.nodes()[id]));
+            path.and_then(|path| table.tree.paths.find(&path))
                 .and_then(|own| table.find(|row| row.modules.contains(&own)))
         } else {
             self.selected().and_then(|old| table.find(|row| row.path == old.path && row.call == old.call))
@@ -167,8 +167,8 @@ impl Pane for Modules {
 
     fn handle_key(&mut self, action: Action, scene: &Scene) -> bool {
         match (action, self.selected()) {
-            (Action::Input, _) => self.list.fold(&scene.jobs),
-            (Action::User, _) => self.list.unfold(&scene.jobs),
+            (Action::Input, _) => self.apply(Motion::Fold(Folding::Close), scene),
+            (Action::User, _) => self.apply(Motion::Fold(Folding::Open), scene),
             (Action::Open, Some(row)) => scene.go_to(Target::Module { path: row.path.clone(), call: row.call }),
             (Action::Modules, _) => self.close(),
             _ => return false,
@@ -243,7 +243,7 @@ mod tests {
         assert!(!bench.press(Action::Down).press(Action::Input).text().contains("qkv"));
         assert_eq!(bench.search("qkv").highlighted(), "~qkv 2 12.4 KiB");
         bench.press(Action::Open);
-        assert_eq!(bench.scene.selection.graph().unwrap().shown.node_count, 2);
+        assert_eq!(bench.scene.selection.graph().unwrap().shown.nodes.len(), 2);
     }
 
     #[test]

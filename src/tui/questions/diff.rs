@@ -1,4 +1,4 @@
-//! Two graphs side by side: the one on screen and another, or itself before a reload.
+//! The graph on screen against another, or against itself before a reload: side by side, or in one column.
 
 use anyhow::{Context, Result, ensure};
 
@@ -7,6 +7,7 @@ use crate::analysis::diff::{self, Status};
 use crate::answer::diff::Compared;
 use crate::compile::Workspace;
 use crate::model::{Graph, GraphId, NodeId};
+use crate::present::brief::Brief;
 use crate::present::diff::{Comparison, counts, sign};
 use crate::present::node::{self, Columns, SUMMARY_BYTES};
 use crate::present::{listing, matches};
@@ -22,11 +23,13 @@ use crate::tui::selection::Target;
 const AROUND: usize = 2;
 /// A search sees a row as a screen of this width would show it.
 const SEARCHED_WIDTH: usize = 400;
+const LEAST_WIDTH_FOR_TWO_COLUMNS: usize = 130;
 
 pub fn choose_partner(scene: &Scene) -> Result<Question> {
     let shown = scene.selection.graph().context("select a graph to compare")?;
     let workspace = shown.workspace.clone();
     let id = shown.id;
+    let width = scene.layout.screen.width.into();
     ensure!(workspace.graph_count() > 1, "there is no other graph; `graphview A B` opens two runs together");
     Ok(Question::new("listing the graphs", move |_| {
         let others = partners(&workspace, id);
@@ -35,7 +38,8 @@ pub fn choose_partner(scene: &Scene) -> Result<Question> {
             matches::graph_title(other, workspace.info(other)).with(Role::Dim, name)
         };
         let lines = others.iter().map(line).collect();
-        let choose = move |row: usize| Request::Ask(compare(&workspace, id.min(others[row]), id.max(others[row])));
+        let choose =
+            move |row: usize| Request::Ask(compare(&workspace, id.min(others[row]), id.max(others[row]), width));
         Ok(Overlay::menu(Styled::new(Role::Title, format!("Compare graph {id} with")), lines, choose).into())
     }))
 }
@@ -47,14 +51,17 @@ pub fn with_state_before_reload(scene: &Scene) -> Result<Question> {
     let graph = shown.graph.clone();
     let old = Side { id: None, name: Styled::new(Role::Title, "before the reload") };
     let new = Side::of(&workspace, shown.id);
-    Ok(Question::new("comparing", move |_| SideBySide::show(workspace, Compared::of_graphs(before, graph), old, new)))
+    let width = scene.layout.screen.width.into();
+    Ok(Question::new("comparing", move |_| {
+        DiffRows::show(workspace, Compared::of_graphs(before, graph), old, new, width)
+    }))
 }
 
-pub fn compare(workspace: &Workspace, old: GraphId, new: GraphId) -> Question {
+pub fn compare(workspace: &Workspace, old: GraphId, new: GraphId, width: usize) -> Question {
     let workspace = workspace.clone();
     Question::new("comparing", move |_| {
         let compared = Compared::load((&workspace, old), (&workspace, new))?;
-        SideBySide::show(workspace.clone(), compared, Side::of(&workspace, old), Side::of(&workspace, new))
+        DiffRows::show(workspace.clone(), compared, Side::of(&workspace, old), Side::of(&workspace, new), width)
     })
 }
 
@@ -92,9 +99,13 @@ enum Entry {
     Change(usize),
     /// This many pairs that are the same.
     Skipped(usize),
+    /// In one column: the later side of a pair, or the only one.
+    Node(usize),
+    /// In one column: a row of what changed, or of where that is.
+    Text(Styled),
 }
 
-struct SideBySide {
+struct DiffRows {
     compared: Compared,
     old: Side,
     new: Side,
@@ -123,13 +134,16 @@ fn entries(compared: &Compared) -> Vec<Entry> {
     entries
 }
 
-impl SideBySide {
-    fn show(workspace: Workspace, compared: Compared, old: Side, new: Side) -> Result<Request> {
+impl DiffRows {
+    fn show(workspace: Workspace, compared: Compared, old: Side, new: Side, width: usize) -> Result<Request> {
         let flaw = compared.old.info.flaw().or(compared.new.info.flaw());
         let doubt = flaw.map(|flaw| format!(" (a graph is {}, so this may be wrong)", flaw.name())).unwrap_or_default();
         ensure!(compared.diff.differences().next().is_some(), "the two graphs have the same structure{doubt}");
         let columns = Columns::fitting(compared.new.nodes().iter(), Columns { name: 14, value: 0 });
-        let rows = Self { entries: entries(&compared), compared, old, new, columns };
+        let mut rows = Self { entries: entries(&compared), compared, old, new, columns };
+        if width < LEAST_WIDTH_FOR_TWO_COLUMNS {
+            rows.entries = rows.in_one_column(width);
+        }
         let title =
             Styled::new(Role::Title, "Diff · ").and(&counts(rows.comparison().counts())).with(Role::Warning, doubt);
         Ok(Overlay::results(title, workspace, rows).large().into())
@@ -141,24 +155,60 @@ impl SideBySide {
 
     fn half(&self, graph: &Graph, node: Option<NodeId>, status: Status) -> Styled {
         let Some(id) = node else { return Styled::default() };
-        sign(status).with(Role::Plain, " ").and(&node::row(graph, id, self.columns, 28, SUMMARY_BYTES))
+        let brief = Brief { graph, headings: vec![graph.nodes()[id].module_path()], hides_views: false };
+        sign(status).with(Role::Plain, " ").and(&brief.row(id, self.columns, 28, SUMMARY_BYTES))
     }
 
-    fn change(&self, at: usize) -> Styled {
+    /// Each place stands once above its changes, and what changed is wrapped rather than clipped.
+    fn in_one_column(&mut self, width: usize) -> Vec<Entry> {
+        const MOST_ROWS_A_CHANGE: usize = 3;
+        let mut entries = Vec::new();
+        let mut last_place = Styled::default();
+        for entry in std::mem::take(&mut self.entries) {
+            match entry {
+                Entry::Names => {
+                    let name = |label: &str, side: &Side| Entry::Text(Styled::new(Role::Dim, label).and(&side.name));
+                    entries.extend([name("from ", &self.old), name("to   ", &self.new)]);
+                }
+                Entry::Pair(at) => {
+                    let place = Some(at).filter(|&at| self.status(at) != Status::Same).map(|at| self.place(at));
+                    if let Some(place) = place.filter(|place| *place != last_place && !place.text().is_empty()) {
+                        entries.push(Entry::Text(Styled::new(Role::Dim, "# ").and(&place)));
+                        last_place = place;
+                    }
+                    entries.push(Entry::Node(at));
+                }
+                Entry::Change(at) if self.status(at) == Status::Changed => {
+                    let change = self.comparison().describe(&self.compared.diff.rows[at]);
+                    let rows = change.wrapped(width.saturating_sub(8)).into_iter().take(MOST_ROWS_A_CHANGE);
+                    entries.extend(rows.map(|row| Entry::Text(Styled::default().padded(6).and(&row))));
+                }
+                Entry::Change(_) => {}
+                other => entries.push(other),
+            }
+        }
+        entries
+    }
+
+    fn status(&self, at: usize) -> Status {
+        self.compared.diff.rows[at].status()
+    }
+
+    fn place(&self, at: usize) -> Styled {
         let Compared { old, new, diff } = &self.compared;
         let node = diff::fold::subject(&diff.rows[at], old, new);
-        let mut line = Styled::new(Role::Dim, "  └ ");
+        let mut line = Styled::default();
         if let Some(frame) = node.and_then(|node| node.frame()) {
             line.push(Role::Place, format!("{} ", frame.short_place()));
         }
         if let Some(module) = node.and_then(|node| node.modules.last()) {
             line.append(&node::module(module, 0).with(Role::Plain, " "));
         }
-        line.and(&self.comparison().describe(&diff.rows[at]))
+        line
     }
 }
 
-impl Rows for SideBySide {
+impl Rows for DiffRows {
     fn len(&self) -> usize {
         self.entries.len()
     }
@@ -168,7 +218,7 @@ impl Rows for SideBySide {
     }
 }
 
-impl Results for SideBySide {
+impl Results for DiffRows {
     fn line(&self, row: usize, width: usize) -> Styled {
         let Compared { old, new, diff } = &self.compared;
         let both =
@@ -180,12 +230,19 @@ impl Results for SideBySide {
                 let pair = &diff.rows[at];
                 both(self.half(old, pair.left, pair.status()), &self.half(new, pair.right, pair.status()))
             }
-            Entry::Change(at) => self.change(at),
+            Entry::Change(at) => {
+                Styled::new(Role::Dim, "  └ ").and(&self.place(at)).and(&self.comparison().describe(&diff.rows[at]))
+            }
+            Entry::Node(at) => match diff.rows[at].right {
+                Some(node) => self.half(new, Some(node), self.status(at)),
+                None => self.half(old, diff.rows[at].left, self.status(at)),
+            },
+            Entry::Text(ref text) => text.clone(),
         }
     }
 
     fn target(&self, row: usize) -> Option<Target> {
-        let Entry::Pair(at) = self.entries[row] else { return None };
+        let (Entry::Pair(at) | Entry::Node(at)) = self.entries[row] else { return None };
         let pair = &self.compared.diff.rows[at];
         let (graph, node) = self.new.id.zip(pair.right).or(self.old.id.zip(pair.left))?;
         (pair.status() != Status::Same).then_some(Target::Node(graph, node))

@@ -14,9 +14,10 @@ pub fn ask(scene: &Scene) -> Result<Question> {
     let shown = scene.selection.graph().context("select a graph")?;
     let workspace = shown.workspace.clone();
     let id = shown.id;
+    let width = scene.layout.inside(scene.layout.body).width.into();
     Ok(Question::new("adding up what is saved", move |_| {
         let found = answer::saved::of(&workspace, id)?;
-        let lines = saved::rows(&found, |_, frame| frame.short_place().into());
+        let lines = saved::rows_within(&found, width);
         let tensors = found.tensors.iter().map(|tensor| tensor.site.map(|(graph, node)| Target::Node(graph, node)));
         let rows: Lines = lines.into_iter().zip(std::iter::once(None).chain(tensors)).collect();
         let title = Styled::new(Role::Title, "Saved for backward · ").and(&saved::summary(&found));

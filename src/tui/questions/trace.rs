@@ -40,5 +40,5 @@ pub fn lines(trace: &Trace, workspace: &Workspace) -> Lines {
         let kernel = row.code.map(|(document, line)| Target::Kernel(document, line));
         (row.text, kernel.or(row.jump.map(|(graph, node)| Target::Node(graph, node))))
     };
-    rows(workspace, &Places::new(workspace), trace).into_iter().map(with_target).collect()
+    rows(workspace, &Places::short(workspace), trace).into_iter().map(with_target).collect()
 }

@@ -1,15 +1,17 @@
-//! Narrows the graph on screen to the nodes that match a query, or that a module made.
+//! Narrows the graph on screen to the nodes that match a query, or that a module made, and hides its views.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Outline, Selection, Subject};
-use crate::analysis::modules::{self, Tree};
+use super::{Selection, Subject};
+use crate::analysis::outline::Outline;
+use crate::analysis::views;
 use crate::answer::{Answer, find};
 use crate::compile::Workspace;
-use crate::model::{Graph, GraphId, NodeId};
+use crate::model::{GraphId, NodeId};
 use crate::query::Query;
+use crate::style::{Role, Styled};
 use crate::tui::task::Task;
 
 #[derive(Clone)]
@@ -52,14 +54,10 @@ impl Filter {
         matches!(self.test, Test::Query(_))
     }
 
-    fn apply(&self, workspace: &Workspace, id: GraphId, graph: &Arc<Graph>) -> Result<Answer<Vec<NodeId>>> {
+    fn apply(&self, workspace: &Workspace, id: GraphId, whole: &Outline) -> Result<Answer<Vec<NodeId>>> {
         match &self.test {
-            Test::Query(query) => find::in_graph(workspace, query, id, graph),
-            Test::Module { path, call } => {
-                let tree = Tree::of(graph, []);
-                let row = modules::rows(&tree).into_iter().find(|row| row.path == *path && row.call == *call);
-                Ok(row.map(|row| row.nodes(&tree, graph)).unwrap_or_default().into())
-            }
+            Test::Query(query) => find::in_graph(workspace, query, id, &whole.graph),
+            Test::Module { path, call } => Ok(whole.tree.nodes_at(&whole.graph, path, *call).into()),
         }
     }
 }
@@ -67,6 +65,7 @@ impl Filter {
 #[derive(Default)]
 pub struct Filtering {
     filter: Option<Filter>,
+    hides_views: bool,
     task: Task<Answer<Outline>>,
     /// The first node that passes from here on is selected. Without it, that is from the selected node on.
     anchor: Option<NodeId>,
@@ -86,24 +85,53 @@ impl Selection {
         self.start_filtering();
     }
 
+    pub fn hides_views(&self) -> bool {
+        self.filtering.hides_views
+    }
+
+    pub fn hide_views(&mut self, hides: bool) {
+        self.filtering.hides_views = hides;
+        self.set_filter(self.filter().cloned(), None);
+    }
+
+    /// `node` is one that the list lacks.
+    pub(super) fn stop_hiding(&mut self, node: NodeId) {
+        let is_view = self.graph().is_some_and(|view| views::viewed(&view.graph, &view.graph.nodes()[node]).is_some());
+        let note =
+            if self.filter().is_some() { "the filter hid this node, and is cleared" } else { "views are shown again" };
+        self.filtering.hides_views &= !is_view;
+        self.set_filter(None, Some(node));
+        self.note = Some(Styled::new(Role::Plain, note));
+    }
+
     pub(super) fn filter_new_subject(&mut self, yields_to_node: bool) {
         self.filtering.anchor = None;
         self.filtering.yields_to_node = yields_to_node;
         self.start_filtering();
     }
 
-    fn start_filtering(&mut self) {
+    pub(super) fn start_filtering(&mut self) {
         self.filtering.task.cancel();
         let Some(view) = self.graph() else { return };
-        let Some(filter) = self.filtering.filter.clone() else {
-            return self.show(view.whole.clone());
-        };
+        let whole = view.whole.clone();
+        let filter = self.filtering.filter.clone();
+        let hides_views = self.hides_views();
+        if filter.is_none() && !hides_views {
+            return self.show(whole);
+        }
         let workspace = view.workspace.clone();
         let id = view.id;
-        let graph = view.graph.clone();
         self.filtering.task.start(&self.jobs, move |_| {
-            let Answer { value: nodes, gaps } = filter.apply(&workspace, id, &graph)?;
-            Ok(Answer { value: Outline::of(&graph, nodes.into_iter()), gaps })
+            let Outline { graph, tree, .. } = &*whole;
+            let Answer { value: mut nodes, gaps } = match &filter {
+                Some(filter) => filter.apply(&workspace, id, &whole)?,
+                None => whole.nodes.clone().into(),
+            };
+            if hides_views {
+                nodes.retain(|&node| views::viewed(graph, &graph.nodes()[node]).is_none());
+            }
+            let outline = if filter.is_some() { Outline::flat } else { Outline::nested };
+            Ok(Answer { value: outline(graph, tree, nodes), gaps })
         });
     }
 
@@ -112,9 +140,10 @@ impl Selection {
             None => {}
             Some(Ok(Answer { value: outline, gaps })) => {
                 let kept = self.node().map(|(_, node)| node).filter(|_| self.filtering.yields_to_node);
+                self.filtering.yields_to_node = false;
                 self.show(Arc::new(outline));
-                if kept.is_some() {
-                    self.select_node(kept);
+                if let Some(node) = kept {
+                    self.seek_node(node);
                 }
                 if let Some(reason) = gaps.reasons().next() {
                     self.warn(reason);

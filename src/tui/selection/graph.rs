@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::SMALL_GRAPH;
 use super::subject::Landing;
 use crate::analysis::lineage::Match;
 use crate::analysis::lines::LineIndex;
+use crate::analysis::modules::Tree;
+use crate::analysis::outline::Outline;
 use crate::answer::findings::{self, Found};
 use crate::compile::Workspace;
 use crate::model::{Certainty, Graph, GraphId, Node, NodeId};
 use crate::present::node::Columns;
-use crate::present::outline::{self, OutlineRow};
 
 const WIDEST: Columns = Columns { name: 22, value: 20 };
 
@@ -26,59 +28,31 @@ pub struct GraphView {
     pub widths: Columns,
     /// Absent if no node is shown, or the cursor is on a line that could not be read.
     pub selected: Option<NodeId>,
-    /// The nodes that pass the filter.
+    /// A jump has led to the selected node, so no fold may hide it.
+    pub is_sought: bool,
+    /// The nodes that pass the filter, without the views if those are hidden.
     pub shown: Arc<Outline>,
     pub before_reload: Option<Arc<Graph>>,
-    pub(super) whole: Arc<Outline>,
-}
-
-/// Some of a graph's nodes in their order, under their module headings.
-#[derive(Default)]
-pub struct Outline {
-    pub graph: Arc<Graph>,
-    pub rows: Vec<OutlineRow>,
-    pub node_count: usize,
-}
-
-impl Outline {
-    pub fn of(graph: &Arc<Graph>, nodes: impl ExactSizeIterator<Item = NodeId>) -> Self {
-        Self { graph: graph.clone(), node_count: nodes.len(), rows: outline::rows(graph, nodes) }
-    }
-
-    pub fn node_at(&self, row: usize) -> Option<NodeId> {
-        if let OutlineRow::Node(id) = self.rows.get(row)? { Some(*id) } else { None }
-    }
-
-    /// The row of `node`, or where that would be.
-    pub fn row_of(&self, node: NodeId) -> usize {
-        self.rows.partition_point(|row| match *row {
-            OutlineRow::Node(other) => other < node,
-            OutlineRow::Heading(next) => next <= node,
-            OutlineRow::Unparsed(index) => self.graph.unparsed[index as usize].position <= node.index(),
-        })
-    }
-
-    pub fn has(&self, node: NodeId) -> bool {
-        self.node_at(self.row_of(node)) == Some(node)
-    }
-
-    /// The first node from `node` on, or else the last one.
-    pub(super) fn nearest(&self, node: NodeId) -> Option<NodeId> {
-        let row = self.row_of(node);
-        (row..self.rows.len()).chain((0..row).rev()).find_map(|row| self.node_at(row))
-    }
+    pub whole: Arc<Outline>,
 }
 
 impl GraphView {
     pub(super) fn load(workspace: Workspace, id: GraphId) -> Result<Self> {
         let graph = workspace.graph(id)?;
-        if let Some(first) = graph.ids().next() {
-            // Builds the table of users, which a frame would otherwise wait for.
-            let _ = graph.users(first);
-        }
-        let whole = Arc::new(Outline::of(&graph, graph.ids()));
+        let index = || {
+            if let Some(first) = graph.ids().next() {
+                // Builds the table of users, which a frame would otherwise wait for.
+                let _ = graph.users(first);
+            }
+            LineIndex::of(&graph)
+        };
+        let outline = || Outline::nested(&graph, &Arc::new(Tree::of(&graph, [])), graph.ids().collect());
+        let (lines, whole) =
+            if graph.nodes().len() > SMALL_GRAPH { rayon::join(index, outline) } else { (index(), outline()) };
+        let whole = Arc::new(whole);
         Ok(Self {
-            lines: Arc::new(LineIndex::of(&graph)),
+            lines: Arc::new(lines),
+            is_sought: false,
             widths: Columns::fitting(graph.nodes().iter(), WIDEST),
             findings: findings::in_graph(&workspace, id, &graph),
             selected: None,
@@ -92,7 +66,7 @@ impl GraphView {
     }
 
     pub fn is_filtered(&self) -> bool {
-        !Arc::ptr_eq(&self.shown, &self.whole)
+        self.shown.is_flat
     }
 
     /// The earliest finding whose path leads through `node`, and the node's position on that path.
@@ -106,6 +80,7 @@ impl GraphView {
 
     /// Selects a node, and returns what must be said of it.
     pub(super) fn land(&mut self, landing: Landing) -> Option<String> {
+        self.is_sought = !matches!(landing, Landing::Start);
         let (node, note) = match landing {
             Landing::Start | Landing::Line(_) => (self.first_call(), None),
             Landing::Node(node) => (node, None),

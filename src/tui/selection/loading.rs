@@ -53,6 +53,10 @@ impl Selection {
         self.workspace = self.workspace.with(dump);
         self.loading.workspace_version += 1;
         self.items = Item::all(&self.workspace);
+        self.event_counts.clear();
+        for id in self.workspace.events() {
+            *self.event_counts.entry(self.workspace.event(id).1.event.kind).or_default() += 1;
+        }
 
         let chosen = self.wanted.as_ref().and_then(|mark| mark.find(&self.workspace).or(self.item()));
         let first_graph = || self.items.iter().copied().find(|item| item.graph().is_some());
@@ -88,7 +92,7 @@ impl Selection {
         match landing {
             Landing::Node(node) if self.current_graph().is_some_and(|view| node < view.graph.end()) => {
                 self.loading.task.cancel();
-                self.select_node(Some(node));
+                self.seek_node(node);
             }
             Landing::Node(_) | Landing::Named(..) => self.load(item, landing, Cause::ChoiceOfNode),
             _ => self.load(item, landing, Cause::Choice),
@@ -123,6 +127,7 @@ impl Selection {
             result.unwrap_or_else(|error| Subject::Unreadable(format!("{error:#}")).into());
         let cause = self.loading.cause;
         if let (Cause::Reload, Subject::Graph(new), Some(old)) = (cause, &mut subject, self.graph()) {
+            new.is_sought = false;
             new.before_reload =
                 if old.graph.info.complete { Some(old.graph.clone()) } else { old.before_reload.clone() };
         }

@@ -6,27 +6,30 @@ mod filter;
 mod graph;
 mod history;
 mod item;
+mod layers;
 mod loading;
 mod neighbours;
 mod subject;
 mod target;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use self::bookmark::Bookmark;
 pub use self::compile::CompileView;
 pub use self::filter::Filter;
 use self::filter::Filtering;
-pub use self::graph::{GraphView, Outline};
+pub use self::graph::GraphView;
 use self::history::History;
 pub use self::item::Item;
+use self::layers::TellingApart;
 use self::loading::Loading;
 pub use self::subject::{DocumentView, EventView, Subject};
 pub use self::target::{Jump, Target};
 use super::task::Jobs;
 use crate::answer::figures::Wanted;
 use crate::compile::Workspace;
-use crate::model::NodeId;
+use crate::model::{EventKind, NodeId};
 use crate::style::{Role, Styled};
 
 /// Up to this many nodes, any job on a graph takes no longer than a few frames.
@@ -36,6 +39,7 @@ pub struct Selection {
     /// The newest state of the inputs. The subject may lag behind it while it loads.
     workspace: Workspace,
     items: Vec<Item>,
+    event_counts: BTreeMap<EventKind, usize>,
     /// Of the selected item.
     position: usize,
     /// What the user last chose. It outlasts a reload in which that is missing.
@@ -43,6 +47,7 @@ pub struct Selection {
     subject: Subject,
     loading: Loading,
     filtering: Filtering,
+    telling_apart: TellingApart,
     pub measures: Wanted,
     pub history: History,
     siblings: Option<Jump>,
@@ -61,6 +66,8 @@ impl Selection {
             subject: Subject::Nothing,
             loading: Loading::default(),
             filtering: Filtering::default(),
+            telling_apart: TellingApart::default(),
+            event_counts: BTreeMap::new(),
             measures: Wanted::default(),
             history: History::default(),
             siblings: None,
@@ -75,6 +82,10 @@ impl Selection {
 
     pub fn items(&self) -> &[Item] {
         &self.items
+    }
+
+    pub fn event_counts(&self) -> &BTreeMap<EventKind, usize> {
+        &self.event_counts
     }
 
     pub fn item(&self) -> Option<Item> {
@@ -123,13 +134,21 @@ impl Selection {
         Some(mark)
     }
 
-    /// Selects a node of the graph on screen, even one that the filter hides.
+    /// The node list's cursor has come to `node`, or to a fold that holds it, or to no node.
     pub fn select_node(&mut self, node: Option<NodeId>) {
         let Subject::Graph(view) = &mut self.subject else { return };
         view.selected = node;
-        if node.is_some_and(|node| !view.shown.has(node)) {
-            self.set_filter(None, node);
-            self.note = Some(Styled::new(Role::Plain, "the filter hid this node, and is cleared"));
+        view.is_sought = false;
+        self.remember();
+    }
+
+    /// Selects a node of the graph on screen, and undoes whatever hides it.
+    fn seek_node(&mut self, node: NodeId) {
+        let Subject::Graph(view) = &mut self.subject else { return };
+        view.selected = Some(node);
+        view.is_sought = true;
+        if !view.shown.has(node) {
+            self.stop_hiding(node);
         }
         self.remember();
     }
@@ -137,6 +156,7 @@ impl Selection {
     /// Takes in what has been worked out in the background, and returns what the user should be told.
     pub fn poll(&mut self) -> Option<Styled> {
         self.poll_loading();
+        self.poll_layers();
         self.poll_filter();
         self.note.take()
     }

@@ -131,6 +131,8 @@ impl Selection {
     fn nodes_of_line(&self, file: &str, line: u32) -> Result<Jump> {
         let view = self.graph().context("select a graph")?;
         let ids = view.lines.file(file).and_then(|lines| lines.get(&line)).map_or(&[][..], |made| &made.nodes);
+        let listed: Vec<NodeId> = ids.iter().copied().filter(|&id| view.shown.has(id)).collect();
+        let ids = if self.hides_views() && !listed.is_empty() { &listed } else { ids };
         let here = view.selected.unwrap_or_default();
         let Some(mut at) = (0..ids.len()).min_by_key(|&at| ids[at].distance_to(here)) else {
             bail!("line {line} made no node of this graph");

@@ -75,7 +75,7 @@ fn shows_a_nodes_full_text_and_the_keys() {
         .sees("strides 256, 32, 1")
         .sees("users pow_1, mul")
         .sees("/home/user/project/model.py:14 in forward");
-    terminal.keys("q").loses("strides").keys("?").sees("j down ctrl-n down a row").keys("G").sees("q ctrl-c quit");
+    terminal.keys("q").loses("strides").keys("??").sees("j down ctrl-n down a row").keys("G").sees("q ctrl-c quit");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod compiles;
 mod findings;
+mod folding;
 mod keys;
 mod lists;
 mod memory;
@@ -11,6 +12,7 @@ mod progress;
 mod questions;
 mod restoring;
 mod screens;
+mod space;
 pub mod terminal;
 mod time;
 mod watching;

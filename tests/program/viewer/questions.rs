@@ -63,7 +63,7 @@ fn saved_tensors_lead_to_the_forward_graph() {
 fn events_show_their_reason_beside_the_source() {
     let mut terminal = Terminal::open(NARROW, &["torch-2.16/corners.log"]);
     terminal
-        .sees("! 2 events")
+        .sees("! 2 breaks")
         .keys("!")
         .sees("graph break at corners.py:24: Failed to trace builtin operator")
         .sees("24 ▶ print(\"between graphs\")");

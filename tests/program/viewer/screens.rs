@@ -8,7 +8,7 @@ use super::terminal::{NARROW, Terminal, WIDE, eventually};
 use crate::support::{PROGRAM, data};
 
 /// The colour of the first character of `text`.
-fn colour_of(terminal: &Terminal, text: &str) -> Option<Color> {
+pub fn colour_of(terminal: &Terminal, text: &str) -> Option<Color> {
     let screen = terminal.text();
     let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text))?;
     let column = line[..line.find(text)?].chars().count();

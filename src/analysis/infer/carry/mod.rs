@@ -7,6 +7,7 @@ mod weights;
 
 use std::sync::Arc;
 
+pub(super) use self::backward::gradients;
 use self::steps::{Stack, TracedCalls, common};
 use super::code::{is_statement, place};
 use super::has_modules;
@@ -106,7 +107,7 @@ fn stacks<'a>(graph: &Graph, earlier: &'a Earlier) -> Vec<Stack<'a>> {
     // Inductor reorders nodes, and a piece starts in the middle: neither can be followed step by step.
     let is_in_order = !earlier.is_split && graph.info.complete && graph.info.kind <= Kind::Backward;
     if is_in_order && steps.has_modules() {
-        let gradients = backward::gradients(graph);
+        let gradients = gradients(graph);
         if graph.info.kind != Kind::Backward {
             let end = nodes
                 .iter()

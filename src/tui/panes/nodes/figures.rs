@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::analysis::outline::{Outline, SectionId};
 use crate::answer::Answer;
 use crate::answer::figures::{self, Wanted};
 use crate::compile::Workspace;
-use crate::measure::{Measure, Measured, View};
+use crate::measure::{Figure, Measure, Measured, View};
 use crate::model::{Graph, GraphId, NodeId};
 use crate::tui::list::{List, SortOrder};
 use crate::tui::panes::{Age, Freshness, Seen};
 use crate::tui::scene::Scene;
-use crate::tui::selection::{GraphView, Outline};
+use crate::tui::selection::GraphView;
 use crate::tui::task::{Jobs, Task};
+
+const USUAL_COLUMN_WIDTH: usize = 10;
 
 #[derive(Default)]
 pub struct Figures {
@@ -30,12 +33,19 @@ struct Columns {
     columns: Vec<Measured>,
     /// The measure that gives the order, and each node's place in that.
     order: Option<(&'static Measure, Arc<[u32]>)>,
+    outline: Arc<Outline>,
+    /// For each column, the figure of each of the outline's sections.
+    by_section: Vec<Vec<Figure>>,
 }
 
-fn measure(workspace: &Workspace, id: GraphId, graph: &Arc<Graph>, wanted: &Wanted) -> Result<Answer<Columns>> {
+fn measure(workspace: &Workspace, id: GraphId, outline: Arc<Outline>, wanted: &Wanted) -> Result<Answer<Columns>> {
+    let graph = &outline.graph;
     let Answer { value: columns, gaps } = figures::columns(workspace, id, graph, View::Nodes, wanted)?;
     let order = wanted.sorting(&columns).map(|column| (column.measure, places(graph, column)));
-    Ok(Answer { value: Columns { columns, order }, gaps })
+    let of_sections =
+        |column: &Measured| outline.sections.iter().map(|section| column.of_nodes(outline.nodes_of(section))).collect();
+    let by_section = columns.iter().map(of_sections).collect();
+    Ok(Answer { value: Columns { columns, order, outline, by_section }, gaps })
 }
 
 fn places(graph: &Graph, column: &Measured) -> Arc<[u32]> {
@@ -53,6 +63,17 @@ impl Figures {
         &self.measured.columns
     }
 
+    /// Nothing while the figures are those of an earlier outline.
+    pub fn of_section(&self, outline: &Arc<Outline>, column: &Measured, section: SectionId) -> Figure {
+        let position = self.columns().iter().position(|other| other.measure == column.measure);
+        let position = position.filter(|_| Arc::ptr_eq(outline, &self.measured.outline));
+        position.map(|position| self.measured.by_section[position][section].clone()).unwrap_or_default()
+    }
+
+    pub fn usual_width(&self) -> usize {
+        USUAL_COLUMN_WIDTH * self.columns().len()
+    }
+
     pub fn has_columns(&self) -> bool {
         !self.measured.columns.is_empty()
     }
@@ -61,26 +82,27 @@ impl Figures {
         self.measured.order.as_ref().map(|(measure, _)| *measure)
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.measured = Columns::default();
         self.task.cancel();
     }
 
-    /// Returns whether new figures have come.
-    pub fn update(&mut self, shown: &GraphView, scene: &Scene) -> bool {
+    /// Returns whether the rows must be sorted anew.
+    pub fn update(&mut self, shown: &GraphView, scene: &Scene, has_new_rows: bool) -> bool {
         let finished = self.task.take();
         let age = self.freshness.check(&scene.selection, self.task.is_pending());
         if age == Age::OfAnotherSubject {
             self.clear();
         }
-        if age != Age::Current {
+        if age != Age::Current || has_new_rows {
             self.start(shown, scene);
         }
         match finished.filter(|_| age != Age::OfAnotherSubject) {
             Some(Ok(answer)) => {
                 self.freshness.tell(&answer.gaps, scene);
+                let was_sorted = self.sorted_by().is_some();
                 self.measured = answer.value;
-                return true;
+                return was_sorted || self.sorted_by().is_some();
             }
             Some(Err(error)) => scene.warn(format!("{error:#}")),
             None => {}
@@ -95,15 +117,14 @@ impl Figures {
         }
         let workspace = shown.workspace.clone();
         let id = shown.id;
-        let graph = shown.graph.clone();
-        self.task.start(&scene.jobs, move |_| measure(&workspace, id, &graph, &wanted));
+        let outline = shown.shown.clone();
+        self.task.start(&scene.jobs, move |_| measure(&workspace, id, outline, &wanted));
     }
 
     /// Puts `list`, whose rows are `outline`, in the order of these figures.
     pub fn sort(&mut self, list: &mut List, outline: &Arc<Outline>, jobs: &Jobs) {
-        let goes_to_first = std::mem::take(&mut self.goes_to_first);
-        let Some((_, places)) = self.measured.order.clone() else { return list.sort_by(None, jobs) };
-        if goes_to_first {
+        let Some((_, places)) = self.measured.order.clone() else { return };
+        if std::mem::take(&mut self.goes_to_first) {
             list.aim_at_first();
         }
         let outline = outline.clone();

@@ -1,123 +1,108 @@
-//! The nodes under their module headings, with their figures, and with the selected one's inputs and users marked.
+//! The nodes in the module tree, which folds; with their figures, and with the selected one's neighbours marked.
 
+mod drawing;
 mod figures;
-mod search;
+mod hints;
+mod layers;
+mod neighbours;
+mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use self::figures::Figures;
-use super::{Hint, MOVE, Pane, Panel, QUIT, Seen, View, poll};
+use self::neighbours::Neighbours;
+use self::rows::Ungrouped;
+use super::{Hint, Pane, Panel, Seen, View, poll};
+use crate::analysis::outline::Outline;
 use crate::model::NodeId;
-use crate::present::figure::NodeFigures;
-use crate::present::node::{self, Columns, SUMMARY_BYTES};
-use crate::present::outline::{self, OutlineRow};
-use crate::present::{format_node, listing};
-use crate::style::{Role, Styled};
-use crate::text::{clip, grouped};
+use crate::present::format_node;
 use crate::tui::action::Action;
 use crate::tui::layout::Slot;
-use crate::tui::list::List;
+use crate::tui::list::{Direction, Folding, List, Motion};
 use crate::tui::questions::details;
 use crate::tui::scene::{Request, Scene};
-use crate::tui::selection::{GraphView, Jump, Outline};
+use crate::tui::selection::GraphView;
 
 const LONGEST_COPY: usize = 1 << 16;
+/// How many rows stand above the selected one in a graph that has just been opened.
+const ROWS_ABOVE_AT_FIRST: usize = 3;
 
 #[derive(Default)]
 pub struct Nodes {
     list: List,
     outline: Arc<Outline>,
     figures: Figures,
+    neighbours: Neighbours,
     subject: Seen<u64>,
+    is_overview: Seen<bool>,
+    /// How wide nearly all of the graph's rows are, without figures.
+    usual_width: usize,
+    /// The selection is on its way to another layer, and is to stand at this row of the window there.
+    keeps_row: Option<usize>,
+    hints: Vec<Hint>,
 }
 
 impl Nodes {
-    fn take_rows(&mut self, outline: &Arc<Outline>, selected: Option<NodeId>, scene: &Scene) {
-        let is_other_graph = self.subject.has_changed_to(scene.selection.subject_version());
-        let keeps_place = !is_other_graph || scene.selection.was_reloaded();
-        let rows_above = if keeps_place { self.list.rows_above_selected() } else { 2 };
-        self.outline = outline.clone();
-        self.list.set_rows(outline.clone(), &scene.jobs);
-        self.list.select(selected.map_or(0, |node| outline.row_of(node)));
+    fn take_rows(&mut self, shown: &GraphView, scene: &Scene) {
+        let is_new = self.subject.has_changed_to(scene.selection.subject_version());
+        let keeps_place = !is_new || scene.selection.was_reloaded() && !self.outline.nodes.is_empty();
+        let rows_above = if keeps_place { self.list.rows_above_selected() } else { ROWS_ABOVE_AT_FIRST };
+        // The first part of a graph that is still arriving may have been too small for an overview.
+        let folds_anew = self.is_overview.has_changed_to(shown.whole.opens_as_overview) || !keeps_place;
+        let keeps_node = keeps_place && (scene.selection.is_chosen() || !folds_anew);
+        let was_on_node = keeps_node && self.list.selected().is_some_and(|row| self.outline.node_at(row).is_some());
+        if folds_anew {
+            self.list.reset_folds(shown.whole.opens_as_overview);
+        }
+        if is_new {
+            self.usual_width = drawing::usual_width(shown);
+        }
+
+        self.outline = shown.shown.clone();
+        if self.figures.sorted_by().is_some() {
+            self.list.set_rows(Arc::new(Ungrouped(self.outline.clone())), &scene.jobs);
+        } else {
+            self.list.set_rows(self.outline.clone(), &scene.jobs);
+        }
+        match shown.selected.and_then(|node| self.outline.row_of(node)) {
+            Some(row) if was_on_node || shown.is_sought => self.list.uncover(row, &scene.jobs),
+            row => self.list.select(row.unwrap_or(0)),
+        }
         self.list.scroll_to_selected(rows_above);
+        self.figures.sort(&mut self.list, &self.outline, &scene.jobs);
     }
 
     /// A cursor that the user has moved leads the selection, and otherwise follows it.
-    fn keep_in_step(&mut self, selected: Option<NodeId>, scene: &Scene) {
+    fn keep_in_step(&mut self, shown: &GraphView, scene: &Scene) {
         let has_moved = self.list.take_moved().is_some();
-        let under_cursor = self.list.selected().and_then(|row| self.outline.node_at(row));
+        let cursor = self.list.selected();
+        let under_cursor = cursor.map_or(&[][..], |row| self.outline.nodes_at(row));
+        let is_under_cursor = |node: &NodeId| under_cursor.binary_search(node).is_ok();
         if has_moved {
-            scene.request(Request::SelectNode(under_cursor));
-        } else if let Some(node) = selected.filter(|_| selected != under_cursor) {
-            self.list.select(self.outline.row_of(node));
+            let node = shown.selected.filter(is_under_cursor).or_else(|| first_call(shown, under_cursor));
+            return scene.request(Request::SelectNode(node));
         }
-    }
-
-    fn title(&self, shown: &GraphView, scene: &Scene) -> Styled {
-        let mut title = Styled::new(Role::Title, "Nodes");
-        match scene.selection.filter().filter(|_| shown.is_filtered()) {
-            Some(filter) => {
-                let [passing, all] = [shown.shown.node_count, shown.graph.nodes().len()].map(|n| grouped(n as u64));
-                title.push(Role::Key, format!(" · {}", clip(&filter.text, 40)));
-                title.push(Role::Plain, format!(" · {passing} of {all}"));
+        let Some(row) = shown.selected.and_then(|node| self.outline.row_of(node)) else { return };
+        if shown.is_sought && cursor != Some(row) {
+            self.list.uncover(row, &scene.jobs);
+            if let Some(rows_above) = self.keeps_row.take() {
+                self.list.scroll_to_selected(rows_above);
             }
-            None => title.push(Role::Dim, format!(" · {}", clip(listing::short_name(&shown.graph.info), 32))),
+        } else if shown.selected.filter(is_under_cursor).is_none() {
+            self.list.select(row);
         }
-        if let Some(measure) = self.figures.sorted_by() {
-            title.push(Role::Key, format!(" · by {}", measure.key));
-        }
-        if let Some(damage) = outline::damage(&shown.graph) {
-            title.push(Role::Warning, format!(" · {damage}"));
-        }
-        title
     }
 
-    fn rows(&self, shown: &GraphView, view: View<'_>) -> Vec<Styled> {
-        let graph = &*self.outline.graph;
-        let nodes: Vec<NodeId> = self.list.visible().filter_map(|row| self.outline.node_at(row)).collect();
-        let figures = NodeFigures::fitting(self.figures.columns(), &nodes);
-        let quarter = view.width / 4;
-        let widths = Columns { name: shown.widths.name.min(quarter), value: shown.widths.value.min(quarter) };
-        let row = |row: usize| match self.outline.rows[row] {
-            OutlineRow::Heading(id) => view.mark(outline::heading(graph, id)),
-            OutlineRow::Unparsed(index) => view.show(&outline::unparsed(&graph.unparsed[index as usize])),
-            OutlineRow::Node(id) => {
-                let mark = mark(shown, id);
-                // The mark takes the place of the figures' indent.
-                let cells = figures.of(id).skipping(mark.width());
-                let line = node::row(graph, id, widths, view.width * 3 / 5, SUMMARY_BYTES + view.scrolled);
-                mark.and(&cells).and(&view.show(&line))
-            }
-        };
-        let heading = self.figures.has_columns().then(|| figures.heading().unwrap_or_default());
-        heading.into_iter().chain(self.list.visible().map(row)).collect()
+    fn is_on_fold(&self) -> bool {
+        self.list.selected().is_some_and(|row| self.list.is_folded(row))
     }
 }
 
-fn mark(shown: &GraphView, id: NodeId) -> Styled {
-    let reads = |reader: NodeId, read: NodeId| shown.graph.nodes()[reader].inputs().any(|input| input == read);
-    match shown.selected {
-        Some(selected) if selected == id => Styled::new(Role::Mark, "▶ "),
-        Some(selected) if reads(selected, id) => Styled::new(Role::Input, "↑ "),
-        Some(selected) if reads(id, selected) => Styled::new(Role::User, "↓ "),
-        _ => Styled::new(Role::Plain, "  "),
-    }
-}
-
-/// The data comes before the weights, since that is what one usually follows.
-fn inputs(shown: &GraphView, id: NodeId) -> Vec<NodeId> {
-    let nodes = shown.graph.nodes();
-    let mut inputs: Vec<NodeId> = nodes[id].inputs().collect();
-    inputs.sort_by_key(|&input| nodes[input].details().state.is_some());
-    inputs
-}
-
-fn follow(shown: &GraphView, from: NodeId, noun: &'static str, nodes: &[NodeId], scene: &Scene) {
-    if nodes.is_empty() {
-        scene.say(format!("`{}` has no {noun}s", shown.graph.nodes()[from].name));
-    } else {
-        scene.request(Request::Go(Jump::among_nodes(&shown.workspace, noun, shown.id, nodes)));
-    }
+/// Or else the first node.
+fn first_call(shown: &GraphView, nodes: &[NodeId]) -> Option<NodeId> {
+    nodes.iter().find(|&&id| shown.graph.nodes()[id].is_call()).or(nodes.first()).copied()
 }
 
 impl Pane for Nodes {
@@ -125,35 +110,47 @@ impl Pane for Nodes {
         scene.selection.graph().map(|_| Slot::Main)
     }
 
+    fn columns_wanted(&self) -> usize {
+        self.usual_width + self.figures.usual_width()
+    }
+
     fn update(&mut self, scene: &Scene, view: View<'_>) {
         let Some(shown) = scene.selection.graph() else {
-            if !self.outline.rows.is_empty() {
-                self.take_rows(&Arc::default(), None, scene);
-                self.figures.clear();
+            if self.outline.row_count() > 0 {
+                *self = Self::default();
             }
             return;
         };
         let has_new_rows = !Arc::ptr_eq(&self.outline, &shown.shown);
-        if has_new_rows {
-            self.take_rows(&shown.shown, shown.selected, scene);
-        }
-        if self.figures.update(shown, scene) || has_new_rows {
-            self.figures.sort(&mut self.list, &self.outline, &scene.jobs);
+        if self.figures.update(shown, scene, has_new_rows) || has_new_rows {
+            self.take_rows(shown, scene);
         }
         poll(&mut self.list, scene);
-        self.keep_in_step(shown.selected, scene);
+        self.keep_in_step(shown, scene);
         self.list.fit(view.height, usize::from(self.figures.has_columns()));
+        self.neighbours.follow(&scene.selection);
+        self.hints = self.hints_for_cursor(scene);
     }
 
     fn list(&mut self) -> Option<&mut List> {
         Some(&mut self.list)
     }
 
+    fn apply(&mut self, motion: Motion<'_>, scene: &Scene) {
+        // From here on, a fold may hide the node that a jump has led to.
+        if let (Motion::Fold(_) | Motion::Click(_), Some((_, node))) = (motion, scene.selection.node()) {
+            scene.request(Request::SelectNode(Some(node)));
+        }
+        self.list.apply(motion, &scene.jobs);
+    }
+
     fn handle_key(&mut self, action: Action, scene: &Scene) -> bool {
         let Some((shown, id)) = scene.selection.node() else { return false };
         match action {
-            Action::Input => follow(shown, id, "input", &inputs(shown, id), scene),
-            Action::User => follow(shown, id, "user", &Vec::from_iter(shown.graph.users(id)), scene),
+            Action::Open | Action::User if self.is_on_fold() => self.apply(Motion::Fold(Folding::Open), scene),
+            Action::Input if self.is_on_fold() => self.apply(Motion::Fold(Folding::Close), scene),
+            Action::Input => self.neighbours.go_to_inputs(shown, id, scene),
+            Action::User => self.neighbours.go_to_users(shown, id, scene),
             Action::Open => scene.request(details::of_node(shown, id, scene)),
             _ => return false,
         }
@@ -161,52 +158,25 @@ impl Pane for Nodes {
     }
 
     fn handle_global_key(&mut self, action: Action, scene: &Scene, _: bool) -> bool {
-        let (Action::Copy, Some((shown, id))) = (action, scene.selection.node()) else { return false };
-        scene.request(Request::Copy(format_node::line(&shown.graph, id, LONGEST_COPY).text().to_owned()));
+        match (action, scene.selection.node()) {
+            (Action::Views, _) => scene.request(Request::HideViews(!scene.selection.hides_views())),
+            (Action::Copy, Some((shown, id))) => {
+                scene.request(Request::Copy(format_node::line(&shown.graph, id, LONGEST_COPY).text().to_owned()));
+            }
+            (Action::NextLayer, _) => scene.report(self.go_to_layer(Direction::Forward, scene)),
+            (Action::PreviousLayer, _) => scene.report(self.go_to_layer(Direction::Backward, scene)),
+            (Action::SameInNextLayer, _) => scene.report(self.go_to_same_node(Direction::Forward, scene)),
+            (Action::SameInPreviousLayer, _) => scene.report(self.go_to_same_node(Direction::Backward, scene)),
+            _ => return false,
+        }
         true
     }
 
     fn draw(&self, scene: &Scene, view: View<'_>) -> Panel {
-        let Some(shown) = scene.selection.graph() else { return Panel::default() };
-        let mut panel = Panel { title: self.title(shown, scene), ..Panel::default() };
-        if self.outline.rows.is_empty() {
-            let note = if shown.is_filtered() {
-                format!("  no node matches; {} searches all graphs", scene.key(Action::Find))
-            } else {
-                "  this graph has no nodes".to_owned()
-            };
-            panel.rows.push(Styled::new(Role::Dim, note));
-            return panel;
-        }
-        panel.rows = self.rows(shown, view);
-        panel.highlighted = self.list.highlighted();
-        // The module's heading may have scrolled away. A wide screen shows the module below the source.
-        let module = shown.selected.and_then(|id| shown.graph.nodes()[id].modules.last());
-        if let Some(module) = module.filter(|_| scene.layout.content(Slot::BelowSource).is_empty()) {
-            panel.corner = node::module(module, 0);
-        }
-        panel
+        scene.selection.graph().map(|shown| self.panel(shown, scene, view)).unwrap_or_default()
     }
 
-    fn hints(&self) -> &'static [Hint] {
-        use Action::*;
-        &[
-            MOVE,
-            (&[Input, User], "input/user"),
-            (&[Search], "search"),
-            (&[Filter], "filter"),
-            (&[Modules], "modules"),
-            (&[PreviousGraph, NextGraph], "graph"),
-            (&[NextPane], "pane"),
-            (&[Open], "details"),
-            (&[Trace], "trace"),
-            (&[Diff], "diff"),
-            (&[Log], "log"),
-            (&[Edit], "edit"),
-            QUIT,
-        ]
+    fn hints(&self) -> &[Hint] {
+        &self.hints
     }
 }
-
-#[cfg(test)]
-mod tests;

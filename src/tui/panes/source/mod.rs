@@ -15,10 +15,10 @@ use self::frames::Frames;
 use self::listing::Listing;
 use super::{BACK, Hint, MOVE, Pane, Panel, Seen, View, poll};
 use crate::model::Frame;
-use crate::present::{places, source};
+use crate::present::{node, places, source};
 use crate::source::Resolved;
 use crate::style::{Role, Styled};
-use crate::text::{file_name, width};
+use crate::text::{file_name, short_paths, width};
 use crate::tui::action::Action;
 use crate::tui::highlights::Highlights;
 use crate::tui::layout::Slot;
@@ -26,6 +26,9 @@ use crate::tui::list::List;
 use crate::tui::questions::source_diff;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{Subject, Target};
+
+/// A line's result is left out rather than leave its code less than this.
+const LEAST_CODE_WIDTH: usize = 28;
 
 #[derive(Default)]
 pub struct Source {
@@ -106,8 +109,9 @@ impl Source {
     fn edit(&self, scene: &Scene) -> Result<()> {
         let shown = self.shown(scene).context("there is no source line to edit")?;
         let path = shown.resolved.on_disk.as_ref().and_then(|file| file.path.clone());
-        let path =
-            path.with_context(|| format!("{} is not on this machine; {}", shown.frame.file, source::HOW_TO_POINT))?;
+        let path = path.with_context(|| {
+            format!("{} is not on this machine; {}", short_paths(&shown.frame.file), source::HOW_TO_POINT)
+        })?;
         scene.request(Request::Edit(path, self.line(&shown)));
         Ok(())
     }
@@ -132,9 +136,14 @@ impl Source {
         let row = |&(number, text): &(u32, &str)| {
             let inks = file.as_ref().and_then(|file| self.highlights.inks(file, number));
             let code = view.show(&source::code(text, inks).skipping(shared_indent));
-            let line = margins.left(number, number == shown.marked).and(&code);
-            match result_of(number).filter(|result| width(result) * 3 < view.width) {
-                Some(result) => line.fitted(view.width - width(&result) - 1).with(Role::Tensor, format!(" {result}")),
+            let margin = margins.left(number, number == shown.marked);
+            let room = view.width.saturating_sub(margin.width() + LEAST_CODE_WIDTH);
+            let line = margin.and(&code);
+            match result_of(number).filter(|result| width(result) < room.min(view.width / 3)) {
+                Some(result) => line
+                    .fitted(view.width - width(&result) - 1)
+                    .with(Role::Plain, " ")
+                    .and(&node::coloured_value(&result)),
                 None => line,
             }
         };
@@ -181,6 +190,11 @@ impl Pane for Source {
         if let Some(file) = &listing.file {
             self.highlights.update(scene, file, self.list.visible().next().unwrap_or(0), height);
         }
+    }
+
+    /// A graph without any source needs only the row that says so.
+    fn rows_wanted(&self, scene: &Scene) -> usize {
+        usize::from(scene.selection.graph().is_some_and(|shown| shown.lines.files().next().is_none()))
     }
 
     fn list(&mut self) -> Option<&mut List> {

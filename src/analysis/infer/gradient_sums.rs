@@ -1,0 +1,23 @@
+//! Autograd adds up the gradients of a tensor that is used twice, and torch gives those sums no module.
+
+use super::carry::gradients;
+use crate::model::{Certainty, Graph, Kind, ModuleCall};
+
+/// Each sum goes to the module whose gradient came last, since autograd adds a gradient as soon as it is made.
+pub fn place_gradient_sums(graph: &mut Graph) {
+    if graph.info.kind <= Kind::PreGrad {
+        return;
+    }
+    let is_gradient = gradients(graph);
+    for id in graph.ids().filter(|&id| is_gradient[id]) {
+        let node = &graph.nodes()[id];
+        let is_sum =
+            node.operator() == "add" && node.inputs().len() == 2 && node.inputs().all(|input| is_gradient[input]);
+        let Some(last) = node.inputs().max().filter(|_| is_sum && node.modules.is_empty() && !node.backward) else {
+            continue;
+        };
+        let inferred = |call: &ModuleCall| ModuleCall { certainty: Certainty::Inferred, ..call.clone() };
+        let stack: Vec<ModuleCall> = graph.nodes()[last].modules.iter().map(inferred).collect();
+        graph.set_modules(id, stack.into());
+    }
+}

@@ -1,0 +1,48 @@
+//! Where a module stack's entries stand in the tree.
+//!
+//! torch names a global, such as the function `apply_rotary_pos_emb` in transformers, as if the root held it.
+//! It stands under the module that called it instead, so that each layer has its own share of it.
+
+use std::borrow::Cow;
+
+use crate::model::{ModuleCall, Node};
+
+/// Bounds the paths that a stack of very many globals gives.
+const LONGEST_PREFIX: usize = 1024;
+
+/// Each entry with its path in the tree, outermost first.
+pub fn placed(stack: &[ModuleCall]) -> impl Iterator<Item = (Cow<'_, str>, &ModuleCall)> {
+    let mut prefix = String::new();
+    let mut caller = "";
+    stack.iter().map(move |call| {
+        let path = &*call.path;
+        if !path.starts_with(caller) {
+            let is_global = !path.is_empty() && !path.contains('.') && prefix.len() < LONGEST_PREFIX;
+            prefix = if is_global { format!("{prefix}{caller}.") } else { String::new() };
+        }
+        caller = path;
+        (if prefix.is_empty() { Cow::Borrowed(path) } else { Cow::Owned(format!("{prefix}{path}")) }, call)
+    })
+}
+
+/// The path in the tree of the node's innermost module; the root's is empty.
+pub fn placed_path(node: &Node) -> Cow<'_, str> {
+    placed(&node.modules).last().map(|(path, _)| path).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(stack: &[&str]) -> Vec<String> {
+        let stack: Vec<_> =
+            stack.iter().map(|&path| ModuleCall { path: path.into(), ..ModuleCall::default() }).collect();
+        placed(&stack).map(|(path, _)| path.into_owned()).collect()
+    }
+
+    #[test]
+    fn a_global_stands_under_its_caller_and_a_shared_module_where_it_is_held() {
+        assert_eq!(paths(&["", "attn", "rope", "rope.cache"]), ["", "attn", "attn.rope", "attn.rope.cache"]);
+        assert_eq!(paths(&["layers.1", "layers.0.act"]), ["layers.1", "layers.0.act"]);
+    }
+}

@@ -1,0 +1,125 @@
+//! Nests runs of nodes by their modules, and puts the layers that are alike together.
+
+use std::ops::Range;
+
+use super::Heading;
+use super::runs::Run;
+use crate::analysis::modules::{ModuleId, Tree};
+use crate::model::{Graph, NodeId};
+
+/// From one layer to the next there may be this many parts, as when the loop adds a residual itself.
+const LONGEST_PERIOD: usize = 8;
+/// In an overview, a module's own nodes are folded from this many in a row on.
+const SHORTEST_STRETCH: usize = 12;
+
+pub struct Part {
+    /// Absent for bare nodes, which have no parts.
+    pub heading: Option<Heading>,
+    /// Among the outline's nodes.
+    pub positions: Range<usize>,
+    pub parts: Vec<Part>,
+}
+
+impl Part {
+    pub fn bare(positions: Range<usize>) -> Self {
+        Self { heading: None, positions, parts: Vec::new() }
+    }
+
+    /// `parts` must not be empty.
+    pub fn under(heading: Heading, parts: Vec<Self>) -> Self {
+        let positions = parts[0].positions.start..parts[parts.len() - 1].positions.end;
+        Self { heading: Some(heading), positions, parts }
+    }
+
+    pub fn module(&self) -> Option<ModuleId> {
+        self.heading?.module()
+    }
+
+    /// Whether any part below this one passes `test`.
+    pub fn holds(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        self.parts.iter().any(|part| test(part) || part.holds(test))
+    }
+}
+
+/// The parts of runs whose first `depth` calls are the same.
+pub fn nest(runs: &[Run], depth: usize) -> Vec<Part> {
+    let part = |runs: &[Run]| match runs[0].calls.get(depth) {
+        Some(&call) => Part::under(Heading::Module(call), nest(runs, depth + 1)),
+        None => Part::bare(runs[0].positions.start..runs[runs.len() - 1].positions.end),
+    };
+    runs.chunk_by(|one, other| one.calls.get(depth) == other.calls.get(depth)).map(part).collect()
+}
+
+/// Gives a heading to each long stretch of bare nodes between modules, outside of layers.
+pub fn head_stretches(tree: &Tree, parts: &mut [Part]) {
+    let has_modules = parts.iter().any(|part| part.heading.is_some());
+    for part in parts {
+        match part.heading {
+            None if has_modules && part.positions.len() >= SHORTEST_STRETCH => {
+                *part = Part::under(Heading::Stretch, vec![Part::bare(part.positions.clone())]);
+            }
+            Some(Heading::Module(call)) if !tree.is_layer(call.module) => head_stretches(tree, &mut part.parts),
+            _ => {}
+        }
+    }
+}
+
+pub struct Repeats<'a> {
+    pub graph: &'a Graph,
+    pub tree: &'a Tree,
+    pub nodes: &'a [NodeId],
+}
+
+impl Repeats<'_> {
+    /// Puts each row of alike layers under one heading, at every depth.
+    pub fn gather(&self, parts: Vec<Part>) -> Vec<Part> {
+        let mut gathered = Vec::new();
+        let mut rest = parts.into_iter();
+        loop {
+            let layers = self.leading_layers(rest.as_slice());
+            let taken = rest.by_ref().take(layers.map_or(1, |(_, len)| len));
+            let taken: Vec<Part> = taken.map(|part| Part { parts: self.gather(part.parts), ..part }).collect();
+            match layers {
+                Some((heading, _)) => gathered.push(Part::under(heading, taken)),
+                None if taken.is_empty() => return gathered,
+                None => gathered.extend(taken),
+            }
+        }
+    }
+
+    /// The heading of the alike layers that `parts` start with, and how many parts they take.
+    fn leading_layers(&self, parts: &[Part]) -> Option<(Heading, usize)> {
+        let paths = &self.tree.paths;
+        let first = parts.first()?.module()?;
+        let first_index = paths.index(first)?;
+        let index_at = |at: usize| {
+            let module = parts.get(at)?.module().filter(|&module| paths.parent(module) == paths.parent(first))?;
+            paths.index(module)
+        };
+        let (period, second_index) = (1..=LONGEST_PERIOD).find_map(|at| Some((at, index_at(at)?)))?;
+        // A backward graph counts down.
+        let step = if second_index > first_index { 1 } else { -1 };
+        let continues = |&layer: &usize| {
+            let at = layer * period;
+            index_at(at).is_some_and(|index| Some(index) == first_index.checked_add_signed(step * layer as isize))
+                && self.are_alike(&parts[at], &parts[0])
+                && (1..period).all(|back| self.are_alike(&parts[at - back], &parts[period - back]))
+        };
+        let count = 1 + (1..).take_while(continues).count();
+        // What lies between two layers must repeat too, or it would be hidden among them.
+        let least = if period == 1 { 2 } else { 3 };
+        let last_at = (count - 1) * period;
+        (count >= least).then_some((Heading::Layers { first, last: parts[last_at].module()?, count }, last_at + 1))
+    }
+
+    fn are_alike(&self, one: &Part, other: &Part) -> bool {
+        let targets =
+            |part: &Part| self.nodes[part.positions.clone()].iter().map(|&id| self.graph.nodes()[id].target());
+        one.positions.len() == other.positions.len()
+            && match (one.module(), other.module()) {
+                (Some(one), Some(other)) => self.tree.are_alike(one, other),
+                (None, None) => targets(one).eq(targets(other)),
+                _ => false,
+            }
+    }
+}

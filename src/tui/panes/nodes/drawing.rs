@@ -1,0 +1,171 @@
+//! What the node list looks like.
+
+use super::Nodes;
+use crate::analysis::outline::{Entry, Outline};
+use crate::measure::Measured;
+use crate::model::NodeId;
+use crate::present::brief::{Brief, VIEW_OF};
+use crate::present::figure::NodeFigures;
+use crate::present::node::{Columns, SUMMARY_BYTES};
+use crate::present::{listing, outline};
+use crate::style::{Role, Styled};
+use crate::text::{clip, clip_start, counted, grouped};
+use crate::tui::action::Action;
+use crate::tui::list::Rows;
+use crate::tui::panes::{Panel, View};
+use crate::tui::scene::Scene;
+use crate::tui::selection::GraphView;
+
+const MARK_WIDTH: usize = 2;
+/// Deeper rows are indented no further.
+const DEEPEST_INDENT: usize = 10;
+/// What the frame takes around a title and a corner.
+const FRAME_WIDTH: usize = 7;
+const LEAST_PATH_WIDTH: usize = 8;
+
+fn indent(outline: &Outline, row: usize) -> usize {
+    outline.depth(row).min(DEEPEST_INDENT)
+}
+
+/// The width that nearly all rows need, from a sample of them.
+pub fn usual_width(shown: &GraphView) -> usize {
+    const SAMPLE: usize = 67;
+    /// For the rows that the sample has missed.
+    const SPARE_WIDTH: usize = 8;
+    let whole = &*shown.whole;
+    let width = |row: usize| {
+        let id = whole.node_at(row).filter(|&id| shown.graph.nodes()[id].is_call())?;
+        let brief = Brief { graph: &shown.graph, headings: outline::headings_above(whole, row), hides_views: false };
+        Some(MARK_WIDTH + indent(whole, row) + brief.row(id, shown.widths, shown.widths.name, SUMMARY_BYTES).width())
+    };
+    let mut widths: Vec<usize> = (0..whole.len()).step_by(whole.len() / SAMPLE + 1).filter_map(width).collect();
+    widths.sort_unstable();
+    widths.get(widths.len().saturating_sub(2)).map_or(0, |width| width + SPARE_WIDTH)
+}
+
+impl Nodes {
+    pub(super) fn panel(&self, shown: &GraphView, scene: &Scene, view: View<'_>) -> Panel {
+        let title = self.title(shown, scene);
+        if self.outline.row_count() == 0 {
+            let note = if shown.is_filtered() {
+                format!("  no node matches; {} searches all graphs", scene.key(Action::Find))
+            } else {
+                "  this graph has no nodes".to_owned()
+            };
+            return Panel { title, rows: vec![Styled::new(Role::Dim, note)], ..Panel::default() };
+        }
+        let corner = corner(shown, view.width.saturating_sub(title.width() + FRAME_WIDTH));
+        Panel {
+            title: title.clipped(view.width.saturating_sub(corner.width() + FRAME_WIDTH)),
+            corner,
+            rows: self.rows(shown, scene, view),
+            highlighted: self.list.highlighted(),
+        }
+    }
+
+    fn title(&self, shown: &GraphView, scene: &Scene) -> Styled {
+        let mut title = Styled::new(Role::Title, "Nodes");
+        match scene.selection.filter().filter(|_| shown.is_filtered()) {
+            Some(filter) => {
+                let [passing, all] = [shown.shown.nodes.len(), shown.graph.nodes().len()].map(|n| grouped(n as u64));
+                title.push(Role::Key, format!(" · {}", clip(&filter.text, 40)));
+                title.push(Role::Plain, format!(" · {passing} of {all}"));
+            }
+            None => title.push(Role::Dim, format!(" · {}", clip(listing::short_name(&shown.graph.info), 32))),
+        }
+        if scene.selection.hides_views() {
+            title.push(Role::Key, format!(" · views as x{VIEW_OF}"));
+        }
+        if let Some(measure) = self.figures.sorted_by() {
+            title.push(Role::Key, format!(" · by {}", measure.key));
+        }
+        if let Some(damage) = outline::damage(&shown.graph) {
+            title.push(Role::Warning, format!(" · {damage}"));
+        }
+        title
+    }
+
+    fn rows(&self, shown: &GraphView, scene: &Scene, view: View<'_>) -> Vec<Styled> {
+        let visible: Vec<usize> = self.list.visible().collect();
+        let figure = |column: &Measured, row: usize| match self.outline.entry(row) {
+            Entry::Node(id) => column.of_node(id),
+            Entry::Section(id) if self.list.is_folded(row) => self.figures.of_section(&self.outline, column, id),
+            _ => Default::default(),
+        };
+        let figures = NodeFigures::fitting_rows(self.figures.columns(), &visible, figure);
+        // The names' column takes in the indents, so that the values line up.
+        let deepest =
+            visible.iter().filter(|&&row| self.outline.node_at(row).is_some()).map(|&row| self.indent(row)).max();
+
+        let line = |&row: &usize| {
+            let is_open_heading = self.outline.is_heading(row) && !self.list.is_folded(row);
+            let mark = self.neighbours.mark(if is_open_heading { &[] } else { self.outline.nodes_at(row) });
+            // The mark takes the place of the figures' indent.
+            let cells = figures.of_row(|column| figure(column, row)).skipping(MARK_WIDTH);
+            let indent = Styled::default().padded(self.indent(row));
+            let lead = if cells.width() == 0 { indent.and(&mark) } else { mark.and(&cells).and(&indent) };
+            let text = match self.outline.entry(row) {
+                Entry::Section(_) => self.heading(row),
+                Entry::Unparsed(index) => outline::unparsed(&self.outline.graph.unparsed[index]),
+                Entry::Node(id) => {
+                    let quarter = view.width / 4;
+                    let name = shown.widths.name.min(quarter) + deepest.unwrap_or(0) - self.indent(row);
+                    let columns = Columns { name, value: shown.widths.value.min(quarter) };
+                    let room = view.width.saturating_sub(lead.width());
+                    self.node(row, id, columns, room, scene, view)
+                }
+            };
+            lead.and(&view.show(&text))
+        };
+        let heading = self.figures.has_columns().then(|| figures.heading().unwrap_or_default());
+        heading.into_iter().chain(visible.iter().map(line)).collect()
+    }
+
+    fn indent(&self, row: usize) -> usize {
+        if self.figures.sorted_by().is_some() { 0 } else { indent(&self.outline, row) }
+    }
+
+    fn heading(&self, row: usize) -> Styled {
+        let Some(section) = self.outline.section_at(row) else { return Styled::default() };
+        let name = outline::section(&self.outline, section);
+        if self.list.is_folded(row) {
+            let size = format!("  {}", counted(self.outline.nodes_of(section).len(), "node"));
+            Styled::new(Role::Key, "▸ ").and(&name).with(Role::Dim, size)
+        } else {
+            Styled::new(Role::Dim, "▾ ").and(&name)
+        }
+    }
+
+    /// A row that would be clipped gives up as much of its alignment as it must, if it then fits in `room`.
+    fn node(&self, row: usize, id: NodeId, columns: Columns, room: usize, scene: &Scene, view: View<'_>) -> Styled {
+        let is_sorted = self.figures.sorted_by().is_some();
+        let brief = Brief {
+            graph: &self.outline.graph,
+            headings: if is_sorted { Vec::new() } else { outline::headings_above(&self.outline, row) },
+            hides_views: scene.selection.hides_views(),
+        };
+        let line = |columns| brief.row(id, columns, view.width * 3 / 5, SUMMARY_BYTES + view.scrolled);
+        let aligned = line(columns);
+        if aligned.width() <= room || line(Columns::default()).width() > room {
+            return aligned;
+        }
+        let narrower_values = (0..columns.value).rev().map(|value| Columns { value, ..columns });
+        let narrower_names = (0..columns.name).rev().map(|name| Columns { name, value: 0 });
+        narrower_values.chain(narrower_names).map(line).find(|line| line.width() <= room).unwrap_or(aligned)
+    }
+}
+
+/// The selected node's place in the graph, and if `room` allows its module, whose headings may have scrolled away.
+fn corner(shown: &GraphView, room: usize) -> Styled {
+    let Some(id) = shown.selected else { return Styled::default() };
+    let [number, count] = [id.index() + 1, shown.graph.nodes().len()].map(|number| grouped(number as u64));
+    let position = Styled::new(Role::Plain, format!("{number}/{count}"));
+    let node = &shown.graph.nodes()[id];
+    let room = room.saturating_sub(position.width() + 2);
+    let Some(module) = node.modules.last().filter(|_| room >= LEAST_PATH_WIDTH) else { return position };
+    let module = outline::placed_module(node, module);
+    let path = module.text().split("  ").next().unwrap_or_default();
+    let module =
+        if module.width() <= room { module.clone() } else { Styled::new(Role::Module, clip_start(path, room)) };
+    module.with(Role::Plain, "  ").and(&position)
+}

@@ -1,0 +1,61 @@
+//! The node list folds.
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::terminal::Terminal;
+use crate::layers::{model, model_with_values};
+use crate::support::PROGRAM;
+
+const ESCAPE: &str = "\x1b";
+
+fn open(dump: &Value, args: &[&str]) -> (Terminal, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("model.json"), dump.to_string()).unwrap();
+    (Terminal::start((80, 40), folder.path(), &[&[PROGRAM, "model.json"], args].concat(), &[]), folder)
+}
+
+#[test]
+fn alike_layers_are_one_row_which_opens_and_closes() {
+    let (mut terminal, _folder) = open(&model(10), &[]);
+    terminal.sees("↑ ▸ inputs 11 nodes").sees("▶ start").sees("↓ ▸ layers.0–9 ×10 Block 40 nodes").sees("12/53");
+    terminal.keys("j").sees("enter unfold").keys("\r").sees("▶ ▸ layers.0 Block 4 nodes").sees("▸ layers.9");
+    terminal.keys(")))\r").sees("▶ t_3 bf16[4,4] t(weight)").sees("layers.3.proj Part 25/53").sees("▾ rope");
+    terminal.keys("H").sees("▶ ▸ proj").keys("hh").sees("▶ ▸ layers.0–9").keys("O").sees("▶ t_0").sees("sin_1");
+    terminal.keys("Z").sees("▶ ▸ layers.0–9").keys("Z").sees("▶ t_0").click("▾ layers.1").sees("▶ ▸ layers.1");
+}
+
+#[test]
+fn a_jump_a_search_and_a_filter_reach_into_the_folds() {
+    let (mut terminal, _folder) = open(&model(10), &["--node", "mm_7"]);
+    terminal.sees("▶ mm_7").keys("h").sees("▶ sin_6").keys("Z").sees("▶ ▸ layers.0–9");
+    terminal.keys("/sin_2\r").sees("▶ sin_2").keys("fop:mm\r").sees("▶ mm_3").sees("▾ layers.4.proj");
+    terminal.keys(")").sees("▶ mm_4").keys(ESCAPE).loses("op:mm").sees("▶ mm_4").sees("view_4");
+}
+
+#[test]
+fn keys_go_to_the_next_layer_and_to_the_same_node_there() {
+    let (mut terminal, _folder) = open(&model(10), &["--node", "view_8"]);
+    terminal.sees("▶ view_8").keys("J").sees("▶ view_9").keys("J").sees("no layer comes after this");
+    terminal.keys("KK").sees("▶ view_7").keys("(").sees("▶ t_6").keys(")").sees("▶ t_7");
+}
+
+#[test]
+fn inputs_and_users_are_followed_through_hidden_views() {
+    let (mut terminal, _folder) = open(&model(10), &["--node", "mm_1"]);
+    terminal
+        .sees("↓ view_1")
+        .keys(".")
+        .loses("view_1 bf16")
+        .sees("mm(sin_0, weight′)")
+        .sees("↓ sin_1 bf16[4,4] sin(mm_1′)");
+    terminal.keys("l").sees("▶ sin_1").keys("h").sees("▶ mm_1").keys("h;").sees("▶ layers.1.proj.weight");
+    terminal.keys("Fview_5\r").sees("go there").keys("\r").sees("▶ view_5").sees("views are shown again");
+}
+
+#[test]
+fn a_layer_with_a_nan_is_not_hidden_in_the_fold() {
+    let (mut terminal, _folder) = open(&model_with_values(|layer| json!({"nan": if layer == 4 { 3 } else { 0 }})), &[]);
+    terminal.sees("▸ layers.0–3 ×4").sees("3 NaN ▸ layers.4 Block").sees("▸ layers.5–9 ×5");
+    terminal.keys("m/5–9\r\r").sees("layers.5–9 · 25 of 53");
+}
