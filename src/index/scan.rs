@@ -136,7 +136,8 @@ impl FileScan {
             Advance::CaughtUp
         });
         if step == Advance::CaughtUp {
-            (self.seen, self.reader) = (len, LineReader::default());
+            self.seen = len;
+            self.reader = LineReader::default();
         }
         step
     }
@@ -169,8 +170,12 @@ impl FileScan {
         let content = self.content().clone();
         let arriving = content.is_arriving();
         let head = content.read(0, sniff::HEAD)?;
-        (self.sniffed, self.catalog, self.problems, self.as_json) = (head.len(), Catalog::default(), Vec::new(), None);
-        (self.scanner, self.read_ahead) = (Scanner::Undecided, None);
+        self.sniffed = head.len();
+        self.catalog = Catalog::default();
+        self.problems = Vec::new();
+        self.as_json = None;
+        self.scanner = Scanner::Undecided;
+        self.read_ahead = None;
         match sniff::kind(&head) {
             FileKind::Text => {
                 let scanner = Box::new(TextScanner::at(sniff::text_start(&head) as u64));

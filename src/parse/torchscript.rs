@@ -200,7 +200,8 @@ fn modules(scope: &str) -> Shared<ModuleCall> {
             // A container's child repeats the container's name: `layer1`, then `layer1.0`.
             let own = name.strip_prefix(last_name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name);
             path.extend([if path.is_empty() || own.is_empty() { "" } else { "." }, own]);
-            (class, last_name) = (Some(type_name.into()), name);
+            class = Some(type_name.into());
+            last_name = name;
         }
         stack.push(ModuleCall { path: path.as_str().into(), class, ..ModuleCall::default() });
     }

@@ -40,7 +40,8 @@ impl Resolved {
             // A file in which no quoted line stands may only share its name with the right one.
             let is_right = was_named || found.values().any(|found| found.status != Status::Changed);
             if is_right || resolved.on_disk.is_none() {
-                (resolved.on_disk, resolved.found) = (Some(file), found);
+                resolved.on_disk = Some(file);
+                resolved.found = found;
             }
             if is_right {
                 break;

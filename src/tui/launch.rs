@@ -130,8 +130,10 @@ pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
     }
     settings.title =
         if args.demo { "demo".to_owned() } else { inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ") };
-    (settings.watching, settings.piped) = (!args.no_watch, !spools.is_empty());
-    (settings.graph, settings.node) = (args.graph.clone(), args.node.clone());
+    settings.watching = !args.no_watch;
+    settings.piped = !spools.is_empty();
+    settings.graph = args.graph.clone();
+    settings.node = args.node.clone();
     settings.against = args.against.clone().map(|new| WantedDiff { old: args.graph.clone(), new });
     let viewer = Viewer::new();
     let exit = show(&viewer, inputs, bell, settings, session);

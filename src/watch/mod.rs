@@ -150,7 +150,8 @@ impl<F: Fn(Change)> Follower<F> {
             status.notices.extend(file.notice());
             status.arriving |= file.is_arriving();
             let progress = file.progress();
-            (scanned, total) = (scanned + progress.0, total + progress.1);
+            scanned += progress.0;
+            total += progress.1;
         }
         status.scanning = (scanned < total).then_some((scanned, total));
         (self.report)(Change::Dump(Box::new(Update { dump: Dump::new(files), status })));

@@ -98,7 +98,9 @@ impl Tracked {
         };
         let open_error = opened.as_ref().err().map(ToString::to_string);
         self.news |= open_error.is_none() || open_error != self.open_error;
-        (self.scan, self.open_error, self.started) = (opened.unwrap_or(None), open_error, Some(Instant::now()));
+        self.scan = opened.unwrap_or(None);
+        self.open_error = open_error;
+        self.started = Some(Instant::now());
     }
 
     /// Scans a little. False once it has caught up.
@@ -109,7 +111,9 @@ impl Tracked {
             return false;
         }
         self.behind = scan.advance() == Advance::More;
-        (self.was_arriving, self.current, self.news) = (arriving, None, true);
+        self.was_arriving = arriving;
+        self.current = None;
+        self.news = true;
         self.behind
     }
 

@@ -21,7 +21,8 @@ pub fn common([mut left, mut right]: [Keyed; 2]) -> Vec<Pair> {
         for run in path.iter().rev() {
             pairs.extend((1..=run.len).rev().map(|back| [left[x + run.x - back].1, right[y + run.y - back].1]));
         }
-        (x, y) = (x + path[0].x, y + path[0].y);
+        x += path[0].x;
+        y += path[0].y;
     }
     pairs
 }

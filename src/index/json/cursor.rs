@@ -57,7 +57,9 @@ impl Cursor {
     /// Goes back to the last commit, and frees the buffer.
     pub fn rewind(&mut self) {
         self.buffer_offset += self.committed as u64;
-        (self.buffer, self.committed, self.at) = (Vec::new(), 0, 0);
+        self.buffer = Vec::new();
+        self.committed = 0;
+        self.at = 0;
     }
 
     /// `cause`, with the line and column of the byte `ahead` of the cursor.

@@ -76,7 +76,8 @@ impl TextScanner {
                 at = next;
             } else if let Some(Block::Graph(graph)) = self.open.get_mut(self.latest).filter(|_| !dirty) {
                 let (len, count) = graph.take_plain_lines(&lines[at..], self.offset + at as u64);
-                (at, self.lines) = (at + len, self.lines + count);
+                at += len;
+                self.lines += count;
             }
             let Some(len) = memchr::memchr(b'\n', &lines[at..]) else { break };
             let raw = &lines[at..at + len];

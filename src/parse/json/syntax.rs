@@ -93,7 +93,8 @@ pub fn value_len(json: &[u8]) -> Result<usize, Fault> {
                 (close, byte) if byte == first + 2 => close + 1,
                 _ if depth == JSON_DEPTH => return Err(Fault::At(start, "values are nested too deeply")),
                 (inner, _) => {
-                    (objects, depth) = (objects << 1 | u128::from(first == b'{'), depth + 1);
+                    objects = objects << 1 | u128::from(first == b'{');
+                    depth += 1;
                     at = if first == b'{' { key_end(json, inner)? } else { inner };
                     continue;
                 }
@@ -108,7 +109,9 @@ pub fn value_len(json: &[u8]) -> Result<usize, Fault> {
                 ((comma, b','), true) => break key_end(json, comma + 1)?,
                 ((comma, b','), false) => break comma + 1,
                 ((close, b'}'), true) | ((close, b']'), false) => {
-                    (objects, depth, at) = (objects >> 1, depth - 1, close + 1)
+                    objects >>= 1;
+                    depth -= 1;
+                    at = close + 1;
                 }
                 ((other, _), true) => return Err(Fault::At(other, "expected `,` or `}`")),
                 ((other, _), false) => return Err(Fault::At(other, "expected `,` or `]`")),

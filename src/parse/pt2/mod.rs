@@ -143,7 +143,8 @@ impl Program {
             None => rebuild.fresh_name(&snake_case(stem)),
         };
         let mut node = like(rebuild.node(&name, Op::CallFunction, &target), &template);
-        (node.args, node.kwargs) = (args.into(), kwargs.into());
+        node.args = args.into();
+        node.kwargs = kwargs.into();
         rebuild.graph.push(node);
         match outputs {
             [_] if result.is_some() || gives_none => {}
@@ -154,7 +155,8 @@ impl Program {
 }
 
 fn like(mut node: Node, template: &Node) -> Node {
-    (node.stack, node.modules) = (template.stack.clone(), template.modules.clone());
+    node.stack = template.stack.clone();
+    node.modules = template.modules.clone();
     node
 }
 

@@ -46,7 +46,8 @@ impl GraphBlock {
                 self.outline.evident = true;
             }
             (None, Some((name, place))) => {
-                (self.info.name, self.place) = (name.as_str().into(), place);
+                self.info.name = name.as_str().into();
+                self.place = place;
                 self.info.kind =
                     Some(Kind::from_title(name)).filter(|_| self.format.kind == Kind::Fx).unwrap_or(self.format.kind);
             }

@@ -107,7 +107,9 @@ impl GraphBlock {
         if self.offer(&line[self.start.at..], at, slots) != Claim::Taken {
             self.span.keep(at);
         }
-        (self.proven, self.has_body, self.outline.indent) = (proven, false, None);
+        self.proven = proven;
+        self.has_body = false;
+        self.outline.indent = None;
     }
 
     #[inline]
@@ -123,7 +125,9 @@ impl GraphBlock {
             Verdict::Body | Verdict::Last => {
                 self.span.keep(at);
                 (self.format.note_names)(&mut self.names, phase, line);
-                (self.proven, self.has_body, self.strays) = (true, true, 0);
+                self.proven = true;
+                self.has_body = true;
+                self.strays = 0;
             }
         }
         if self.slot.is_none() && self.outline.is_graph() {
@@ -186,7 +190,9 @@ impl GraphBlock {
         };
         if kept.0 > 0 {
             self.span.keep(stretch(0, kept));
-            (self.proven, self.has_body, self.strays) = (true, true, 0);
+            self.proven = true;
+            self.has_body = true;
+            self.strays = 0;
         }
         if taken.0 > kept.0 {
             self.span.add(stretch(kept.0, taken));
