@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::os;
+use crate::text::shown_path;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -70,6 +71,12 @@ impl Destination {
         self.is_stream
     }
 
+    /// Whether this is `/dev/stdout`, or another descriptor that leads to the same place.
+    pub fn is_standard_output(&self) -> bool {
+        let is_same = |metadata: Metadata| Some(os::file_id(&metadata)) == os::standard_output_id();
+        os::is_descriptor(&self.target) && self.target.metadata().is_ok_and(is_same)
+    }
+
     pub fn exists(&self) -> bool {
         self.target.exists()
     }
@@ -93,6 +100,18 @@ impl Destination {
         let is_named = |path: &PathBuf| follow_links(path).is_ok_and(|target| target == self.target);
         self.refuse_if(!self.is_stream && paths.iter().any(is_named), role)?;
         self.spare(paths, role)
+    }
+
+    /// For a program that may import any Python file, though its command line names only one.
+    pub fn spare_python_source(&self) -> Result<()> {
+        let is_python = [&self.name, &self.target].iter().any(|path| path.extension() == Some("py".as_ref()));
+        self.refuse_if(is_python && self.regular_file().is_some(), "Python source")
+    }
+
+    /// Once the file is replaced, whatever a program prints to it is lost.
+    pub fn spare_printed_output(&self) -> Result<()> {
+        let is_printed_to = [os::standard_output_id(), os::standard_error_id()].contains(&self.regular_file());
+        self.refuse_if(self.exists() && !self.is_stream && is_printed_to, "the file that the program prints to")
     }
 
     pub fn spare_standard_input(&self) -> Result<()> {
@@ -142,7 +161,7 @@ impl Destination {
 }
 
 fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+    format!("cannot write {}", shown_path(path))
 }
 
 fn fill_buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

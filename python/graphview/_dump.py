@@ -16,7 +16,7 @@ def dump(obj: object, path: str | os.PathLike[str]) -> None:
     `obj` is a GraphModule, Graph, Node, ExportedProgram, TorchScript module, function or graph, or what
     `lazy_format_graph_code` returns; anything else is a TypeError. The file is replaced in one step, so a
     viewer that watches it never reads half of it, and it keeps its mode. A stream such as `/dev/stdout` is written
-    to. A read-only file, or a source file of the program, is refused with an OSError.
+    to. A read-only file, or Python source, is refused with an OSError.
     """
     graphs = graph_records(obj)
     write(path, graphs, sources_of(graphs))

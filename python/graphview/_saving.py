@@ -16,7 +16,7 @@ _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def save(path: str | os.PathLike[str], content: bytes, inputs: Iterable[str]) -> None:
-    """Replace a file in one step, or write to a stream. A read-only file, or one of `inputs`, is refused."""
+    """Replace a file in one step, or write to a stream. A read-only file, Python source and `inputs` are refused."""
     try:
         _save(os.fspath(path), content, inputs)
     except OSError as error:
@@ -41,8 +41,9 @@ def _save(path: str, content: bytes, inputs: Iterable[str]) -> None:
     # The system would let root write, and would let anyone who owns the folder replace the file.
     if not existing.st_mode & _ANYONE_MAY_WRITE or not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, "The file is read-only")
-    if any(_is_file(name, existing) for name in inputs):
-        raise OSError(errno.EEXIST, "The dump would replace the program's own source file")
+    # The program may have imported a Python file that no graph names.
+    if os.path.realpath(path).endswith(".py") or any(_is_file(name, existing) for name in inputs):
+        raise OSError(errno.EEXIST, "The dump would replace a source file")
     _replace(path, content, existing)
 
 

@@ -43,6 +43,14 @@ def test_a_source_file_of_the_graph_is_refused_under_any_name(graph, tmp_path):
     assert source.read_text() == "x = 1\n"
 
 
+def test_a_module_that_no_graph_names_is_refused(graph, tmp_path):
+    source = tmp_path / "data.py"
+    source.write_text("x = 1\n")
+    with pytest.raises(FileExistsError, match="source file"):
+        graphview.dump(graph, source)
+    assert source.read_text() == "x = 1\n"
+
+
 def test_a_file_keeps_its_mode_and_a_link_stays_a_link(graph, tmp_path):
     path = tmp_path / ("long" * 62)
     path.touch()

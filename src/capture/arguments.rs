@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::save::Destination;
+use crate::text::shown_path;
 
 pub(super) fn program(argv: &[OsString]) -> &OsStr {
     argv.first().map(OsString::as_os_str).unwrap_or_default()
@@ -14,7 +15,7 @@ pub(super) fn program(argv: &[OsString]) -> &OsStr {
 /// The start of the message for a program that did not start.
 pub(super) fn cannot_run(argv: &[OsString]) -> String {
     let path = Path::new(program(argv));
-    let name = path.display();
+    let name = shown_path(path);
     if path.extension() == Some(OsStr::new("py")) {
         format!("cannot run `{name}` (try `graphview run -- python {name}`)")
     } else {

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::journals::Journals;
 use crate::parse::json::VERSION;
 use crate::save::Destination;
+use crate::text::shown_path;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 
@@ -96,6 +97,6 @@ impl Appender {
             let _ = file.set_len(self.size);
             let _ = file.seek(SeekFrom::Start(self.size));
         }
-        written.with_context(|| format!("cannot write {}", self.destination.name().display()))
+        written.with_context(|| format!("cannot write {}", shown_path(self.destination.name())))
     }
 }

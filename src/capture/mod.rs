@@ -22,6 +22,7 @@ pub use self::mirror::Mirror;
 pub use self::traceback::{last_lines, last_traceback};
 use crate::os::{self, Job, Process};
 use crate::save::Destination;
+use crate::text::shown_path;
 
 const FOLDER_VARIABLE: &str = "GRAPHVIEW_CAPTURE_DIR";
 /// Pools of workers end a moment after their parent.
@@ -48,7 +49,7 @@ impl Capture {
             Ok(capture)
         };
         stage().with_context(|| {
-            format!("cannot use the temporary folder {} (TMPDIR names another)", std::env::temp_dir().display())
+            format!("cannot use the temporary folder {} (TMPDIR names another)", shown_path(&std::env::temp_dir()))
         })
     }
 
@@ -85,6 +86,8 @@ impl Capture {
         let destination = Destination::new(path)?;
         arguments::spare(&self.argv, &destination)?;
         destination.spare_standard_input()?;
+        destination.spare_printed_output()?;
+        destination.spare_python_source()?;
         Ok(destination)
     }
 
@@ -151,7 +154,7 @@ impl Capture {
         } else {
             format!(
                 "`{}` started no Python, or only with -I, -E or -S, or with a PYTHONPATH of its own",
-                arguments::program(&self.argv).display()
+                shown_path(arguments::program(&self.argv).as_ref())
             )
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -26,6 +26,19 @@ pub fn copy_access(model: &Metadata, file: &File) -> io::Result<()> {
 pub fn is_descriptor(path: &Path) -> bool {
     let folder = path.parent().unwrap_or(path);
     folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
+}
+
+pub fn standard_output_id() -> Option<(u64, u64)> {
+    id_behind(io::stdout().as_fd())
+}
+
+pub fn standard_error_id() -> Option<(u64, u64)> {
+    id_behind(io::stderr().as_fd())
+}
+
+fn id_behind(descriptor: BorrowedFd<'_>) -> Option<(u64, u64)> {
+    let file = File::from(descriptor.try_clone_to_owned().ok()?);
+    Some(super::file_id(&file.metadata().ok()?))
 }
 
 /// Opens a pipe, a device or a descriptor, to write behind whatever it holds.

@@ -16,6 +16,7 @@ use crate::input::{Bell, Content, Spool};
 use crate::os::Signal;
 use crate::save;
 use crate::store::Input;
+use crate::text::shown_path;
 use crate::watch;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -64,7 +65,7 @@ fn open_inputs(args: &Args, bell: &Bell) -> Result<(Vec<Input>, Vec<Spool>)> {
     ensure!(args.save.is_none() || pipes == 1, "--save keeps what comes through a pipe, so it needs exactly one");
     let (mut inputs, mut spools) = (Vec::new(), Vec::new());
     for path in &paths {
-        let create = |save: &PathBuf| File::create_new(save).with_context(|| format!("--save {}", save.display()));
+        let create = |save: &PathBuf| File::create_new(save).with_context(|| format!("--save {}", shown_path(save)));
         let keep = args.save.as_ref().filter(|_| Input::is_pipe(path)).map(create).transpose()?;
         let opened = Input::open(path, keep, bell)?;
         inputs.push(opened.input);

@@ -41,6 +41,9 @@ fn a_file_that_the_command_needs_is_refused() {
         ("$GV run -o new.json -- echo --results ./new.json", "an argument"),
         ("$GV run -o train.py -- echo -m train", "the module"),
         ("PATH=$PWD/logs $GV run -o logs/../train.py -- a.log", "the program"),
+        ("$GV run -o train.py -- echo main.py", "Python source"),
+        ("$GV run -o soft -- echo main.py", "Python source"),
+        ("$GV run -o hard -- echo step 1 >> hard", "the file that the program prints to"),
     ] {
         let ran = folder.run(script);
         assert_eq!((ran.status, &*ran.stdout), (2, ""), "{script}");
@@ -97,6 +100,30 @@ fn streams_are_written_to_and_not_replaced() {
             folder.run(&format!("{writer}; {script}"));
             assert_is_dump(folder.read("out").strip_prefix("before\n").unwrap().strip_suffix("after\n").unwrap());
         }
+    }
+}
+
+#[test]
+fn a_dump_on_standard_output_is_not_mixed_with_what_the_program_prints() {
+    let ran = Folder::new().run("$GV run -o /dev/stdout -- sh -c 'echo loss 0.5; sh compile'");
+    assert_is_dump(&ran.stdout);
+    assert!(ran.stderr.contains("loss 0.5"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_newline_in_any_other_name_is_spelled_out() {
+    let folder = Folder::new();
+    folder.write("old\nname", "");
+    for command in [
+        "convert $DATA/crashes/eager.jsonl -o 'no\nname/out'",
+        "show $DATA/crashes/eager.jsonl --profile 'no\nname'",
+        "show $DATA/crashes/eager.jsonl --profile 'old\nname'",
+        "list $DATA/crashes/eager.jsonl --source-root 'no\nname'",
+        "--save 'old\nname' - < /dev/null",
+        "run -- 'no\nname'",
+    ] {
+        let ran = folder.run(&format!("$GV {command}"));
+        assert!(ran.stderr.contains("\\nname") && !ran.stderr.contains("\nname"), "{command}: {}", ran.stderr);
     }
 }
 

@@ -12,6 +12,7 @@ use anyhow::Result;
 pub use self::recording::Recording;
 use super::{Outcome, Session, list, tell};
 use crate::capture::{CACHES_ARE_OFF, Capture, HookOptions};
+use crate::save::Destination;
 
 /// Run a Python program unchanged, and capture its graphs with full stacks, modules and lineage
 ///
@@ -35,7 +36,9 @@ pub struct Args {
 pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let capture = Capture::prepare(&args.command)?;
     let destination = args.output.as_deref().map(|path| capture.destination(path)).transpose()?;
-    let stdout = if destination.is_some() { Stdio::inherit() } else { io::stderr().into() };
+    // The program's output must not mix with the list of graphs, or with a dump.
+    let prints_result = destination.as_ref().is_none_or(Destination::is_standard_output);
+    let stdout = if prints_result { io::stderr().into() } else { Stdio::inherit() };
     let job = capture.start(&args.hooks, stdout)?;
     let recording = Recording::new(capture, job, &args.hooks);
     if let Some(destination) = destination {

@@ -14,7 +14,7 @@ use crate::model::GraphId;
 use crate::os::Job;
 use crate::save::{self, Destination};
 use crate::store::{self, Input};
-use crate::text::counted;
+use crate::text::{counted, shown_path};
 
 pub struct Recording {
     /// Before `capture`, so that the mirror is dropped while its folder is still there.
@@ -101,7 +101,7 @@ impl Recording {
 }
 
 fn save_whole(workspace: &Workspace, destination: &Destination) -> Result<()> {
-    let name = destination.name().display();
+    let name = shown_path(destination.name());
     let is_empty = workspace.is_empty() && workspace.facts().next().is_none();
     if is_empty && !destination.exists() {
         tell(&format!("{name} was not written"));
