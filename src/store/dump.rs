@@ -136,8 +136,18 @@ impl Dump {
 
     /// The graphs of `id`'s compile that are of this kind and no subgraphs.
     pub fn stages(&self, id: GraphId, kind: Kind) -> impl DoubleEndedIterator<Item = GraphId> {
-        let graphs = self.compile_of(id).graphs.iter().copied();
-        graphs.filter(move |&other| self.info(other).kind == kind && self.parent(other).is_none())
+        let compile = self.compile_of(id);
+        let stages = compile.stages.get_or_init(|| self.sort_stages(compile));
+        let start = stages.partition_point(|&(other, _)| other < kind);
+        let end = stages.partition_point(|&(other, _)| other <= kind);
+        stages[start..end].iter().map(|&(_, stage)| stage)
+    }
+
+    fn sort_stages(&self, compile: &Compile) -> Vec<(Kind, GraphId)> {
+        let outermost = compile.graphs.iter().copied().filter(|&id| self.parent(id).is_none());
+        let mut stages: Vec<_> = outermost.map(|id| (self.info(id).kind, id)).collect();
+        stages.sort_unstable();
+        stages
     }
 
     pub fn parent(&self, id: GraphId) -> Option<GraphId> {

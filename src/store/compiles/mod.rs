@@ -3,6 +3,7 @@
 //! A compile id alone does not say so: a second run in one file uses the same ids again, and some things have none.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,6 +24,8 @@ pub struct Compile {
     pub events: Vec<EventId>,
     pub documents: Vec<DocumentId>,
     pub(super) records: Vec<RecordsAt>,
+    /// Its graphs that are no subgraphs, by kind. Without compile ids, one compile may have thousands.
+    pub(super) stages: OnceLock<Vec<(Kind, GraphId)>>,
     pub(super) has_dynamo: bool,
     pub(super) has_start: bool,
     pub(super) has_guards: bool,
