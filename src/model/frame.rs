@@ -38,7 +38,10 @@ impl Frame {
     pub fn is_torch(&self) -> bool {
         let parts = || self.file.split(['/', '\\']);
         let is_torch_part = |part: &str| part.starts_with('_') || TORCH_PARTS.contains(&part);
-        parts().zip(parts().skip(1)).any(|(folder, part)| folder == "torch" && is_torch_part(part))
+        let is_package = |(folder, part): (&str, &str)| {
+            (folder.ends_with("-packages") && part == "torch") || (folder == "torch" && is_torch_part(part))
+        };
+        parts().zip(parts().skip(1)).any(is_package)
     }
 
     fn is_installed(&self) -> bool {
@@ -71,6 +74,7 @@ mod tests {
         for own in ["/src/pytorch/torch/export/_trace.py", "C:\\env\\torch\\nn\\modules\\linear.py", "torch/_ops.py"] {
             assert!(is_torch(own), "{own}");
         }
+        assert!(is_torch("/env/site-packages/torch/optim/adam.py"));
         for users in ["/home/me/torch/export_model.py", "/home/me/torch/nn_tools/a.py", "/home/me/torch/utils.py"] {
             assert!(!is_torch(users), "{users}");
         }
