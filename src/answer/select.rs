@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Answer, Gaps, NotFound, warning};
-use crate::model::{Flaws, GraphId, GraphInfo, Kind, NodeId, Origin};
+use crate::model::{Flaws, Graph, GraphId, GraphInfo, Kind, NodeId, Origin};
 use crate::store::{Dump, Store};
 use crate::text::{counted, nearest};
 
@@ -70,28 +70,39 @@ pub fn one_graph(dump: &Dump, wanted: Option<&str>) -> Result<Answer<GraphId>> {
     Ok(answer)
 }
 
-/// The first of `graphs` that has the node `name`, which may also be a parameter's path.
+/// Like [`first_node`], and says so if there was a choice.
 pub fn one_node(store: &Store, graphs: &[GraphId], name: &str) -> Result<Answer<(GraphId, NodeId)>> {
     /// How many further graphs are searched only to say that there was a choice.
     const FURTHER_GRAPHS: usize = 64;
+    let name = name.strip_prefix('%').unwrap_or(name);
+    let (id, node) = first_node(store, graphs, name)?;
+    let mut answer = Answer::from((id, node));
+    let has_node =
+        |&other: &GraphId| to_search(store, other, name).is_ok_and(|graph| graph.find_by_label(name).is_some());
+    if graphs.iter().filter(|&&other| other > id).take(FURTHER_GRAPHS).any(has_node) {
+        note_choice(&mut answer.gaps, store, id, &format!("several that have `{name}`"));
+    }
+    Ok(answer)
+}
+
+/// Parameters' paths are inferred, which takes longer than a parse alone.
+fn to_search(store: &Store, id: GraphId, name: &str) -> Result<Arc<Graph>> {
+    if name.contains('.') { store.graph(id) } else { store.parse(id).map(Arc::new) }
+}
+
+/// The first of `graphs` that has the node `name`, which may also be a parameter's path.
+pub fn first_node(store: &Store, graphs: &[GraphId], name: &str) -> Result<(GraphId, NodeId)> {
     /// How many graphs are searched for a similar name.
     const SAMPLED_GRAPHS: usize = 8;
     let name = name.strip_prefix('%').unwrap_or(name);
-    // Parameters' paths are inferred, which takes longer than a parse alone.
-    let needs_inference = graphs.len() == 1 || name.contains('.');
     let mut flaws = Flaws::default();
-    let mut find_in = |id: GraphId| -> Result<Option<NodeId>> {
-        let graph = if needs_inference { store.graph(id)? } else { Arc::new(store.parse(id)?) };
+    for &id in graphs {
+        // A sole graph is read next anyway, so it goes through the cache.
+        let graph = if graphs.len() == 1 { store.graph(id)? } else { to_search(store, id, name)? };
         flaws.note(id, &graph.info);
-        Ok(graph.find_by_label(name))
-    };
-    for (at, &id) in graphs.iter().enumerate() {
-        let Some(node) = find_in(id)? else { continue };
-        let mut answer = Answer::from((id, node));
-        if graphs[at + 1..].iter().take(FURTHER_GRAPHS).any(|&other| matches!(find_in(other), Ok(Some(_)))) {
-            note_choice(&mut answer.gaps, store, id, &format!("several that have `{name}`"));
+        if let Some(node) = graph.find_by_label(name) {
+            return Ok((id, node));
         }
-        return Ok(answer);
     }
     let sample: Vec<_> = graphs.iter().take(SAMPLED_GRAPHS).filter_map(|&id| store.graph(id).ok()).collect();
     let names = sample.iter().flat_map(|graph| graph.nodes()).map(|node| node.name.as_str());

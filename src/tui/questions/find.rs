@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Question;
 use crate::answer::find::{Matches, Search};
+use crate::answer::select;
 use crate::compile::Workspace;
 use crate::model::{GraphId, NodeId};
 use crate::present::matches;
@@ -70,13 +71,10 @@ fn rows_of(Matches { id, graph, nodes }: &Matches) -> Lines {
 /// Opens the first of `graphs` that has a node of this name.
 pub fn first_node(workspace: &Workspace, graphs: Vec<GraphId>, name: String) -> Question {
     let workspace = workspace.clone();
-    Question::new("looking for the node", move |ticket| {
-        let has_node = |&id: &GraphId| workspace.parse(id).is_ok_and(|graph| graph.find(&name).is_some());
-        let Some(id) = graphs.into_iter().take_while(|_| !ticket.is_stale()).find(has_node) else {
-            return Ok(Request::Say(Styled::new(Role::Warning, format!("no graph has a node `{name}`"))));
-        };
+    Question::new("looking for the node", move |_| {
+        let (id, node) = select::first_node(&workspace, &graphs, &name)?;
         let mut place = Bookmark::of(&workspace, Item::Graph(id));
-        place.node = Some((name.into(), NodeId::default()));
+        place.node = Some((workspace.graph(id)?.nodes()[node].name.clone(), node));
         Ok(Request::Open(place))
     })
 }

@@ -163,3 +163,10 @@ fn against_opens_on_a_diff() {
         Terminal::open(NARROW, &["torch-2.16/train.log", "edited/train.log.zst", "-g", "1", "--against", "9"]);
     terminal.sees("2 added, 0 removed, 2 changed");
 }
+
+#[test]
+fn a_node_is_asked_for_as_in_the_commands() {
+    let open = |node| Terminal::open(NARROW, &["torch-2.16/train.log", "--node", node]);
+    open("layers.1.mlp.2.bias").sees("l_self_modules_layers_modules_1_modules_mlp_modules_2");
+    open("wode").sees("no node `wode` in 8 graphs").sees("wide");
+}
