@@ -97,10 +97,11 @@ impl App {
         if !event.kind.is_finding() && !self.scene.settings.is_live() && !self.starts_on_lack_of_memory() {
             return;
         }
-        if self.known_error == event.reason {
+        let fault = Some((event.kind, event.reason.clone()));
+        if self.known_fault == fault {
             return;
         }
-        self.known_error = event.reason.clone();
+        self.known_fault = fault;
         if self.user_has_acted || self.scene.settings.graph.is_some() || self.scene.settings.node.is_some() {
             let advice = format!(" ({} goes there)", self.scene.key(Action::Crash));
             self.message = Some(listing::event(event, None).with(Role::Dim, advice));

@@ -32,6 +32,7 @@ use super::questions::Asking;
 use super::scene::Scene;
 use super::settings::{Exit, Settings};
 use super::task::Jobs;
+use crate::model::EventKind;
 use crate::style::{Role, Styled, Theme};
 
 /// A pane's request may change what the others show. This bounds the rounds, should two panes ever disagree.
@@ -64,8 +65,8 @@ pub struct App {
     quit_question: Option<QuitQuestion>,
     /// Until then, the viewer may go to a crash by itself.
     user_has_acted: bool,
-    /// The reason of the last error that the user was told of.
-    known_error: Option<Arc<str>>,
+    /// The kind and reason of the last fault that the user was told of.
+    known_fault: Option<(EventKind, Option<Arc<str>>)>,
     effects: Vec<Effect>,
 }
 
@@ -84,7 +85,7 @@ impl App {
             message: None,
             quit_question: None,
             user_has_acted: false,
-            known_error: None,
+            known_fault: None,
             effects: Vec::new(),
         }
     }

@@ -26,3 +26,13 @@ fn the_event_says_all_and_leads_to_the_node() {
     terminal.sees("mismatch is made here").keys("!").sees("mul_1 → add → addmm_1").sees("Inductor's post-grad passes");
     terminal.keys("\r").sees("mismatch is made here");
 }
+
+#[test]
+fn opens_on_a_finding_that_states_no_reason() {
+    let folder = tempfile::tempdir().unwrap();
+    let dump = folder.path().join("dump.json");
+    let graphs = r#"[{"nodes": [{"name": "healthy"}]}, {"nodes": [{"name": "quotient"}]}]"#;
+    let events = r#"[{"kind": "nan", "graph": 2, "node": "quotient"}]"#;
+    std::fs::write(&dump, format!(r#"{{"graphview": 1, "graphs": {graphs}, "events": {events}}}"#)).unwrap();
+    Terminal::open(NARROW, &[dump.to_str().unwrap()]).sees("NaN is made here").sees("quotient");
+}
