@@ -50,6 +50,8 @@ pub enum Request {
     SelectNode(Option<NodeId>),
     /// The cursor in the compile on screen is on this row.
     SelectRowOfCompile(usize),
+    /// The cursor in a document is on this line, from 1.
+    SelectLine(usize),
     /// Where the command line says to start.
     Open(Bookmark),
     /// Gives the keys to the pane that asks, and brings it before others that want its slot.

@@ -120,6 +120,7 @@ impl<P: Pane + Default> Bench<P> {
         match request {
             Request::Go(jump) => selection.jump(jump).unwrap(),
             Request::Select(target) => selection.select(&target).unwrap(),
+            Request::SelectLine(line) => selection.select_line(line),
             Request::SelectNode(node) => selection.select_node(node),
             Request::SelectRowOfCompile(row) => selection.select_row_of_compile(row),
             Request::HideViews(hides) => selection.hide_views(hides),

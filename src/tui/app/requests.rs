@@ -32,6 +32,7 @@ impl App {
                 let outcome = selection.select(&target);
                 self.report(outcome);
             }
+            Request::SelectLine(line) => selection.select_line(line),
             Request::SelectNode(node) => selection.select_node(node),
             Request::SelectRowOfCompile(row) => selection.select_row_of_compile(row),
             Request::Open(place) => {

@@ -34,12 +34,15 @@ impl Pane for Document {
         if self.subject.has_changed_to(scene.selection.subject_version()) {
             self.list.set_rows(shown.text.clone(), &scene.jobs);
             if !scene.selection.was_reloaded() {
-                self.list.select(shown.first_line.saturating_sub(1));
+                self.list.select(shown.cursor_line.saturating_sub(1));
                 self.list.scroll_to_selected(2);
             }
         }
         poll(&mut self.list, scene);
         self.list.fit(view.height, 0);
+        if shown.cursor_line != self.line() {
+            scene.request(Request::SelectLine(self.line()));
+        }
         self.highlights.update(scene, &shown.text, self.list.visible().next().unwrap_or(0), view.height);
     }
 

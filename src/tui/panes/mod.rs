@@ -10,6 +10,7 @@ mod event;
 mod finding;
 mod freshness;
 mod graphs;
+mod kernel;
 mod log;
 mod memory;
 mod modules;
@@ -36,6 +37,7 @@ pub fn all() -> Vec<Box<dyn Pane>> {
         Box::<finding::Finding>::default(),
         Box::<context::Context>::default(),
         Box::<source::Source>::default(),
+        Box::<kernel::Kernel>::default(),
         Box::<stack::Stack>::default(),
         Box::<log::Log>::default(),
         Box::<memory::Memory>::default(),

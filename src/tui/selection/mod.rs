@@ -153,6 +153,13 @@ impl Selection {
         self.remember();
     }
 
+    /// The cursor of the document on screen has moved to this line, from 1.
+    pub fn select_line(&mut self, line: usize) {
+        if let Subject::Document(view) = &mut self.subject {
+            view.cursor_line = line;
+        }
+    }
+
     /// Takes in what has been worked out in the background, and returns what the user should be told.
     pub fn poll(&mut self) -> Option<Styled> {
         self.poll_loading();

@@ -41,8 +41,8 @@ pub struct DocumentView {
     pub workspace: Workspace,
     pub id: DocumentId,
     pub text: Arc<SourceFile>,
-    /// The line, from 1, that it was opened at.
-    pub first_line: usize,
+    /// From 1.
+    pub cursor_line: usize,
 }
 
 /// What to select in an item once it is loaded.
@@ -109,8 +109,8 @@ pub fn load(workspace: Workspace, item: Item, landing: Landing) -> Result<Loaded
         Item::Event(id) => Ok(Subject::Event(Box::new(load_event(&workspace, id)?)).into()),
         Item::Document(id) => {
             let text = Arc::new(SourceFile::new(None, &workspace.document_text(id)?));
-            let first_line = if let Landing::Line(line) = landing { line } else { 1 };
-            Ok(Subject::Document(DocumentView { workspace, id, text, first_line }).into())
+            let cursor_line = if let Landing::Line(line) = landing { line } else { 1 };
+            Ok(Subject::Document(DocumentView { workspace, id, text, cursor_line }).into())
         }
     }
 }
