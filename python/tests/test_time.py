@@ -1,7 +1,9 @@
 """`run --time`."""
 
+import shutil
+
 import pytest
-from staging import PROGRAMS, TORCH, run_captured
+from staging import PROGRAMS, TORCH, calling, run_captured
 
 pytestmark = pytest.mark.skipif(TORCH < (2, 4), reason="needs the profiler's spans around compiled code")
 
@@ -40,3 +42,12 @@ def test_a_program_that_ends_too_soon_is_told_so(tmp_path):
     capture = timed(tmp_path, "training", 2)
     assert capture.listed("facts", kind="trace") == []
     assert "nothing was profiled, as the program ended too soon" in capture.process.stderr
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_under_inductor_kernels_are_timed_and_gradients_have_modules(tmp_path):
+    capture = timed(tmp_path, "inductor", 4)
+    (profile,) = capture.listed("facts", kind="trace")
+    assert count(profile, "graph_0_cpp_fused") > 0
+    backward = [graph for graph in capture.graphs() if graph["kind"] == "post_grad"][-1]
+    assert all("nn_module_stack" in node for node in calling(backward, "aten.mm")) and calling(backward, "aten.mm")

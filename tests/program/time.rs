@@ -228,3 +228,67 @@ fn diff_names_the_module_that_got_slower() {
     );
     assert!(!ran.stdout.contains("blocks"), "{}", ran.stdout);
 }
+
+#[test]
+fn a_trace_without_the_gpus_events_says_that_it_has_only_launches() {
+    let mut trace: Value = serde_json::from_str(&unpacked("time/gpu.trace.json.gz")).unwrap();
+    trace["traceEvents"].as_array_mut().unwrap().retain(|event| event["cat"] != "kernel");
+    let ran = pipe(trace.to_string(), &["time"]);
+    assert!(ran.stderr.contains("ProfilerActivity.CUDA") && ran.stdout.contains("CPU in ~1 step"), "{}", ran.stdout);
+}
+
+/// One run of a graph with two matrix products around a kernel. `launches` has the correlation of each kernel.
+fn gpu_trace(host: &[(&str, &str, u32, u32, u32)], launches: [u32; 3]) -> String {
+    let span = |(cat, name, ts, dur, correlation): (&str, &str, u32, u32, u32)| json!({"ph": "X", "cat": cat, "name": name, "pid": 1, "tid": 1, "ts": ts, "dur": dur, "args": {"correlation": correlation}});
+    let graph = [
+        ("cpu_op", "Torch-Compiled Region: 0/0", 0, 90, 0),
+        ("user_annotation", "## Call CompiledFxGraph f ##", 1, 80, 0),
+    ];
+    let kernels = [
+        ("kernel", "gemm_a", 100, 700, launches[0]),
+        ("kernel", "triton_poi_fused_relu_0", 800, 20, launches[1]),
+        ("kernel", "gemm_b", 820, 300, launches[2]),
+    ];
+    let events: Vec<Value> = graph.into_iter().chain(host.iter().copied()).chain(kernels).map(span).collect();
+    json!({"traceEvents": events}).to_string()
+}
+
+/// The trace and the code are made up, in the forms that real ones have.
+#[test]
+fn a_gpus_kernels_reach_their_modules_by_their_launches_or_under_cuda_graphs_by_order() {
+    let code = "def call(args):
+    arg0_1, = args
+    buf0 = empty_strided_cuda((8, 8), (8, 1), torch.float32)
+    extern_kernels.mm(arg0_1, arg0_1, out=buf0)
+    buf1 = buf0; del buf0  # reuse
+    triton_poi_fused_relu_0.run(buf1, 64, stream=stream0)
+    buf2 = empty_strided_cuda((8, 8), (8, 1), torch.float32)
+    extern_kernels.mm(buf1, arg0_1, out=buf2)
+    return (buf2, )";
+    let call = |name: &str, op: &str, args: &[&str], module: &str| json!({"name": name, "target": format!("torch.ops.aten.{op}.default"), "args": args, "nn_module_stack": [{"path": module}]});
+    let nodes = [
+        json!({"name": "arg0_1", "op": "placeholder"}),
+        call("mm", "mm", &["arg0_1", "arg0_1"], "up"),
+        call("relu", "relu", &["mm"], "act"),
+        call("mm_1", "mm", &["relu", "arg0_1"], "down"),
+        json!({"name": "output", "op": "output", "args": ["(mm_1,)"]}),
+    ];
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    let graphs = [json!({"kind": "post_grad", "compile_id": "0/0", "nodes": nodes})];
+    let documents = [json!({"name": "output_code", "compile_id": "0/0", "graph": 1, "text": code})];
+    std::fs::write(&dump, json!({"graphview": 1, "graphs": graphs, "documents": documents}).to_string()).unwrap();
+
+    let launched = [
+        ("cpu_op", "aten::mm", 10, 10, 0),
+        ("cuda_runtime", "cudaLaunchKernel", 12, 2, 7),
+        ("cpu_op", "triton_poi_fused_relu_0", 30, 10, 0),
+        ("cuda_driver", "cuLaunchKernel", 32, 2, 8),
+        ("cpu_op", "aten::mm", 50, 10, 0),
+        ("cuda_runtime", "cudaLaunchKernel", 52, 2, 9),
+    ];
+    let replayed = [("cuda_runtime", "cudaGraphLaunch", 12, 2, 7)];
+    for trace in [gpu_trace(&launched, [7, 8, 9]), gpu_trace(&replayed, [7; 3])] {
+        let answer = pipe(trace, &["time", dump.path().to_str().unwrap(), "-", "--json"]).json();
+        assert_eq!(["up", "act", "down"].map(|module| number(&row(&answer, module)["us"])), [700.0, 20.0, 300.0]);
+    }
+}

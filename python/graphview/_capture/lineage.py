@@ -28,6 +28,8 @@ def link(stage: Stage, nodes: list[Any], earlier: list[Stage], places: WeakKeyDi
         place = places.get(node)
         if place and place.graph in by_number:
             origins = [Origin(by_number[place.graph], place.name)]
+            # In older torch a gradient has no module but the one that its earlier record was given.
+            _inherit_module(stage.nodes[node.name], origins[0].record)
         else:
             origins = _by_kept_name(stage, node.name, copied) or _by_provenance(node.meta.get("from_node"), earlier)
         for origin in origins:

@@ -7,7 +7,7 @@ import torch
 
 way, steps = sys.argv[1], int(sys.argv[2])
 model = net.Block()
-compiled = torch.compile(model, backend="aot_eager", dynamic=False)
+compiled = torch.compile(model, backend="inductor" if way == "inductor" else "aot_eager", dynamic=False)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
 

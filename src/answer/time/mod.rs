@@ -14,7 +14,7 @@ pub use self::rows::{Subject, TimeRow};
 use super::{Answer, NotFound, select};
 use crate::compile::Workspace;
 use crate::compile::timing::TimedGraph;
-use crate::model::{Clock, GraphId, Kernel, Pass};
+use crate::model::{Certainty, Clock, GraphId, Kernel, Pass, StepMarks};
 use crate::store::Recording;
 
 pub const HOW_TO_MEASURE: &str = "the input has no measured time. To get it, run one of:
@@ -62,6 +62,8 @@ pub struct Time<'a> {
     workspace: &'a Workspace,
     graphs: Vec<&'a TimedGraph>,
     pub steps: usize,
+    /// Inferred if the trace marks no steps, so that they are told by a graph running again.
+    pub steps_certainty: Certainty,
     pub clock: Clock,
     pub compiled: ByPass,
     /// The part of `compiled` that has no node.
@@ -174,6 +176,9 @@ impl<'a> Time<'a> {
         Self {
             workspace,
             steps: profiles().map(|profile| profile.steps.len()).sum(),
+            steps_certainty: Certainty::stated_if(
+                profiles().all(|profile| profile.step_marks != StepMarks::Repetition),
+            ),
             clock: profiles().next().map(|profile| profile.clock).unwrap_or_default(),
             compiled,
             untied_ns: compiled

@@ -18,6 +18,12 @@ pub fn of(workspace: &Workspace, graphs: &[&TimedGraph], recordings: &[&Recordin
         if profile.is_cut_off {
             gaps.note(format!("{file} is cut off, so its last step is incomplete and the sums are too low"));
         }
+        let mut calls = profile.graphs.iter().flat_map(|graph| &graph.calls);
+        if profile.clock == Clock::Host && calls.any(|call| call.name.starts_with("triton_")) {
+            gaps.note(format!(
+                "{file} has no events of the GPU, so these are the times of the launches; add ProfilerActivity.CUDA"
+            ));
+        }
         if profile.includes_compiling {
             gaps.note(format!(
                 "torch was still compiling while {file} was recorded; profile later steps for steady times"

@@ -42,8 +42,8 @@ fn labelled(label: &str, ns: u64) -> Styled {
 pub fn summary(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Vec<Styled>> {
     let total = time.compiled.total();
     let device = if time.clock == Clock::Device { "GPU" } else { "CPU" };
-    let mut compiled =
-        labelled("compiled", total).with(Role::Plain, format!(" on the {device} in {}", counted(time.steps, "step")));
+    let steps = mark(time.steps_certainty).with(Role::Plain, counted(time.steps, "step"));
+    let mut compiled = labelled("compiled", total).with(Role::Plain, format!(" on the {device} in ")).and(&steps);
     if time.steps > 1 {
         compiled.push(Role::Plain, format!(", {} a step", time_text(total / time.steps as u64)));
     }
