@@ -53,3 +53,9 @@ def test_the_users_own_trace_names_torchs_lines(capture, folder):
     prefixes = [line.partition("] {")[0] for line in log.read_text().splitlines() if not line.startswith("\t")]
     assert any("convert_frame.py" in prefix for prefix in prefixes)
     assert not any("_graphview_capture" in prefix for prefix in prefixes)
+
+
+@pytest.mark.skipif(TORCH < (2, 8), reason="torch records no constraints yet")
+def test_an_export_whose_range_was_narrowed_is_placed_at_the_comparison(tmp_path):
+    (error,) = run_captured(tmp_path, PROGRAMS / "narrowed.py").listed("events", kind="error")
+    assert error["line"] == 6

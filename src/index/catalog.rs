@@ -11,6 +11,7 @@ use super::{FactEntry, NumberedFile, RecordsEntry};
 use crate::input::Content;
 use crate::model::{Event, GeneratedCode, Graph, GraphInfo, Origin, Profile};
 use crate::parse::format::{Format, GraphReader, Start};
+use crate::parse::json::Near;
 
 /// Where something starts in its file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -104,8 +105,7 @@ impl Text {
 pub struct EventEntry {
     pub event: Event,
     pub place: Place,
-    /// The position in its file of a graph of the same compile, where the dump states one.
-    pub beside: Option<usize>,
+    pub near: Option<Near>,
     pub(super) detail: Option<Text>,
 }
 

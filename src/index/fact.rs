@@ -12,6 +12,8 @@ use crate::parse::json;
 #[derive(Clone)]
 pub struct FactEntry {
     pub kind: Name,
+    /// Of one of torch's records.
+    pub name: Option<Name>,
     pub run: Run,
     /// The position in its file of the graph that it is about.
     pub graph: Option<usize>,
@@ -22,8 +24,8 @@ pub struct FactEntry {
 impl FactEntry {
     /// Nothing if `json`, which lies at `place`, is no fact.
     pub(super) fn new(json: &[u8], place: Place) -> Option<Self> {
-        let (kind, run, graph) = json::fact_heading(json)?;
-        Some(Self { kind, run, graph, place, len: json.len() })
+        let (kind, name, run, graph) = json::fact_heading(json)?;
+        Some(Self { kind, name, run, graph, place, len: json.len() })
     }
 
     pub fn bytes(&self, content: &Content) -> io::Result<Vec<u8>> {

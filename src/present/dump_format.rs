@@ -184,12 +184,12 @@ impl DumpWriter<'_> {
                 .filter(|compile| is_whole || compile.graphs.iter().any(|&id| self.number(id).is_some()))
         };
         out.write_all(b"]")?;
-        write_list(
-            out,
-            "events",
-            in_order(compiles(), |compile| &compile.events).map(|(id, compile)| self.event(id, compile)),
-        )?;
-        let documents = in_order(compiles(), |compile| &compile.documents).filter_map(|(id, compile)| {
+        let placed: Vec<(&Compile, Option<usize>)> = compiles().zip(self.next_graphs(compiles())).collect();
+        let events = placed.iter().flat_map(|placed| placed.0.events.iter().map(move |&id| (id, placed)));
+        let events = BTreeMap::from_iter(events).into_iter();
+        write_list(out, "events", events.map(|(id, &(compile, next_graph))| self.event(id, compile, next_graph)))?;
+        let documents = compiles().flat_map(|compile| compile.documents.iter().map(move |&id| (id, compile)));
+        let documents = BTreeMap::from_iter(documents).into_iter().filter_map(|(id, compile)| {
             let made_from = self.dump.document_graph(id, compile).map(|graph| self.number(graph));
             let entry = self.dump.document(id).1;
             let fields = |text| object(json!({"name": entry.name, "graph": made_from, "text": text}), &entry.origin);
@@ -202,7 +202,7 @@ impl DumpWriter<'_> {
         write_list(out, "generated", generated)?;
         let written_anew = [record::FACT, record::PLACE_FACT, Profile::FACT, Profile::EVENTS_FACT];
         let of_probes = self.dump.facts().filter(|fact| !written_anew.contains(&&*fact.entry.kind));
-        let of_compiles = compiles().zip(self.next_graphs(compiles())).flat_map(|(compile, next_graph)| {
+        let of_compiles = placed.iter().flat_map(|&(compile, next_graph)| {
             self.compile_facts(compile, next_graph)
                 .map_or_else(|error| vec![Err(error)], |facts| facts.into_iter().map(Ok).collect())
         });
@@ -261,19 +261,20 @@ impl DumpWriter<'_> {
         }))
     }
 
-    fn event(&self, id: EventId, compile: &Compile) -> Result<Json> {
+    fn event(&self, id: EventId, compile: &Compile, next_graph: Option<usize>) -> Result<Json> {
         let event = &self.dump.event(id).1.event;
         let node = self.dump.event_node(id).and_then(|(graph, name)| Some((self.number(graph)?, name)));
         let frame = crash::place(self.dump, id)?;
         let place = frame.as_ref();
         // Two runs in one dump have the same compile ids.
-        let beside = self.first_number(compile).filter(|_| event.origin.compile_id.is_some());
+        let beside = self.first_number(compile);
+        let before = next_graph.filter(|_| beside.is_none());
         let fields = json!({
             "kind": event.kind.name(), "reason": event.reason,
             "file": place.map(|frame| &frame.file), "line": place.map(|frame| frame.line),
             "function": place.map(|frame| &frame.function), "code": place.map(|frame| &frame.code),
             "graph": node.map(|node| node.0), "node": node.map(|node| node.1),
-            "finding": event.finding, "beside": beside, "detail": self.dump.event_detail(id)?,
+            "finding": event.finding, "beside": beside, "before": before, "detail": self.dump.event_detail(id)?,
         });
         Ok(object(fields, &event.origin))
     }
@@ -288,14 +289,6 @@ fn profile_fact(profile: &Profile) -> Result<Json> {
         profile: &'a Profile,
     }
     Ok(serde_json::to_value(Fields { kind: Profile::FACT, profile })?)
-}
-
-/// The events or documents of `compiles`, in the order of the input, each with its compile.
-fn in_order<'a, Id: Copy + Ord + 'a>(
-    compiles: impl Iterator<Item = &'a Compile>,
-    ids: fn(&Compile) -> &[Id],
-) -> impl Iterator<Item = (Id, &'a Compile)> {
-    BTreeMap::from_iter(compiles.flat_map(|compile| ids(compile).iter().map(move |&id| (id, compile)))).into_iter()
 }
 
 /// Writes nothing for an empty list.

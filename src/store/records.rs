@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use super::{Compile, Dump, Fact};
 use crate::index::{Located, NumberedFile};
 use crate::model::Origin;
-use crate::parse::record::Record;
 
 /// Where some of a compile's records lie: the position of a file, and a position in one of its catalog's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +52,8 @@ impl Dump {
                 RecordsAt::Fact { file, entry } => {
                     let file = &self.files()[file];
                     let entry = &*file.catalog.facts[entry];
-                    let record: Record = Fact { file, entry, graph: None }.read()?;
-                    if wanted(&record.name) {
-                        let located = Located { record, place: entry.place };
+                    if entry.name.as_deref().is_some_and(&wanted) {
+                        let located = Located { record: Fact { file, entry, graph: None }.read()?, place: entry.place };
                         visit(Found { origin: &entry.run.origin, located, is_rebuilt: false });
                     }
                 }

@@ -312,3 +312,30 @@ fn a_draft_export_says_what_it_took_from_the_data() {
     let printed = pipe(log.map(|members| record(&members, "")).concat(), &["compiles"]).stdout;
     assert!(printed.contains("Eq(u0, 0) is taken to be False, as in this run's data at /a/m.py:9"), "{printed}");
 }
+
+#[test]
+fn ids_that_repeat_after_a_reset_stay_apart_and_in_order_in_a_capture() {
+    let start = |function: &str| {
+        let stack = json!([{"filename": "/a/m.py", "line": 1, "name": function}]);
+        json!({"graphview": 1, "facts": [{"kind": "record", "name": "dynamo_start", "compile_id": "0/0", "fields": {"stack": stack}}]})
+    };
+    let event =
+        |kind: &str, id: Value| json!({"graphview": 1, "events": [{"kind": kind, "compile_id": id, "reason": kind}]});
+    let graph = json!({"kind": "dynamo", "compile_id": "0/0", "nodes": []});
+    let lines =
+        [start("skipped"), event("graph_break", json!("0/0")), event("error", Value::Null), start("compiled"), graph];
+    let journal: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    for dump in [pipe(&journal, &["convert"]).stdout, journal] {
+        assert_eq!(each(&piped(&dump), "function"), ["skipped", "compiled"]);
+        let listed = pipe(&dump, &["list"]).stdout;
+        assert!(["graph break", "error", "dynamo"].map(|word| listed.find(word).unwrap()).is_sorted(), "{listed}");
+    }
+}
+
+#[test]
+fn diff_finds_an_older_torchs_version_in_its_repro_script() {
+    let ids = r#""frame_id": 0, "frame_compile_id": 0"#;
+    let old = record(&format!(r#""artifact": {{"name": "fx_graph_runnable"}}, {ids}"#), "# torch version: 2.8.0");
+    let versions = pipe(old, &["diff", "-", INDUCTOR, "--json"]).json()["setup"]["versions"].take();
+    assert_eq!(versions, json!([{"name": "torch", "a": "2.8.0", "b": "2.16.0+cu132"}]));
+}

@@ -270,3 +270,16 @@ fn a_failed_stride_assertion_is_placed_at_the_node_whose_result_it_checks() {
     let traceback = &log[log.find("Traceback (most").unwrap()..];
     assert!(pasted(traceback)[0].starts_with("- error stride.py:11 "));
 }
+
+#[test]
+fn an_export_whose_range_was_narrowed_is_placed_at_the_comparison() {
+    let guard = |text: &str, line| {
+        format!(
+            "I1225 10:00:00.0 7 a.py:1] eval {text} [guard added] if n:  # /a/m.py:{line} in forward (x.py:1 in f)\n"
+        )
+    };
+    let error = "torch._dynamo.exc.UserError: Constraints violated (b)!\n  - Not all values of b = L['x'].size()[0] in \
+        the specified range satisfy the generated guard 5 <= L['x'].size()[0] and L['x'].size()[0] <= IntInfinity()\n";
+    let events = pasted(&[guard("s0 > 4", 8), guard("s1 < 100", 9), error.to_owned()].concat());
+    assert!(events[0].starts_with("- error m.py:8 "), "{events:?}");
+}

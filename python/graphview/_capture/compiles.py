@@ -17,6 +17,7 @@ from typing import Any, Callable
 from .._describe import context, sources
 from .._describe.context import loaded
 from .._describe.records import without_unknown
+from . import exports
 from .guard import Guard
 from .recorder import Recorder
 
@@ -85,7 +86,9 @@ def _record(
         metrics = _metrics(fields())
         _write(recorder, name, compile_id or metrics.get("compile_id"), fields=metrics)
     elif name in _WITH_FIELDS:
-        _write(recorder, name, compile_id, fields=_with_file_names(recorder, name, fields()))
+        named = _with_file_names(recorder, name, fields())
+        exports.note_constraint(named.get("expr", ""))
+        _write(recorder, name, compile_id, fields=named)
     elif payload is not None and compile_id is not None:
         _write(recorder, name, compile_id, payload=_text(name, payload()))
 

@@ -15,25 +15,47 @@ from .recorder import Recorder
 _REMEMBERED_SIZES = 256
 # By the constant, which is all that torch's error says of the symbol.
 _stacks_that_fixed: dict[int, list[Frame]] = {}
+_stacks_that_bounded: dict[int, list[Frame]] = {}
+# One that stands alone, and is no index and no part of a name.
+_NUMBER = re.compile(r"(?<![\w\[])\d+\b")
 
 
 def note_fixed_size(value: int) -> None:
+    _remember(_stacks_that_fixed, value)
+
+
+def note_constraint(expression: str) -> None:
+    """The error restates `s0 > 4` as the range that it leaves, so the numbers on both sides of the bound count."""
+    if re.search("[<>]", expression):
+        for number in map(int, _NUMBER.findall(expression)):
+            _remember(_stacks_that_bounded, number - 1, number, number + 1)
+
+
+def _remember(stacks: dict[int, list[Frame]], *numbers: int) -> None:
     # Dynamo only pretends to run the user's code, and keeps that stack itself.
     traced = loaded("torch._guards", "TracingContext").extract_stack()
     places = [(summary.filename, summary.lineno) for summary in traced]
     if not places:
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())][::-1]
-    _stacks_that_fixed.pop(value, None)
-    _stacks_that_fixed[value] = [{"file": file, "line": line} for file, line in places]
-    if len(_stacks_that_fixed) > _REMEMBERED_SIZES:
-        del _stacks_that_fixed[next(iter(_stacks_that_fixed))]
+    stack: list[Frame] = [{"file": file, "line": line} for file, line in places]
+    for number in numbers:
+        stacks.pop(number, None)
+        stacks[number] = stack
+    while len(stacks) > _REMEMBERED_SIZES:
+        del stacks[next(iter(stacks))]
 
 
 def stack_that_fixed_size(error: BaseException) -> list[Frame]:
-    """Nothing if the error is about something else, or has that stack already."""
+    """Or that narrowed its range. Nothing if the error is about something else, or has that stack already."""
     message = str(error)
+    if "User stack" in message:
+        return []
     constant = re.search(r"be a constant \((\d+)\)", message)
-    return _stacks_that_fixed.get(int(constant[1]), []) if constant and "User stack" not in message else []
+    if constant:
+        return _stacks_that_fixed.get(int(constant[1]), [])
+    violated = re.search(r"satisfy the generated guard (.*<.*)", message)
+    bounds = set(map(int, _NUMBER.findall(violated[1]))) if violated else set()
+    return next((stack for number, stack in reversed(_stacks_that_bounded.items()) if number in bounds), [])
 
 
 def record_partial_graph(recorder: Recorder, error: BaseException) -> None:

@@ -127,7 +127,8 @@ fn setups<'a>(scope: &Scope<'a>) -> Result<Vec<(&'a Compile, Setup)>> {
     for compile in workspace.compiles() {
         let Some(setup) = latest.get_mut(&process(compile)) else { continue };
         setup.function = None;
-        workspace.each_record(compile, Setup::is_in, |found| setup.read(&found.located.record))?;
+        let names = setup.wanted_records();
+        workspace.each_record(compile, |name| names.contains(&name), |found| setup.read(&found.located.record))?;
         if is_wanted(&compile) {
             setups.push((compile, setup.clone()));
         }

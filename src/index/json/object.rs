@@ -91,13 +91,13 @@ impl Object {
         // In JSON Lines, an object with graphs of its own is a whole dump, and numbers them from 1.
         let base = if *graphs > self.graphs_before && self.graph.is_none() { self.graphs_before } else { 0 };
         let after = Place { offset: end, line: place.line.filter(|_| *graphs == self.graphs_before) };
-        catalog.events.extend(json::events(&fields["events"]).map(|(mut event, detail, beside)| {
+        catalog.events.extend(json::events(&fields["events"]).map(|(mut event, detail, near)| {
             if let Some((graph, _)) = &mut event.node {
                 *graph += base;
             }
             Arc::new(EventEntry {
                 event,
-                beside: beside.map(|graph| graph + base),
+                near: near.map(|near| near.after(base)),
                 place: after,
                 detail: detail.map(Text::Inline),
             })

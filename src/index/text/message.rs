@@ -246,7 +246,7 @@ impl MessageBlock {
             }
             Content::Event(event) => {
                 let detail = (event.kind != EventKind::CacheHit).then_some(text);
-                let entry = EventEntry { event: event.event(origin), beside: None, place: self.place, detail };
+                let entry = EventEntry { event: event.event(origin), near: None, place: self.place, detail };
                 catalog::set(&mut catalog.events, slot, entry);
             }
         }

@@ -47,7 +47,7 @@ pub fn apply(metrics: &Metrics, origin: &Origin, at: Position, slots: &mut Slots
         catalog::set(
             &mut catalog.events,
             next_slot(&mut slots.events),
-            EventEntry { event, beside: None, place: headers::place(at), detail: None },
+            EventEntry { event, near: None, place: headers::place(at), detail: None },
         );
     }
 }

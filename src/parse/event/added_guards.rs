@@ -39,10 +39,17 @@ impl AddedGuards {
             [constant, ""] => format!("Eq(s0, {constant})"),
             [_, guard] => guard.to_owned(),
         };
+        let bounds = numbers(&wanted);
         let wanted = without_sizes(&wanted);
         let lines: Vec<_> = self.0.iter().rev().map(|line| lossy(line)).collect();
-        let mut added = lines.iter().filter_map(|line| groups(&GUARD, line));
-        let [_, comment] = added.find(|[guard, _]| without_sizes(guard) == wanted)?;
+        let added = || lines.iter().filter_map(|line| groups(&GUARD, line));
+        // The error restates `s0 > 4` as the range that it leaves, `5 <= L['x'].size()[0]`.
+        let sets_bound = |guard: &str| {
+            let is_near = |number: &u64| bounds.iter().any(|bound| bound.abs_diff(*number) <= 1);
+            guard.contains(['<', '>']) && numbers(guard).iter().any(is_near)
+        };
+        let same = added().find(|[guard, _]| without_sizes(guard) == wanted);
+        let [_, comment] = same.or_else(|| added().find(|[guard, _]| wanted.contains(&b'<') && sets_bound(guard)))?;
         let frame = place::noted(comment)?;
         match traceback::frames(error).into_iter().find(|whole| whole.file.ends_with(&*frame.file)) {
             Some(whole) => Some(place::completed(frame, &whole.file)),
@@ -53,4 +60,8 @@ impl AddedGuards {
 
 fn without_sizes(guard: &str) -> Vec<u8> {
     SIZE.replace_all(guard.as_bytes(), &b"_"[..]).into_owned()
+}
+
+fn numbers(guard: &str) -> Vec<u64> {
+    lossy(&without_sizes(guard)).split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

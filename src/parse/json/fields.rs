@@ -10,6 +10,26 @@ use crate::model::{
 };
 use crate::parse::event;
 
+/// A dump lists its events after all its graphs, so each names the position of one that it stood near.
+#[derive(Clone, Copy)]
+pub enum Near {
+    /// It is of that graph's compile.
+    Beside(usize),
+    /// Its compile has no graph, and this is the first after it.
+    Before(usize),
+}
+
+impl Near {
+    /// For a dump that follows `graphs` others in its file.
+    #[must_use]
+    pub fn after(self, graphs: usize) -> Self {
+        match self {
+            Self::Beside(position) => Self::Beside(position + graphs),
+            Self::Before(position) => Self::Before(position + graphs),
+        }
+    }
+}
+
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
     list.as_array().into_iter().flatten()
 }
@@ -64,8 +84,8 @@ pub fn restore_unparsed(graph: &mut Graph, list: &Json) {
     graph.unparsed.sort_by_key(|line| line.position);
 }
 
-/// Each event with its full text, and the position of a graph of its compile.
-pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Option<usize>)> {
+/// Each event with its full text, and the position of a graph that tells its compile.
+pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Option<Near>)> {
     items(list).filter_map(|item| {
         let kind = EventKind::from_name(item["kind"].as_str()?)?;
         let text = |key: &str| item[key].as_str().map(Arc::<str>::from);
@@ -82,7 +102,8 @@ pub fn events(list: &Json) -> impl Iterator<Item = (Event, Option<Arc<str>>, Opt
             finding: Finding::deserialize(&item["finding"]).ok().map(Arc::new),
             ..read
         };
-        Some((event, detail, position(&item["beside"])))
+        let near = position(&item["beside"]).map(Near::Beside).or(position(&item["before"]).map(Near::Before));
+        Some((event, detail, near))
     })
 }
 
@@ -93,20 +114,26 @@ pub fn documents(list: &Json) -> impl Iterator<Item = (&str, Origin, &str, Optio
     })
 }
 
-/// The kind of the fact `json`, its run, and the position of its graph. The rest of it is skipped.
-pub fn fact_heading(json: &[u8]) -> Option<(Name, Run, Option<usize>)> {
+/// The kind of the fact `json`, its name, its run, and the position of its graph. The rest of it is skipped.
+pub fn fact_heading(json: &[u8]) -> Option<(Name, Option<Name>, Run, Option<usize>)> {
     #[derive(Deserialize)]
     struct Heading {
         kind: Name,
+        name: Option<Json>,
         graph: Option<Json>,
         compile_id: Option<Json>,
         rank: Option<Json>,
         pid: Option<Json>,
         step: Option<u64>,
     }
-    let Heading { kind, graph, compile_id, rank, pid, step } = super::from_slice(json).ok()?;
+    let Heading { kind, name, graph, compile_id, rank, pid, step } = super::from_slice(json).ok()?;
     let origin = origin(&json!({"compile_id": compile_id, "rank": rank, "pid": pid}));
-    Some((kind, Run { origin, step }, graph.as_ref().and_then(position)))
+    Some((
+        kind,
+        name.as_ref().and_then(Json::as_str).map(Into::into),
+        Run { origin, step },
+        graph.as_ref().and_then(position),
+    ))
 }
 
 pub fn generated_code(list: &Json) -> impl Iterator<Item = GeneratedCode> {

@@ -6,7 +6,7 @@ mod lenient;
 mod node;
 pub mod syntax;
 
-pub use fields::{documents, events, fact_heading, generated_code, graph_info, restore_unparsed};
+pub use fields::{Near, documents, events, fact_heading, generated_code, graph_info, restore_unparsed};
 pub use lenient::from_slice;
 pub use node::{Draft, NodeReader, apply_meta};
 

@@ -10,6 +10,8 @@ use crate::model::Cache;
 use crate::parse::json;
 
 const TORCH_VERSION: &str = "torch_version";
+/// Up to torch 2.8, only a comment in this script names the version.
+const REPRO: &str = "fx_graph_runnable";
 /// Each field of the metrics with what it is the version of.
 const VERSIONS: [(&str, &str); 4] = [
     ("pytorch_version", "torch"),
@@ -46,8 +48,9 @@ pub struct Component {
 }
 
 impl Setup {
-    pub fn is_in(name: &str) -> bool {
-        [METRICS, TORCH_VERSION].contains(&name)
+    /// The names of the records that have more to say.
+    pub fn wanted_records(&self) -> &'static [&'static str] {
+        if self.versions.contains_key("torch") { &[METRICS] } else { &[METRICS, TORCH_VERSION, REPRO] }
     }
 
     /// What the record does not state stays as it is.
@@ -57,6 +60,11 @@ impl Setup {
             TORCH_VERSION => {
                 let version = record.json_payload().and_then(|fields| Some(fields["pytorch_version"].as_str()?.into()));
                 self.versions.extend(version.map(|version| ("torch", version)));
+            }
+            REPRO => {
+                let mut lines = record.payload.iter().flat_map(|script| script.lines());
+                let version = lines.find_map(|line| line.strip_prefix("# torch version: "));
+                self.versions.extend(version.map(|version| ("torch", version.trim().to_owned())));
             }
             _ => {}
         }
@@ -98,5 +106,7 @@ impl CacheKey {
 fn component(line: &str) -> Option<Component> {
     let (hash, rest) = line.strip_prefix('[')?.split_once("] ")?;
     let (name, value) = rest.split_once(": ")?;
+    // A hash of torch's own source is printed as raw bytes.
+    let value = if value.contains(char::REPLACEMENT_CHARACTER) { "<bytes>" } else { value };
     Some(Component { name: name.to_owned(), hash: hash.to_owned(), value: value.to_owned() })
 }

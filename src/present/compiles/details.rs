@@ -174,7 +174,7 @@ impl Outline<'_> {
             self.push(1, lookup_line(lookup), None);
         }
         if self.report.cache() == Some(CacheState::Miss) {
-            let advice = "`graphview diff` with an earlier run names the parts of the key that differ";
+            let advice = "`graphview diff` of two runs' traces or captures names the parts of the key that differ";
             self.push(1, Styled::new(Role::Dim, advice), None);
         }
     }

@@ -95,6 +95,7 @@ pub fn rows(dump: &Dump, summaries: &[CompileSummary]) -> Vec<Styled> {
         table = if column.is_figure { table.figures([column.heading]) } else { table.text(column.heading) };
     }
     for mut row in rows {
+        row[0].get_or_insert_with(|| Styled::new(Role::Dim, "-"));
         table.push(filled.iter().map(|&at| row[at].take().unwrap_or_default()));
     }
     if filled.is_empty() { Vec::new() } else { table.lines() }

@@ -2,15 +2,21 @@
 //!
 //! A compile id alone does not say so: a second run in one file uses the same ids again, and some things have none.
 
+mod arrivals;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::arrivals::{Arrival, Member};
 use super::Dump;
 use super::records::RecordsAt;
 use crate::model::{CompileIndex, DocumentId, Event, EventId, EventKind, GraphId, Kind, Origin};
-use crate::parse::record::{self, logged::Moment};
+use crate::parse::json::Near;
+use crate::parse::record::logged::Moment;
 
 /// One compile of one process. Whatever names no compile is grouped with its like before it.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +35,8 @@ pub struct Compile {
     pub(super) has_dynamo: bool,
     pub(super) has_start: bool,
     pub(super) has_guards: bool,
+    /// The dump says so.
+    pub(super) is_graphless: bool,
 }
 
 impl Compile {
@@ -41,25 +49,6 @@ impl Compile {
     pub fn is_listed(&self) -> bool {
         !(self.graphs.is_empty() && self.events.is_empty() && self.documents.is_empty())
     }
-}
-
-#[derive(Clone, Copy)]
-enum Member {
-    Graph(GraphId),
-    Event(EventId),
-    Document(DocumentId),
-    Records(RecordsAt, Moment),
-    /// It only starts a compile. A dump lists its graphs first, so one without any would else come last.
-    Place,
-}
-
-/// Something that a file holds, on its way to a compile.
-#[derive(Clone, Copy)]
-struct Arrival<'a> {
-    member: Member,
-    origin: &'a Origin,
-    file: usize,
-    offset: u64,
 }
 
 /// The files that belong together, the rank and the pid.
@@ -97,7 +86,7 @@ pub fn group(dump: &Dump) -> (Vec<Compile>, Vec<CompileIndex>) {
         waiting: BTreeMap::new(),
     };
     for file in 0..dump.files().len() {
-        for arrival in arrivals_in_order(dump, file) {
+        for arrival in arrivals::in_order(dump, file) {
             grouping.add(arrival);
         }
         grouping.place_waiting();
@@ -144,7 +133,7 @@ impl<'a> Grouping<'a> {
                 self.compile_of_graph.push(index);
             }
             Member::Document(id) => compile.documents.push(id),
-            Member::Place => {}
+            Member::Place => compile.is_graphless = true,
             Member::Records(at, moment) => {
                 compile.records.push(at);
                 compile.has_start |= moment == Moment::Start;
@@ -183,7 +172,8 @@ impl<'a> Grouping<'a> {
             Member::Event(id) => {
                 let entry = self.dump.event(id).1;
                 let culprit = entry.event.node.as_ref().filter(|_| entry.event.kind.is_finding());
-                culprit.map(|(graph, _)| *graph).or(entry.beside)
+                let beside = if let Some(Near::Beside(graph)) = entry.near { Some(graph) } else { None };
+                culprit.map(|(graph, _)| *graph).or(beside)
             }
             Member::Document(id) => self.dump.document(id).1.graph,
         };
@@ -212,8 +202,15 @@ impl<'a> Grouping<'a> {
         let compile = &self.compiles[latest.index()];
         match arrival.member {
             Member::Place => true,
+            Member::Graph(_) if compile.is_graphless => true,
             Member::Records(_, Moment::Start) => compile.has_start || compile.has_dynamo || compile.has_guards,
             Member::Records(_, Moment::Tracing | Moment::End) => compile.has_guards,
+            // A capture has a recompile's message before the start of its compile.
+            Member::Event(id) if self.dump.event(id).1.event.kind == EventKind::Recompile => {
+                compile.has_start
+                    && !self.is_newest_of_its_process(arrival, latest)
+                    && self.dump.event(id).1.place.line.is_some()
+            }
             _ => compile.has_guards && self.is_dynamos_graph(arrival),
         }
     }
@@ -267,44 +264,3 @@ fn identity(event: &Event) -> Option<Identity<'_>> {
         _ => Some(Identity::Reason(event.reason.as_deref())),
     }
 }
-
-fn arrivals_in_order(dump: &Dump, file: usize) -> Vec<Arrival<'_>> {
-    let catalog = &dump.files()[file].catalog;
-    let (first_graph, first_event, first_document) = dump.first_ids(file);
-    let mut arrivals = Vec::new();
-    // Graphs stay in the order of their numbers, though a title may stand far above its graph.
-    let mut offset = 0;
-    for (at, entry) in catalog.graphs.iter().enumerate() {
-        offset = entry.place.offset.max(offset);
-        arrivals.push(Arrival { member: Member::Graph(first_graph + at), origin: &entry.info.origin, file, offset });
-    }
-    for (at, entry) in catalog.events.iter().enumerate() {
-        let member = Member::Event(first_event + at);
-        arrivals.push(Arrival { member, origin: &entry.event.origin, file, offset: entry.place.offset });
-    }
-    for (at, entry) in catalog.documents.iter().enumerate() {
-        let member = Member::Document(first_document + at);
-        arrivals.push(Arrival { member, origin: &entry.origin, file, offset: entry.place.offset });
-    }
-    for (entry, records) in catalog.records.iter().enumerate() {
-        let member = Member::Records(RecordsAt::Log { file, entry }, records.moment);
-        arrivals.push(Arrival { member, origin: &records.origin, file, offset: records.place.offset });
-    }
-    for (entry, fact) in catalog.facts.iter().enumerate() {
-        let (member, place) = match fact.kind.as_str() {
-            record::FACT => (Member::Records(RecordsAt::Fact { file, entry }, Moment::Any), fact.place),
-            record::PLACE_FACT => {
-                let next_graph = fact.graph.and_then(|position| catalog.graphs.get(position));
-                (Member::Place, next_graph.map_or(fact.place, |graph| graph.place))
-            }
-            _ => continue,
-        };
-        arrivals.push(Arrival { member, origin: &fact.run.origin, file, offset: place.offset });
-    }
-    // A record's first line is also that of the graph or event in it.
-    arrivals.sort_by_key(|arrival| (arrival.offset, !matches!(arrival.member, Member::Records(..) | Member::Place)));
-    arrivals
-}
-
-#[cfg(test)]
-mod tests;

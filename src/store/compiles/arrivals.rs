@@ -1,0 +1,81 @@
+//! All that one file holds, in the order in which it happened.
+
+use crate::index::Catalog;
+use crate::model::{DocumentId, EventId, GraphId, Origin};
+use crate::parse::json::Near;
+use crate::parse::record::{self, logged::Moment};
+use crate::store::Dump;
+use crate::store::records::RecordsAt;
+
+#[derive(Clone, Copy)]
+pub enum Member {
+    Graph(GraphId),
+    Event(EventId),
+    Document(DocumentId),
+    Records(RecordsAt, Moment),
+    /// It only starts a compile. A dump lists its graphs first, so one without any would else come last.
+    Place,
+}
+
+/// Something that a file holds, on its way to a compile.
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
+    pub member: Member,
+    pub origin: &'a Origin,
+    pub file: usize,
+    pub offset: u64,
+}
+
+pub fn in_order(dump: &Dump, file: usize) -> Vec<Arrival<'_>> {
+    let catalog = &dump.files()[file].catalog;
+    let (first_graph, first_event, first_document) = dump.first_ids(file);
+    // Of those at one offset, the first here stays first: a record's line is also that of the graph or event in it.
+    let mut arrivals = of_facts(catalog, file);
+    for (entry, records) in catalog.records.iter().enumerate() {
+        let member = Member::Records(RecordsAt::Log { file, entry }, records.moment);
+        arrivals.push(Arrival { member, origin: &records.origin, file, offset: records.place.offset });
+    }
+    for (at, entry) in catalog.events.iter().enumerate() {
+        let next_graph = if let Some(Near::Before(graph)) = entry.near { catalog.graphs.get(graph) } else { None };
+        let offset = next_graph.map_or(entry.place, |graph| graph.place).offset;
+        arrivals.push(Arrival { member: Member::Event(first_event + at), origin: &entry.event.origin, file, offset });
+    }
+    // Graphs stay in the order of their numbers, though a title may stand far above its graph.
+    let mut offset = 0;
+    for (at, entry) in catalog.graphs.iter().enumerate() {
+        offset = entry.place.offset.max(offset);
+        arrivals.push(Arrival { member: Member::Graph(first_graph + at), origin: &entry.info.origin, file, offset });
+    }
+    for (at, entry) in catalog.documents.iter().enumerate() {
+        let member = Member::Document(first_document + at);
+        arrivals.push(Arrival { member, origin: &entry.origin, file, offset: entry.place.offset });
+    }
+    arrivals.sort_by_key(|arrival| arrival.offset);
+    arrivals
+}
+
+/// The records of a compile without graphs follow the fact that gives its place, and move there with it.
+fn of_facts(catalog: &Catalog, file: usize) -> Vec<Arrival<'_>> {
+    let mut arrivals = Vec::new();
+    let mut graphless: Option<(&Origin, u64)> = None;
+    for (entry, fact) in catalog.facts.iter().enumerate() {
+        let origin = &fact.run.origin;
+        let member = match fact.kind.as_str() {
+            record::FACT => {
+                graphless.take_if(|(placed, _)| *placed != origin || fact.graph.is_some());
+                let is_start = graphless.is_none() && fact.name.as_deref() == Some(record::START);
+                let moment = if is_start { Moment::Start } else { Moment::Any };
+                Member::Records(RecordsAt::Fact { file, entry }, moment)
+            }
+            record::PLACE_FACT => {
+                let next_graph = fact.graph.and_then(|position| catalog.graphs.get(position));
+                graphless = Some((origin, next_graph.map_or(fact.place, |graph| graph.place).offset));
+                Member::Place
+            }
+            _ => continue,
+        };
+        let offset = graphless.map_or(fact.place.offset, |(_, offset)| offset);
+        arrivals.push(Arrival { member, origin, file, offset });
+    }
+    arrivals
+}
