@@ -24,7 +24,7 @@ def test_hooks_that_cannot_attach_are_named_and_the_others_attach(tmp_path):
 def test_graphs_that_bypass_the_hook_are_not_taken_for_no_compile(tmp_path):
     bypass = "import torch._logging._internal as log; log.LazyString.__init__ = log.LazyString.__init__.__wrapped__"
     capture = run_captured(tmp_path, "-c", f"{bypass}; {COMPILE}")
-    assert (capture.process.stdout, capture.files) == ("2.0\n", [])
+    assert (capture.process.stdout, capture.graphs() if capture.files else []) == ("2.0\n", [])
     assert capture.status["faults"].startswith(f"the hook `graphs` cannot attach to torch {VERSION}: Dynamo compiled")
 
 

@@ -339,3 +339,16 @@ fn diff_finds_an_older_torchs_version_in_its_repro_script() {
     let versions = pipe(old, &["diff", "-", INDUCTOR, "--json"]).json()["setup"]["versions"].take();
     assert_eq!(versions, json!([{"name": "torch", "a": "2.8.0", "b": "2.16.0+cu132"}]));
 }
+
+#[test]
+fn a_strict_export_which_has_no_start_is_not_taken_for_the_compile_whose_id_it_repeats() {
+    let of_first = |members: &str| record(&format!(r#"{members}, "frame_id": 0, "frame_compile_id": 0"#), "");
+    let log = [
+        r#""dynamo_start": {"stack": []}"#,
+        r#""compilation_metrics": {"entire_frame_compile_time_s": 1.5}"#,
+        r#""create_symbol": {"symbol": "s0", "val": "4"}"#,
+    ];
+    let compiles = piped(log.map(of_first).concat());
+    assert_eq!(each(&compiles, "seconds"), [json!(1.5), Value::Null]);
+    assert_eq!(compiles[0]["symbols"], json!([]));
+}

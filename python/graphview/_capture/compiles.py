@@ -18,7 +18,7 @@ from .._describe import context, sources
 from .._describe.context import loaded
 from .._describe.records import without_unknown
 from . import exports
-from .guard import Guard
+from .guard import Guard, wrap
 from .recorder import Recorder
 
 _START = "dynamo_start"
@@ -61,12 +61,18 @@ def attach(guard: Guard, module: Any) -> None:
 
 def attach_guard_lines(guard: Guard, module: Any) -> None:
     """Older torch notes the line behind a guard only if it is to log the guards."""
+    if not (2, 4) <= context.torch_version() < (2, 16):
+        return
 
-    def note_line(_recorder: Recorder, _result: None, _guards: Any, added: Any, *_: Any) -> None:
+    def note_line(_: Recorder, added: Any) -> None:
+        added.user_stack = module.TracingContext.extract_stack()
+
+    def add(original: Callable[..., None], guards: Any, added: Any, *, skip: int = 0, **options: Any) -> None:
+        original(guards, added, skip=skip + 2, **options)  # The stack that torch keeps stays free of these frames.
         if added.user_stack is None:
-            added.user_stack = module.TracingContext.extract_stack()
+            guard.run(note_line, added)
 
-    guard.after(module.GuardsSet, "add", note_line)
+    wrap(module.GuardsSet, "add", add)
 
 
 def record_cudagraph_skip(recorder: Recorder, message: object, args: tuple[Any, ...]) -> None:

@@ -60,6 +60,9 @@ def stack_that_fixed_size(error: BaseException) -> list[Frame]:
 
 def record_partial_graph(recorder: Recorder, error: BaseException) -> None:
     graphs = [_graph_being_traced(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    # A strict export drops its traceback, and leaves Dynamo's work on the error.
+    output = getattr(getattr(error, "_torch_dynamo_tracer_output", None), "output_graph_for_cleanup", None)
+    graphs.append(getattr(output, "graph", None))
     graph = next((graph for graph in graphs if graph is not None), None)
     if graph is not None and any(node.op != "placeholder" for node in graph.nodes):
         recorder.graph("partial graph of a failed export", "fx", SimpleNamespace(graph=graph))

@@ -8,8 +8,7 @@ use super::{NumberedFile, RecordsEntry};
 use crate::index::{Catalog, Place, catalog};
 use crate::model::Origin;
 use crate::parse::record::logged::{self, Moment};
-use crate::parse::record::{METRICS, START};
-use crate::parse::{json, origin, trace_record};
+use crate::parse::{json, origin, record, trace_record};
 use crate::text::lossy;
 
 #[derive(Clone, Default)]
@@ -27,8 +26,19 @@ struct Stretch {
     /// The bytes that name the process and the compile in its last record.
     pid: Vec<u8>,
     ids: Vec<u8>,
-    /// It holds a compile's start or summary, so a start that follows is another compile's.
-    is_under_way: bool,
+    /// That of its first record which has one.
+    moment: Moment,
+}
+
+impl Stretch {
+    /// A start or a summary gets an entry of its own, by which two compiles with one id are told apart.
+    fn can_hold(&self, moment: Moment) -> bool {
+        match moment {
+            Moment::Start | Moment::Summary => self.moment == Moment::Any,
+            Moment::Tracing => self.moment != Moment::Summary,
+            Moment::End | Moment::Any => true,
+        }
+    }
 }
 
 impl RecordScan {
@@ -40,27 +50,28 @@ impl RecordScan {
             return self.note_file(prefix, json, place, catalog);
         }
         let (pid, ids) = (pid_word(prefix), trailing_ids(json));
-        let is_start = name == START.as_bytes();
-        self.open.take_if(|open| is_start && open.is_under_way);
+        let moment = std::str::from_utf8(name).map_or(Moment::Any, record::moment);
+        self.open.take_if(|open| !open.can_hold(moment));
         if !self.open.as_ref().is_some_and(|open| open.pid == pid && open.ids == ids) {
             let Some(origin) =
                 trace_record::parse(json).map(|record| trace_record::with_process(record.origin, prefix))
             else {
                 return;
             };
-            let (slot, is_under_way) = match self.open.take().filter(|open| open.origin == origin) {
-                Some(open) => (open.slot, open.is_under_way),
+            let (slot, moment) = match self.open.take().filter(|open| open.origin == origin) {
+                Some(open) => (open.slot, open.moment),
                 None => {
                     let entry = RecordsEntry { origin: origin.clone(), place, moment: Moment::Any, logged: None };
-                    (self.add(entry, catalog), false)
+                    (self.add(entry, catalog), Moment::Any)
                 }
             };
-            self.open = Some(Stretch { slot, origin, pid: pid.to_vec(), ids: ids.to_vec(), is_under_way });
+            self.open = Some(Stretch { slot, origin, pid: pid.to_vec(), ids: ids.to_vec(), moment });
         }
-        let Some(open) = &mut self.open else { return };
-        open.is_under_way |= is_start || name.ends_with(METRICS.as_bytes());
-        if let Some(entry) = catalog.records.get_mut(open.slot).filter(|_| is_start) {
-            Arc::make_mut(entry).moment = Moment::Start;
+        if let Some(open) = self.open.as_mut().filter(|open| open.moment == Moment::Any && moment != Moment::Any)
+            && let Some(entry) = catalog.records.get_mut(open.slot)
+        {
+            open.moment = moment;
+            Arc::make_mut(entry).moment = moment;
         }
     }
 

@@ -19,6 +19,8 @@ pub enum Moment {
     Tracing,
     /// The guards, which are written once Dynamo is done.
     End,
+    /// The metrics, which follow the guards if there are any.
+    Summary,
     Any,
 }
 

@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 pub use self::cache::is_lookup;
+use self::logged::Moment;
 pub use self::report::{ReportReader, is_for_report};
 pub use self::setup::{CacheKey, Component, Setup};
 use crate::model::{Frame, Name};
@@ -33,6 +34,16 @@ pub const METRICS: &str = "compilation_metrics";
 /// torch has no record for this, only a warning.
 const CUDAGRAPH_SKIP: &str = "cudagraph_skip";
 const STACKS: [&str; 2] = ["stack", "user_stack"];
+
+/// When torch writes the record of this name. A strict export has no start, so its first sign is a size or a graph.
+pub fn moment(name: &str) -> Moment {
+    match name {
+        START => Moment::Start,
+        symbols::CREATED | "dynamo_output_graph" => Moment::Tracing,
+        METRICS => Moment::Summary,
+        _ => Moment::Any,
+    }
+}
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

@@ -63,8 +63,7 @@ fn of_facts(catalog: &Catalog, file: usize) -> Vec<Arrival<'_>> {
         let member = match fact.kind.as_str() {
             record::FACT => {
                 graphless.take_if(|(placed, _)| *placed != origin || fact.graph.is_some());
-                let is_start = graphless.is_none() && fact.name.as_deref() == Some(record::START);
-                let moment = if is_start { Moment::Start } else { Moment::Any };
+                let moment = fact.name.as_deref().filter(|_| graphless.is_none()).map_or(Moment::Any, record::moment);
                 Member::Records(RecordsAt::Fact { file, entry }, moment)
             }
             record::PLACE_FACT => {

@@ -34,7 +34,7 @@ pub struct Compile {
     pub(super) stages: OnceLock<Vec<(Kind, GraphId)>>,
     pub(super) has_dynamo: bool,
     pub(super) has_start: bool,
-    pub(super) has_guards: bool,
+    pub(super) has_ended: bool,
     /// The dump says so.
     pub(super) is_graphless: bool,
 }
@@ -137,7 +137,7 @@ impl<'a> Grouping<'a> {
             Member::Records(at, moment) => {
                 compile.records.push(at);
                 compile.has_start |= moment == Moment::Start;
-                compile.has_guards |= moment == Moment::End;
+                compile.has_ended |= matches!(moment, Moment::End | Moment::Summary);
             }
             Member::Event(id) => {
                 let event = &self.dump.event(id).1.event;
@@ -197,21 +197,21 @@ impl<'a> Grouping<'a> {
         self.compiles[latest.index()].has_dynamo && (is_new_graph || is_new_cause)
     }
 
-    /// A compile starts once, and neither traces nor makes a graph after it has written its guards.
+    /// A compile starts once, and neither traces nor makes a graph after its guards or its summary.
     fn comes_too_late(&self, arrival: Arrival<'a>, latest: CompileIndex) -> bool {
         let compile = &self.compiles[latest.index()];
         match arrival.member {
             Member::Place => true,
             Member::Graph(_) if compile.is_graphless => true,
-            Member::Records(_, Moment::Start) => compile.has_start || compile.has_dynamo || compile.has_guards,
-            Member::Records(_, Moment::Tracing | Moment::End) => compile.has_guards,
+            Member::Records(_, Moment::Start) => compile.has_start || compile.has_dynamo || compile.has_ended,
+            Member::Records(_, Moment::Tracing | Moment::End) => compile.has_ended,
             // A capture has a recompile's message before the start of its compile.
             Member::Event(id) if self.dump.event(id).1.event.kind == EventKind::Recompile => {
                 compile.has_start
                     && !self.is_newest_of_its_process(arrival, latest)
                     && self.dump.event(id).1.place.line.is_some()
             }
-            _ => compile.has_guards && self.is_dynamos_graph(arrival),
+            _ => compile.has_ended && self.is_dynamos_graph(arrival),
         }
     }
 

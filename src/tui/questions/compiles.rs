@@ -26,6 +26,7 @@ pub fn all(scene: &Scene) -> Result<Question> {
         let mut rows: Lines = table::rows(&workspace, &summaries).into_iter().zip(targets).collect();
         let totals = table::totals(&workspace, &Places::new(&workspace), &summaries);
         rows.extend([Styled::default()].into_iter().chain(totals).map(|line| (line, None)));
+        let rows: Lines = rows.into_iter().map(|(line, target)| (line.trimmed(), target)).collect();
         let own = item.compile(&workspace).and_then(|own| summaries.iter().position(|summary| summary.index == own));
         let mut overlay = Overlay::results(Styled::new(Role::Title, "Compiles"), workspace, rows);
         overlay.list.select(own.unwrap_or(0) + 1);
