@@ -143,7 +143,7 @@ def cut_off(processes: int) -> Iterator[bytes]:
 
 
 def subgraphs(count: int) -> Iterator[bytes]:
-    """One graph that calls `count` others, each from a line of its own."""
+    """One graph that calls `count` others, half of them from one line and the rest each from its own."""
 
     def call(name: str, line: int, code: str, indent: str) -> Iterator[str]:
         yield f"{indent}# File: /home/user/project/model.py:{line} in forward, code: x = step(x)"
@@ -154,11 +154,11 @@ def subgraphs(count: int) -> Iterator[bytes]:
         yield '    def forward(self, x: "f32[2]"):'
         for index in range(count):
             yield f"        body_{index} = self.body_{index}"
-            yield from call(f"wrap_{index}", index + 1, f"torch.ops.higher_order.wrap(body_{index}, x)", " " * 8)
+            yield from call(f"wrap_{index}", index % 2 * index + 1, f"torch.ops.higher_order.wrap(body_{index}, x)", " " * 8)
         yield "        return (wrap_0,)"
         for index in range(count):
             yield from [f"    class body_{index}(torch.nn.Module):", '        def forward(self, x: "f32[2]"):']
-            yield from call("neg", index + 1, "x.neg();  x = None", " " * 12)
+            yield from call("neg", index % 2 * index + 1, "x.neg();  x = None", " " * 12)
             yield "            return (neg,)"
 
     return (f"{PREFIX}{line}\n".encode() for line in lines())

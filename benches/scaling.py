@@ -49,7 +49,7 @@ def list_ranks(program: Path, folder: Path, size: int) -> float:
 
 
 def trace_subgraphs(program: Path, folder: Path, size: int) -> float:
-    return cost([program, "trace", write(folder / "log", inputs.subgraphs(size)), "wrap_1"], runs=3).processor_seconds
+    return cost([program, "trace", write(folder / "log", inputs.subgraphs(size)), "wrap_0"], runs=3).processor_seconds
 
 
 def source_moved(program: Path, folder: Path, size: int) -> float:

@@ -38,7 +38,8 @@ pub struct Family {
 /// Some nodes, with what the dump's links say that they are in each stage.
 pub struct Followed<'a> {
     family: &'a Family,
-    start: usize,
+    /// The stage whose nodes stand for them where there are no links.
+    base: usize,
     linked: Vec<Vec<NodeId>>,
 }
 
@@ -74,7 +75,16 @@ impl Family {
         let passes: FxHashSet<Pass> = members().map(|own| self.pass_of(own)).collect();
         across.retain(|&member| !passes.contains(&self.pass_of(member)));
         self.fill(&mut linked, &across);
-        Followed { family: self, start, linked }
+        Followed { family: self, base: self.base(start, &linked), linked }
+    }
+
+    /// Nodes that have lost their line are better looked for by way of a stage in which they still have it.
+    fn base(&self, start: usize, linked: &[Vec<NodeId>]) -> usize {
+        let lacks_line = |at: usize| {
+            linked[at].iter().map(|&id| self.stages[at].node(id)).any(|node| node.is_call() && node.stack.is_empty())
+        };
+        let mut bases = std::iter::once(start).chain((0..self.stages.len()).rev());
+        bases.find(|&at| !linked[at].is_empty() && !lacks_line(at)).unwrap_or(start)
     }
 
     /// Gives each stage that has no nodes yet those that were `reached` in it.
@@ -105,14 +115,8 @@ impl Followed<'_> {
             nodes.sort_unstable();
             return Match { nodes, certainty: Certainty::Stated };
         }
-        // Nodes that have lost their line are better looked for by way of a stage in which they still have it.
-        let lacks_line = |at: usize| {
-            self.linked[at].iter().map(|&id| stages[at].node(id)).any(|node| node.is_call() && node.stack.is_empty())
-        };
-        let mut bases = std::iter::once(self.start).chain((0..stages.len()).rev());
-        let base = bases.find(|&at| !self.linked[at].is_empty() && !lacks_line(at)).unwrap_or(self.start);
         Match {
-            nodes: candidates::find(&stages[base], &self.linked[base], &stages[stage]),
+            nodes: candidates::find(&stages[self.base], &self.linked[self.base], &stages[stage]),
             certainty: Certainty::Inferred,
         }
     }

@@ -90,6 +90,13 @@ fn lines(stage: &Stage, pass: Pass) -> FxHashSet<SourceLine<'_>> {
         .collect()
 }
 
+/// A graph may have thousands of subgraphs, and cannot be read once for each. Their runs stay without partners.
+fn is_dwarfed_subgraph(stage: &Stage, other: &Stage) -> bool {
+    const LEAST_NODES: usize = 8;
+    const FACTOR: usize = 32;
+    stage.is_subgraph() && other.graph.nodes().len() > FACTOR * stage.graph.nodes().len().max(LEAST_NODES)
+}
+
 pub struct Alignment<'a> {
     pub from: Runs<'a>,
     pub to: Runs<'a>,
@@ -99,6 +106,10 @@ pub struct Alignment<'a> {
 
 impl<'a> Alignment<'a> {
     pub fn new(from: (&'a Stage, Pass), to: (&'a Stage, Pass)) -> Self {
+        if is_dwarfed_subgraph(to.0, from.0) {
+            let to = Runs::new(to.0, to.1, &lines(to.0, to.1));
+            return Self { from: Runs::default(), to, pairs: Vec::new() };
+        }
         let shared = &lines(from.0, from.1) & &lines(to.0, to.1);
         let (from, to) = (Runs::new(from.0, from.1, &shared), Runs::new(to.0, to.1, &shared));
         let both = from.by_line.iter().map(|(&line, runs)| (runs, to.of_line(line)));
