@@ -11,11 +11,17 @@ pub struct Names {
     /// Hashes, which spare an allocation for each name.
     defined: FxHashSet<u64>,
     is_inconsistent: bool,
+    /// Whether the graph's names are to be checked at all.
+    pub are_checked: bool,
     /// The last attribute that the graph has fetched, after which a graph nested below it is named.
     pub last_attribute: Option<Name>,
 }
 
 impl Names {
+    pub fn new(are_checked: bool) -> Self {
+        Self { are_checked, ..Self::default() }
+    }
+
     pub fn define(&mut self, name: &[u8]) {
         /// Spares most graphs all growing of the table.
         const USUAL: usize = 200;

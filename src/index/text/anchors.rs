@@ -54,6 +54,12 @@ pub fn may_start_message(line: &[u8]) -> bool {
     MESSAGES.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
 }
 
+pub fn may_start_graph(line: &[u8]) -> bool {
+    static GRAPHS: LazyLock<Option<Searcher>> =
+        LazyLock::new(|| Searcher::new(&Vec::from_iter(FORMATS.iter().flat_map(|format| format.anchors).copied())));
+    GRAPHS.as_ref().is_some_and(|searcher| searcher.find(line, 0).is_some())
+}
+
 pub fn may_start_record(line: &[u8]) -> bool {
     static RECORDS: LazyLock<Option<Searcher>> =
         LazyLock::new(|| Searcher::new(&LOGGED.each_ref().map(|logged| logged.anchor)));

@@ -250,6 +250,9 @@ impl TextScanner {
         if let Some(ends_graph) = self.headers.note(line, at) {
             return ends_graph.then_some(Opening::Boundary);
         }
+        if !anchors::may_start_graph(line) {
+            return None;
+        }
         let mut starts = FORMATS.iter().filter_map(|format| Some((*format, (format.starts)(line)?)));
         let (format, start) = starts.find(|(_, start)| !(start.headless && quoting))?;
         let is_quoted = graph::is_in_cache_key(&line[..start.at]);

@@ -26,6 +26,7 @@ use crate::model::{Event, EventKind};
 use crate::text::clip;
 
 const LONGEST_REASON: usize = 200;
+const LONGEST_OPENING: usize = 2048;
 
 /// How to get the graphs that a cache hit skipped.
 pub const CACHE_ADVICE: &str =
@@ -34,6 +35,8 @@ pub const CACHE_ADVICE: &str =
 /// The message that `line` opens, and where in the line it starts. `amid_other` says that something is still open,
 /// which may be quoting this line.
 pub fn opening(line: &[u8], amid_other: bool) -> Option<(&'static Message, usize)> {
+    // torch logs settings in lines of many kilobytes, but a message opens right behind its prefix.
+    let line = line.get(..LONGEST_OPENING).filter(|head| super::origin::torch_prefix(head).is_some()).unwrap_or(line);
     let is_anchored =
         |message: &&Message| message.anchors.iter().any(|anchor| memmem::find(line, anchor.as_bytes()).is_some());
     let matching = MESSAGES.iter().filter(is_anchored).filter_map(|message| Some((message, message.start_in(line)?)));

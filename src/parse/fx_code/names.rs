@@ -11,6 +11,9 @@ use crate::parse::names::Names;
 use crate::text::{lossy, python};
 
 pub fn note(names: &mut Names, phase: Phase, line: Line<'_>) {
+    if !names.are_checked {
+        return;
+    }
     let text = line.text;
     match phase {
         Phase::Body => body(names, text),

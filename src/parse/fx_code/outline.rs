@@ -94,7 +94,7 @@ impl Shape {
 }
 
 pub fn frees(text: &[u8]) -> bool {
-    text.ends_with(b" = None") && text.contains(&b';')
+    text.ends_with(b" = None") && memchr::memrchr(b';', text).is_some()
 }
 
 fn is_place(comment: &[u8]) -> bool {

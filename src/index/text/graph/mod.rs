@@ -18,6 +18,8 @@ use crate::parse::prefix::Prefix;
 
 /// After this many stray lines in a row, the graph is taken to be cut off.
 const MOST_STRAYS: u32 = 1000;
+/// How far into a file the scan looks for lost lines, which doubles its time. Further on, only a parse finds them.
+const CHECKED_BYTES: u64 = 32 << 20;
 
 /// Whether torch logs the line that starts with `lead` as part of a cache key, which quotes the graph that it is for.
 pub fn is_in_cache_key(lead: &[u8]) -> bool {
@@ -57,7 +59,7 @@ impl GraphBlock {
             span: Span::new(prefix, at, start.at),
             outline: Outline::new(&start),
             place: headers::place(at),
-            names: Box::default(),
+            names: Box::new(Names::new(at.offset < CHECKED_BYTES)),
             ended: false,
             slot: None,
             proven: false,
