@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import inputs
+
 from measure import FRAME_END, Terminal, cost
 
 # Each with the larger of its two sizes, and a node that it has.
