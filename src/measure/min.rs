@@ -4,7 +4,7 @@ use super::{Amount, Column, Measure, Rollup, Subject, Unit, View, recorded};
 
 pub static MEASURE: Measure = Measure {
     rollup: Rollup::Least,
-    shown_in: &[View::Nodes, View::Modules, View::Source],
+    shown_in: &[View::Nodes, View::Modules],
     ..Measure::new("min", "the least finite value, from run --values", Unit::Value, compute)
 };
 

@@ -62,6 +62,8 @@ pub struct Measure {
     pub unit: Unit,
     /// What follows a figure that has no heading above it: `×`, ` hits`.
     pub suffix: &'static str,
+    /// Of its margin beside the source, so that the code does not move from one file to the next.
+    pub least_width: usize,
     pub rollup: Rollup,
     pub module: ModuleOf,
     /// Where it stands without being asked for, if the input has it.
@@ -129,6 +131,7 @@ impl Measure {
             help,
             unit,
             suffix: "",
+            least_width: 0,
             rollup: Rollup::Sum,
             module: ModuleOf::Maker,
             shown_in: &[],

@@ -10,6 +10,7 @@ use crate::model::{Gap, Site};
 
 pub static MEASURE: Measure = Measure {
     field: Some("us"),
+    least_width: "124.4 µs".len(),
     shown_in: &[View::Nodes, View::Modules, View::Source],
     ..Measure::new("time", "measured time, summed over the trace", Unit::Microseconds, compute)
 };

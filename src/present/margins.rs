@@ -23,6 +23,7 @@ struct MarginColumn {
     /// By line of the text.
     cells: BTreeMap<u32, Styled>,
     width: usize,
+    measure: &'static Measure,
 }
 
 impl Margins {
@@ -49,9 +50,18 @@ impl Margins {
 
     /// The line's number, its mark and its figures.
     pub fn left(&self, line: u32, marked: bool) -> Styled {
+        self.left_within(line, marked, usize::MAX, &[])
+    }
+
+    /// Like [`Self::left`]. If the figures need more than `room`, ranges of values go, unless they were `asked_for`.
+    pub fn left_within(&self, line: u32, marked: bool, room: usize, asked_for: &[&Measure]) -> Styled {
+        let is_tight = self.columns.iter().map(|column| column.width + 1).sum::<usize>() > room;
+        let stays = |column: &&MarginColumn| {
+            !is_tight || column.measure.unit != Unit::Value || asked_for.contains(&column.measure)
+        };
         let mut margin = Styled::new(if marked { Role::Mark } else { Role::Dim }, format!("{line:>0$}", self.digits));
         margin.push(Role::Mark, if marked { " ▶" } else { "  " });
-        for (at, column) in self.columns.iter().enumerate() {
+        for (at, column) in self.columns.iter().filter(stays).enumerate() {
             margin.push(Role::Plain, if at == 0 { "" } else { " " });
             margin.append(&flush_right(column.cells.get(&line).unwrap_or(&Styled::default()), column.width));
         }
@@ -79,7 +89,7 @@ fn on_lines_of_text(
 
 impl MarginColumn {
     /// Nothing if no line has a figure.
-    fn new(measure: &Measure, figures: &BTreeMap<u32, Figure>) -> Option<Self> {
+    fn new(measure: &'static Measure, figures: &BTreeMap<u32, Figure>) -> Option<Self> {
         let number = |figure: &Figure| figure.reach(measure.rollup).and_then(|amount| amount.number()).unwrap_or(0.0);
         let largest = figures.values().map(number).fold(0.0, f64::max);
         let cell = |figure: &Figure| {
@@ -87,16 +97,7 @@ impl MarginColumn {
         };
         let cells: BTreeMap<u32, Styled> = figures.iter().map(|(&line, figure)| (line, cell(figure))).collect();
         let widest = cells.values().map(Styled::width).max().filter(|&width| width > 0)?;
-        Some(Self { cells, width: widest.max(least_width(measure)) })
-    }
-}
-
-/// Room for `12345 hits` and `124.4 µs`, so that the code does not move from one file to the next.
-fn least_width(measure: &Measure) -> usize {
-    match measure.unit {
-        Unit::Count if measure.suffix.starts_with(' ') => 5 + measure.suffix.len(),
-        Unit::Microseconds => 9,
-        _ => 0,
+        Some(Self { cells, measure, width: widest.max(measure.least_width) })
     }
 }
 

@@ -136,7 +136,8 @@ impl Source {
         let row = |&(number, text): &(u32, &str)| {
             let inks = file.as_ref().and_then(|file| self.highlights.inks(file, number));
             let code = view.show(&source::code(text, inks).skipping(shared_indent));
-            let margin = margins.left(number, number == shown.marked);
+            let asked_for = &scene.selection.measures.added;
+            let margin = margins.left_within(number, number == shown.marked, view.width / 4, asked_for);
             let room = view.width.saturating_sub(margin.width() + LEAST_CODE_WIDTH);
             let line = margin.and(&code);
             match result_of(number).filter(|result| width(result) < room.min(view.width / 3)) {
