@@ -42,18 +42,15 @@ pub struct Args {
     /// Show the times of a torch.profiler trace, or the hits and times of a TorchScript profile
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
-    /// Open a built-in training step of a small decoder
+    /// Open a built-in run that has a NaN, a profile, a memory peak and a recompile
     #[arg(long, conflicts_with_all = ["inputs", "save"])]
     demo: bool,
 }
 
+/// A capture of `demo/train.py`, with its source.
 fn demo() -> Vec<Input> {
-    let source = serde_json::json!({"graphview": 1, "sources": {"/home/user/project/model.py": include_str!("../../demo/model.py")}});
-    let input = |name: &str, content| Input::Stream(Label { name: name.into(), path: None }, content);
-    vec![
-        input("demo", Content::in_memory(&include_bytes!("../../demo/train.log.zst")[..])),
-        input("demo source", Content::in_memory(source.to_string().into_bytes())),
-    ]
+    let content = Content::in_memory(&include_bytes!("../../demo/run.json.zst")[..]);
+    vec![Input::Stream(Label { name: "demo".into(), path: None }, content)]
 }
 
 fn open_inputs(args: &Args, bell: &Bell) -> Result<(Vec<Input>, Vec<Spool>)> {
