@@ -154,7 +154,9 @@ def subgraphs(count: int) -> Iterator[bytes]:
         yield '    def forward(self, x: "f32[2]"):'
         for index in range(count):
             yield f"        body_{index} = self.body_{index}"
-            yield from call(f"wrap_{index}", index % 2 * index + 1, f"torch.ops.higher_order.wrap(body_{index}, x)", " " * 8)
+            yield from call(
+                f"wrap_{index}", index % 2 * index + 1, f"torch.ops.higher_order.wrap(body_{index}, x)", " " * 8
+            )
         yield "        return (wrap_0,)"
         for index in range(count):
             yield from [f"    class body_{index}(torch.nn.Module):", '        def forward(self, x: "f32[2]"):']

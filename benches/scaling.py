@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import inputs
-
 from measure import FRAME_END, Terminal, cost
 
 # Each with the larger of its two sizes, and a node that it has.

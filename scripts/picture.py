@@ -43,7 +43,7 @@ def palette(index: int) -> str:
 
 def screen(program: Path) -> str:
     tmux = ["tmux", "-u", "-f", "/dev/null", "-L", "graphview-picture"]
-    viewer = [str(program), "--demo", "--theme", "dark", "--graph", "1", "--node", "wide"]
+    viewer = [str(program), "--demo", "--theme", "dark"]
     subprocess.run([*tmux, "new", "-d", "-x", str(COLUMNS), "-y", str(ROWS), "-c", ROOT / "demo", *viewer], check=True)
     time.sleep(1)
     shown = subprocess.check_output([*tmux, "capture-pane", "-e", "-p"], text=True)

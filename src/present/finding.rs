@@ -47,9 +47,12 @@ pub fn lines(dump: &Dump, places: &Places<'_>, found: &Found) -> Vec<Styled> {
     lines
 }
 
-/// For where the node, its path and its source are in sight already.
-pub fn summary(found: &Found) -> Vec<Styled> {
-    std::iter::once(headline(found)).chain(module(found)).chain(evidence(found)).chain(notes(found)).collect()
+/// For where the node, its path and its source are in sight already. It is wrapped to `width`.
+pub fn summary(found: &Found, width: usize) -> Vec<Styled> {
+    let facts = [module(found), evidence(found), notes(found)].concat();
+    let mut rows = headline(found).wrapped(width);
+    rows.extend(facts.iter().flat_map(|fact| fact.wrapped_hanging(width, KEY_WIDTH)));
+    rows
 }
 
 /// The first of `lines` starts with `key`, and the others stand under it.

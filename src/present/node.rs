@@ -209,6 +209,13 @@ pub fn module(module: &ModuleCall, path_width: usize) -> Styled {
     line
 }
 
+pub const FACT_KEY_WIDTH: usize = 9;
+
+/// The word that starts a line of a node's details.
+pub fn fact_key(key: &str) -> Styled {
+    Styled::new(Role::Dim, key).padded(FACT_KEY_WIDTH)
+}
+
 /// Everything that is known of a node, a fact a line.
 pub fn details(graph: &Graph, id: NodeId) -> Vec<Styled> {
     const MOST_NAMES: usize = 200;
@@ -216,7 +223,7 @@ pub fn details(graph: &Graph, id: NodeId) -> Vec<Styled> {
     let mut lines = Vec::new();
     let mut fact = |key: &str, value: Styled| {
         if !value.text().is_empty() {
-            lines.push(Styled::new(Role::Dim, key).padded(9).and(&value));
+            lines.push(fact_key(key).and(&value));
         }
     };
     let plain = |text: &str| Styled::new(Role::Plain, text);

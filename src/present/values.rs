@@ -6,7 +6,7 @@ use super::node;
 use super::table::Table;
 use crate::answer::values::{GraphValues, NodeValues};
 use crate::compile::RecordedCall;
-use crate::model::Statistics;
+use crate::model::{NodeId, Statistics};
 use crate::style::{Role, Styled};
 use crate::text::{grouped, significant};
 
@@ -15,10 +15,13 @@ const HEADINGS: [&str; 5] = ["min", "max", "mean", "NaN", "inf"];
 /// `-0.5 to 3.25, mean 1.1, 12 NaN`
 pub fn range(values: &Statistics) -> Styled {
     let mut parts = Vec::new();
+    let is_one_value = values.min.is_some() && values.min == values.max;
     if let Some((min, max)) = values.min.zip(values.max) {
-        parts.push(Styled::new(Role::Number, format!("{} to {}", significant(min), significant(max))));
+        let text =
+            if is_one_value { significant(min) } else { format!("{} to {}", significant(min), significant(max)) };
+        parts.push(Styled::new(Role::Number, text));
     }
-    if let Some(mean) = values.mean {
+    if let Some(mean) = values.mean.filter(|_| !is_one_value) {
         parts.push(Styled::new(Role::Dim, format!("mean {}", significant(mean))));
     }
     for (count, what) in [(values.nan, "NaN"), (values.inf, "infinite")] {
@@ -30,7 +33,7 @@ pub fn range(values: &Statistics) -> Styled {
     joined.unwrap_or_else(|| Styled::new(Role::Dim, "no elements"))
 }
 
-/// `call 56, step 55`
+/// `step 55, call 56`
 pub fn when(call: Option<u64>, step: Option<u64>) -> String {
     let step = step.map(|step| format!("step {step}"));
     let call = call.map(|call| format!("call {call}"));
@@ -40,6 +43,17 @@ pub fn when(call: Option<u64>, step: Option<u64>) -> String {
 fn name_call(call: &RecordedCall) -> String {
     let which = if call.failing { "the failing call" } else { "the first call" };
     format!("{which} ({})", when(call.call, call.step))
+}
+
+/// The lines that a node's details get: its values in each call that was recorded.
+pub fn facts(values: &GraphValues, node: NodeId) -> Vec<Styled> {
+    let Some(row) = values.of_node(node) else { return Vec::new() };
+    let calls = [values.telling_call().zip(Some(row.values)), values.earlier_call().zip(row.at_first)];
+    let fact = |(position, (call, statistics)): (usize, (&RecordedCall, Statistics))| {
+        let key = node::fact_key(if position == 0 { "values" } else { "" });
+        key.and(&range(&statistics)).with(Role::Dim, format!("  in {}", name_call(call)))
+    };
+    calls.into_iter().flatten().enumerate().map(fact).collect()
 }
 
 /// A title, and a row for each node that has values. `stage` says which graph it is.

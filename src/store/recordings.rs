@@ -16,6 +16,14 @@ pub struct Recording {
 }
 
 impl Dump {
+    /// It reads none of them.
+    pub fn has_recordings(&self) -> bool {
+        let has_fact = |kind| self.facts_of_kind(kind).next().is_some();
+        self.files().iter().any(|file| file.catalog.profile.is_some())
+            || has_fact(Profile::FACT)
+            || has_fact(Profile::EVENTS_FACT)
+    }
+
     pub fn recordings(&self) -> Result<&[Recording]> {
         if let Some(known) = self.recordings.get() {
             return Ok(known);

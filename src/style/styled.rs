@@ -95,6 +95,16 @@ impl Styled {
         rows
     }
 
+    /// As `wrapped`, with every row but the first indented. The first `indent` columns must be ASCII.
+    pub fn wrapped_hanging(&self, columns: usize, indent: usize) -> Vec<Self> {
+        if self.width() <= columns || columns < 2 * indent || !self.text.is_char_boundary(indent) {
+            return self.wrapped(columns);
+        }
+        let leads = std::iter::once(self.slice(0..indent)).chain(std::iter::repeat(Self::default().padded(indent)));
+        let rows = self.slice(indent..self.text.len()).wrapped(columns - indent);
+        leads.zip(rows).map(|(lead, row)| lead.and(&row)).collect()
+    }
+
     /// With `role` on each place where `word` stands, in any case.
     #[must_use]
     pub fn marking(self, word: &str, role: Role) -> Self {

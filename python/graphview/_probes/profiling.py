@@ -108,7 +108,7 @@ def _outermost_operators(host: list[TraceEvent]) -> Iterator[TraceEvent]:
 
 
 def _short(event: TraceEvent, origin: float) -> TraceEvent:
-    short = {key: event[key] for key in ("ph", "cat", "name", "pid", "tid") if key in event}
+    short: TraceEvent = {key: event[key] for key in ("ph", "cat", "name", "pid", "tid") if key in event}
     short["ts"] = round(event["ts"] - origin, 3)
     if "dur" in event:
         short["dur"] = round(event["dur"], 3)

@@ -1,6 +1,7 @@
 //! What a symbolic size is.
 
 use crate::model::{Symbol, SymbolRange};
+use crate::present::node::fact_key;
 use crate::style::{Role, Styled};
 
 /// `s77 is L['x'].size()[0], 7 in this call, at least 5`
@@ -34,14 +35,13 @@ fn range(range: SymbolRange) -> Option<String> {
 
 /// The lines that a node's details get for its `symbols`.
 pub fn facts(symbols: &[Symbol]) -> Vec<Styled> {
-    let key = |key: &str| Styled::new(Role::Dim, key).padded(9);
     if symbols.is_empty() {
         let advice = "the input does not say what they stand for; TORCH_LOGS=dynamic and `graphview run` record it";
-        return vec![key("sizes").with(Role::Dim, advice)];
+        return vec![fact_key("sizes").with(Role::Dim, advice)];
     }
     let fact = |(position, symbol): (usize, &Symbol)| {
         let place = symbol.place().map(|frame| format!("  {}", frame.short_place())).unwrap_or_default();
-        key(if position == 0 { "sizes" } else { "" }).and(&line(symbol)).with(Role::Place, place)
+        fact_key(if position == 0 { "sizes" } else { "" }).and(&line(symbol)).with(Role::Place, place)
     };
     symbols.iter().enumerate().map(fact).collect()
 }

@@ -41,7 +41,7 @@ impl Pane for Finding {
         Panel {
             title: Styled::new(listing::event_role(kind), kind.label()).with(Role::Title, place),
             corner: Styled::new(Role::Key, keys).with(Role::Dim, " walk the path"),
-            rows: finding::summary(found).iter().flat_map(|line| line.wrapped(view.width)).take(view.height).collect(),
+            rows: finding::summary(found, view.width).into_iter().take(view.height).collect(),
             highlighted: None,
         }
     }

@@ -14,6 +14,26 @@ fn opens_on_the_finding_and_returns_to_it() {
 }
 
 #[test]
+fn the_path_is_marked_and_can_be_walked() {
+    let mut terminal = Terminal::open(WIDE, &[NAN]);
+    terminal.sees("▶✗").sees("↓┆");
+    for position in 2..=6 {
+        terminal.keys("l").sees(&format!("{position} of 6 on its path"));
+    }
+    for position in (2..=5).rev() {
+        terminal.keys("h").sees(&format!("{position} of 6 on its path"));
+    }
+    terminal.keys("h").sees("NaN is made here");
+}
+
+#[test]
+fn a_nodes_details_have_its_values_in_both_calls() {
+    let mut terminal = Terminal::open(WIDE, &[NAN]);
+    terminal.sees("NaN is made here").keys("\r");
+    terminal.sees("NaN  in the failing call (step 37, call 38)").sees("in the first call (step 0, call 1)");
+}
+
+#[test]
 fn a_graph_that_was_asked_for_wins_over_the_finding() {
     let mut terminal = Terminal::open(WIDE, &[NAN, "--graph", "1"]);
     terminal.sees("(x goes there)").sees("dynamo 0/0 ·");

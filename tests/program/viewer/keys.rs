@@ -139,7 +139,13 @@ fn the_config_file_sets_keys_and_context_and_a_mistake_names_its_line() {
     let start = |config: &str| {
         fs::create_dir_all(folder.path().join(".config/graphview")).unwrap();
         fs::write(folder.path().join(".config/graphview/config.toml"), config).unwrap();
-        Terminal::start(WIDE, folder.path(), &[PROGRAM, "--demo"], &[("HOME", folder.path().to_str().unwrap())])
+        let log = data("torch-2.16/train.log");
+        Terminal::start(
+            WIDE,
+            folder.path(),
+            &[PROGRAM, log.to_str().unwrap()],
+            &[("HOME", folder.path().to_str().unwrap())],
+        )
     };
     start("context = 5\n[keys]\nw = \"down\"\nj = \"none\"\n")
         .sees("5 nodes")

@@ -43,11 +43,14 @@ fn torchscript_blocks_with_a_profile() {
 }
 
 #[test]
-fn the_demo_has_its_source_anywhere() {
+fn the_demo_answers_all_four_questions_anywhere() {
     let folder = tempfile::tempdir().unwrap();
-    Terminal::start(NARROW, folder.path(), &[PROGRAM, "--demo"], &[])
-        .sees("1/8 dynamo 0/0 · 91 nodes")
-        .sees("57 def forward(self, tokens):");
+    let mut terminal = Terminal::start(NARROW, folder.path(), &[PROGRAM, "--demo"], &[]);
+    terminal.sees("NaN is made here").sees("self.variance.sqrt()");
+    terminal.sees("x the fault  T time  p memory  C compiles");
+    terminal.keys("T").sees("slowest").keys("q").loses("slowest");
+    terminal.keys("C").sees("train.py:28").keys("q").loses("train.py:28");
+    terminal.keys("P").sees("peak");
 }
 
 #[test]
@@ -61,7 +64,7 @@ fn an_input_without_graphs_says_how_to_make_one() {
 #[test]
 fn the_theme_follows_the_terminals_background() {
     for (background, keyword) in [("0000/0000/0000", 176), ("ffff/ffff/eeee", 90)] {
-        let mut terminal = Terminal::open(NARROW, &["--demo"]);
+        let mut terminal = Terminal::open(NARROW, &["torch-2.16/train.log"]);
         keyword_turns(&terminal, Color::Idx(5));
         assert!(terminal.written().contains("\x1b]11;?"));
         terminal.keys(&format!("\x1b]11;rgb:{background}\x1b\\j")).sees("▶ wide");
@@ -85,7 +88,7 @@ fn a_theme_file_may_take_its_syntax_colours_from_a_tm_theme() {
     let terminal = Terminal::start(
         NARROW,
         folder.path(),
-        &[PROGRAM, "--demo", "--theme", "mine.toml"],
+        &[PROGRAM, data("torch-2.16/train.log").to_str().unwrap(), "--theme", "mine.toml"],
         &[("COLORTERM", "truecolor")],
     );
     keyword_turns(&terminal, Color::Rgb(0x12, 0x34, 0x56));

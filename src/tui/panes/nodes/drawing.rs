@@ -1,6 +1,6 @@
 //! What the node list looks like.
 
-use super::Nodes;
+use super::{Nodes, fault_path};
 use crate::analysis::outline::{Entry, Outline};
 use crate::measure::Measured;
 use crate::model::NodeId;
@@ -99,7 +99,8 @@ impl Nodes {
 
         let line = |&row: &usize| {
             let is_open_heading = self.outline.is_heading(row) && !self.list.is_folded(row);
-            let mark = self.neighbours.mark(if is_open_heading { &[] } else { self.outline.nodes_at(row) });
+            let nodes = if is_open_heading { &[] } else { self.outline.nodes_at(row) };
+            let mark = self.neighbours.mark(nodes).and(&fault_path::mark(shown, nodes));
             // The mark takes the place of the figures' indent.
             let cells = figures.of_row(|column| figure(column, row)).skipping(MARK_WIDTH);
             let indent = Styled::default().padded(self.indent(row));

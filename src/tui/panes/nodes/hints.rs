@@ -17,12 +17,17 @@ impl Nodes {
             self.figures.sorted_by().is_none() && row.is_some_and(|row| self.outline.around(row).next().is_some());
         let has_source = selection.node().is_some_and(|(shown, id)| !shown.graph.nodes()[id].stack.is_empty());
         let has_fault = selection.event_counts().keys().any(|&kind| kind == EventKind::Error || kind.is_finding());
+        let has_time = selection.workspace().has_recordings();
+        let has_recompile = selection.event_counts().contains_key(&EventKind::Recompile);
         let has_other_graphs = selection.items().len() > 1;
 
         let hints: [(bool, Hint); _] = [
             (true, MOVE),
             (selection.filter().is_some(), (&[Close], "all nodes")),
             (has_fault, (&[Crash], "the fault")),
+            (has_time, (&[Time], "time")),
+            (has_time, (&[Memory], "memory")),
+            (has_recompile, (&[Compiles], "compiles")),
             (scene.inputs.ending.is_some(), (&[Save], "save")),
             (is_on_fold, (&[Open], "unfold")),
             (is_on_node, (&[Input, User], "input/user")),
@@ -35,6 +40,7 @@ impl Nodes {
             (true, (&[Views], if selection.hides_views() { "show views" } else { "hide views" })),
             (self.figures.has_columns(), (&[Sort], "sort")),
             (true, (&[Modules], "modules")),
+            (!has_time, (&[Memory], "memory")),
             (has_other_graphs, (&[PreviousGraph, NextGraph], "graph")),
             (true, (&[NextPane], "pane")),
             (is_on_node, (&[Open], "details")),

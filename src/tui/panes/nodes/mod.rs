@@ -1,6 +1,7 @@
 //! The nodes in the module tree, which folds; with their figures, and with the selected one's neighbours marked.
 
 mod drawing;
+mod fault_path;
 mod figures;
 mod hints;
 mod layers;

@@ -1,5 +1,6 @@
 //! The selected node's inputs and users. While views are hidden, they are followed through those.
 
+use super::fault_path;
 use crate::analysis::views;
 use crate::model::NodeId;
 use crate::style::{Role, Styled};
@@ -44,13 +45,13 @@ impl Neighbours {
             wanted.get(wanted.partition_point(|id| id < first)).is_some_and(|id| id <= last)
         };
         if has_any(self.selected.as_slice()) {
-            Styled::new(Role::Mark, "▶ ")
+            Styled::new(Role::Mark, "▶")
         } else if has_any(&self.inputs) {
-            Styled::new(Role::Input, "↑ ")
+            Styled::new(Role::Input, "↑")
         } else if has_any(&self.users) {
-            Styled::new(Role::User, "↓ ")
+            Styled::new(Role::User, "↓")
         } else {
-            Styled::new(Role::Plain, "  ")
+            Styled::new(Role::Plain, " ")
         }
     }
 
@@ -59,11 +60,14 @@ impl Neighbours {
         let mut inputs: Vec<NodeId> = inputs(shown, from, scene.selection.hides_views()).collect();
         inputs.sort_by_key(|&input| shown.graph.nodes()[input].details().state.is_some());
         inputs.dedup();
+        fault_path::put_first(shown, from, &mut inputs);
         go(shown, from, "input", &inputs, scene);
     }
 
     pub fn go_to_users(&self, shown: &GraphView, from: NodeId, scene: &Scene) {
-        go(shown, from, "user", &self.users, scene);
+        let mut users = self.users.clone();
+        fault_path::put_first(shown, from, &mut users);
+        go(shown, from, "user", &users, scene);
     }
 }
 
