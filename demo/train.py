@@ -2,44 +2,66 @@
 
 import torch
 import torch.nn.functional as F
-from model import Decoder
 from torch import nn
 
-VOCABULARY = 4096
+WIDTH, CLASSES = 128, 10
+
+
+class Block(nn.Module):
+    def __init__(self, hidden):
+        super().__init__()
+        self.norm = nn.LayerNorm(WIDTH)
+        self.up = nn.Linear(WIDTH, hidden)
+        self.down = nn.Linear(hidden, WIDTH)
+
+    def forward(self, x):
+        h = self.up(self.norm(x))
+        h = F.gelu(h)
+        return x + self.down(h)
 
 
 class Temperature(nn.Module):
     def __init__(self):
         super().__init__()
-        self.variance = nn.Parameter(torch.ones(()))
+        self.register_buffer("variance", torch.ones(()))
 
     def forward(self, scores):
-        return scores / self.variance.sqrt()  # nothing keeps the variance above zero
+        # Nothing keeps this above zero.
+        scale = self.variance.sqrt()
+        return scores / scale
 
 
-class Trainer(nn.Module):
+class Classifier(nn.Module):
     def __init__(self):
         super().__init__()
-        self.decoder = Decoder(depth=3, width=64, vocab=VOCABULARY)
+        # One block is far wider than was meant.
+        sizes = [256, 256, 256, 256, 4096, 256]
+        self.blocks = nn.ModuleList(map(Block, sizes))
+        self.head = nn.Linear(WIDTH, CLASSES)
         self.temperature = Temperature()
 
-    def forward(self, tokens, smoothing):
-        scores = self.temperature(self.decoder(tokens))
-        if smoothing:  # a plain flag: the other value needs a compile of its own
-            return F.cross_entropy(scores.flatten(0, 1), tokens.flatten(), label_smoothing=0.01)
-        return F.cross_entropy(scores.flatten(0, 1), tokens.flatten())
+    def forward(self, x, labels, warm_up):
+        for block in self.blocks:
+            x = block(x)
+        scores = self.temperature(self.head(x))
+        # Each value needs a compile of its own.
+        if warm_up:
+            scores = scores / 2
+        return F.cross_entropy(scores, labels)
 
 
 torch.manual_seed(0)
-model = Trainer()
+model = Classifier()
 compiled = torch.compile(model)
-groups = [{"params": model.decoder.parameters()}, {"params": model.temperature.parameters(), "lr": 0.03}]
-optimizer = torch.optim.Adam(groups, lr=0.002)
-for step in range(60):
-    loss = compiled(torch.randint(VOCABULARY // 8, (8, 64)), smoothing=step < 2)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for step in range(100):
+    labels = torch.randint(CLASSES, (512,))
+    x = torch.randn(512, WIDTH) + 4 * F.one_hot(labels, WIDTH)
+    loss = compiled(x, labels, warm_up=step < 2)
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
+    model.temperature.variance -= 0.03
     if loss.isnan():
         break
 print(f"step {step}: loss {loss.item():.3f}")

@@ -29,7 +29,7 @@ def main() -> None:
         subprocess.run(command, cwd=DEMO, env=variables, check=True)
         environment, interpreter = prefixes(python)
         neutral = {
-            str(DEMO): "/home/user/project",
+            str(DEMO): "/demo",
             f"{scratch}/cache": "/tmp/torchinductor_user",
             environment: "/home/user/venv",
             interpreter: "/usr",

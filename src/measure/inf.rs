@@ -1,10 +1,11 @@
 use anyhow::Result;
 
-use super::{Amount, Column, Figure, Flag, Measure, Subject, Tolerance, Unit, View, recorded};
+use super::{Amount, Column, Figure, Flag, Importance, Measure, Subject, Tolerance, Unit, View, recorded};
 
 pub static MEASURE: Measure = Measure {
     suffix: " inf",
     shown_in: &[View::Nodes, View::Modules, View::Source],
+    importance: Importance::Greatest,
     flag: Some(Flag {
         word: "is:inf",
         help: "its result had an infinity, under run --values",

@@ -1,10 +1,11 @@
 use anyhow::Result;
 
-use super::{Amount, Column, Measure, Rollup, Subject, Unit, View, recorded};
+use super::{Amount, Column, Importance, Measure, Rollup, Subject, Unit, View, recorded};
 
 pub static MEASURE: Measure = Measure {
     rollup: Rollup::Least,
     shown_in: &[View::Nodes, View::Modules],
+    importance: Importance::Least,
     ..Measure::new("min", "the least finite value, from run --values", Unit::Value, compute)
 };
 

@@ -68,11 +68,22 @@ pub struct Measure {
     pub module: ModuleOf,
     /// Where it stands without being asked for, if the input has it.
     pub shown_in: &'static [View],
+    /// Where room is short, the columns with the least give way.
+    pub importance: Importance,
     pub flag: Option<Flag>,
     pub tolerance: Tolerance,
     /// Whether `compute` reads what is inferred of a graph: modules, and parameters' paths.
     pub needs_inference: bool,
     pub compute: fn(&Subject<'_>) -> Result<Column>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Importance {
+    Least,
+    Low,
+    Usual,
+    High,
+    Greatest,
 }
 
 /// A query word that takes no value, such as `is:saved`.
@@ -135,6 +146,7 @@ impl Measure {
             rollup: Rollup::Sum,
             module: ModuleOf::Maker,
             shown_in: &[],
+            importance: Importance::Usual,
             flag: None,
             tolerance: match unit {
                 Unit::Microseconds => Tolerance::Factor(1.3),

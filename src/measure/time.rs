@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::{Amount, Column, Measure, Sample, Subject, Unit, View, profile};
+use super::{Amount, Column, Importance, Measure, Sample, Subject, Unit, View, profile};
 use crate::analysis::lineage::Match;
 use crate::compile::timing::{Spent, narrow, placed_nodes, takes_time};
 use crate::model::{Gap, Site};
@@ -12,6 +12,7 @@ pub static MEASURE: Measure = Measure {
     field: Some("us"),
     least_width: "124.4 µs".len(),
     shown_in: &[View::Nodes, View::Modules, View::Source],
+    importance: Importance::High,
     ..Measure::new("time", "measured time, summed over the trace", Unit::Microseconds, compute)
 };
 

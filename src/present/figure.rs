@@ -4,11 +4,13 @@ use serde_json::{Value as Json, json};
 
 use super::node::INFERRED;
 use super::table::flush_right;
+use crate::answer::figures::Wanted;
 use crate::measure::{Amount, Figure, Measure, Measured, Rollup, Unit};
 use crate::model::NodeId;
 use crate::style::{Role, Styled};
-use crate::text::{byte_size, duration, grouped, significant};
+use crate::text::{byte_size, duration, grouped, significant, width};
 
+const GAP: &str = "  ";
 pub const SHARED_LEGEND: &str = "(…) is shared with other rows, as a fused kernel's time is, and cannot be divided";
 
 /// `38.4 KiB`, `2048*s0 + 512 B`, `1.2 ms`, or `?` if the dump does not say.
@@ -30,8 +32,41 @@ pub fn cell(measure: &Measure, figure: &Figure) -> String {
 
 /// Like [`cell`], where no heading says what the figure is: `57 hits`.
 pub fn labelled(measure: &Measure, figure: &Figure) -> String {
-    let text = text(measure, figure, measure.suffix);
+    with_key(measure, text(measure, figure, measure.suffix))
+}
+
+/// Like [`labelled`], where room is short.
+pub fn labelled_briefly(measure: &Measure, figure: &Figure) -> String {
+    with_key(measure, brief(measure, figure))
+}
+
+fn with_key(measure: &Measure, text: String) -> String {
     if measure.unit == Unit::Value && !text.is_empty() { format!("{} {text}", measure.key) } else { text }
+}
+
+/// A large count is rounded, `2.1M NaN`, and what is shared beside a figure's own part is only a sign, `1.2 ms+`.
+fn brief(measure: &Measure, figure: &Figure) -> String {
+    let is_there = |part: &Option<Amount>| part.as_ref().is_some_and(|part| !part.is_zero());
+    match &figure.own {
+        Some(Amount::Whole(count @ 100_000..)) if measure.unit == Unit::Count && figure.certainty.is_stated() => {
+            format!("{:.1}M{}", *count as f64 / 1e6, measure.suffix)
+        }
+        own if is_there(own) && is_there(&figure.shared) => {
+            text(measure, &Figure { shared: None, ..figure.clone() }, measure.suffix) + "+"
+        }
+        _ => text(measure, figure, measure.suffix),
+    }
+}
+
+/// Drops the least important of `columns` until they fit in `room`. `describe` gives a column's measure and width.
+/// One column always stays, and so does each that the user has asked for.
+pub fn keep_within<C>(columns: &mut Vec<C>, room: usize, wanted: &Wanted, describe: impl Fn(&C) -> (&Measure, usize)) {
+    while columns.len() > 1 && columns.iter().map(|column| describe(column).1).sum::<usize>() > room {
+        let measures = columns.iter().map(|column| describe(column).0).enumerate();
+        let optional = measures.filter(|(_, measure)| !wanted.asks_for(measure));
+        let Some((position, _)) = optional.min_by_key(|(_, measure)| measure.importance) else { return };
+        columns.remove(position);
+    }
 }
 
 fn text(measure: &Measure, figure: &Figure, suffix: &str) -> String {
@@ -71,30 +106,48 @@ pub fn add_amount(object: &mut Json, field: &str, amount: Option<&Amount>) {
 }
 
 /// The figures that stand before the rows of some nodes. A column in which none of them has a figure is left out.
-pub struct NodeFigures<'a>(Vec<(&'a Measured, usize)>);
+pub struct NodeFigures<'a> {
+    /// Each with its width.
+    columns: Vec<(&'a Measured, usize)>,
+    write: fn(&Measure, &Figure) -> String,
+}
 
 impl<'a> NodeFigures<'a> {
     pub fn fitting(columns: &'a [Measured], nodes: &[NodeId]) -> Self {
-        Self::fitting_rows(columns, nodes, Measured::of_node)
+        let in_full = |measure: &Measure, figure: &Figure| text(measure, figure, measure.suffix);
+        Self::new(columns, nodes, Measured::of_node, in_full)
     }
 
-    /// For rows that may stand for several nodes. `figure` gives a row's figure in a column.
-    pub fn fitting_rows<R: Copy>(columns: &'a [Measured], rows: &[R], figure: impl Fn(&Measured, R) -> Figure) -> Self {
+    /// For a screen's rows, which may stand for several nodes. `figure` gives a row's figure in a column.
+    pub fn within<R: Copy>(
+        room: usize,
+        wanted: &Wanted,
+        columns: &'a [Measured],
+        rows: &[R],
+        figure: impl Fn(&Measured, R) -> Figure,
+    ) -> Self {
+        let mut figures = Self::new(columns, rows, figure, brief);
+        keep_within(&mut figures.columns, room, wanted, |(column, width)| (column.measure, width + GAP.len()));
+        figures
+    }
+
+    fn new<R: Copy>(
+        columns: &'a [Measured],
+        rows: &[R],
+        figure: impl Fn(&Measured, R) -> Figure,
+        write: fn(&Measure, &Figure) -> String,
+    ) -> Self {
         let with_width = |column: &'a Measured| {
-            let widths = rows.iter().map(|&row| Self::cell(column, &figure(column, row)).width());
+            let widths = rows.iter().map(|&row| width(&write(column.measure, &figure(column, row))));
             Some((column, widths.max().filter(|&width| width > 0)?.max(column.measure.short_key().len())))
         };
-        Self(columns.iter().filter_map(with_width).collect())
-    }
-
-    fn cell(column: &Measured, figure: &Figure) -> Styled {
-        Styled::new(Role::Number, text(column.measure, figure, column.measure.suffix))
+        Self { columns: columns.iter().filter_map(with_width).collect(), write }
     }
 
     /// Nothing if there are no columns.
     pub fn heading(&self) -> Option<Styled> {
         let heading = self.line(|column| Styled::new(Role::Dim, column.measure.short_key()));
-        (!self.0.is_empty()).then_some(heading)
+        (!self.columns.is_empty()).then_some(heading)
     }
 
     /// The indented start of a node's row.
@@ -103,14 +156,14 @@ impl<'a> NodeFigures<'a> {
     }
 
     pub fn of_row(&self, figure: impl Fn(&Measured) -> Figure) -> Styled {
-        self.line(|column| Self::cell(column, &figure(column)))
+        self.line(|column| Styled::new(Role::Number, (self.write)(column.measure, &figure(column))))
     }
 
     fn line(&self, cell: impl Fn(&Measured) -> Styled) -> Styled {
         let mut line = Styled::new(Role::Plain, "  ");
-        for (column, width) in &self.0 {
+        for (column, width) in &self.columns {
             line.append(&flush_right(&cell(column), *width));
-            line.push(Role::Plain, "  ");
+            line.push(Role::Plain, GAP);
         }
         line
     }

@@ -6,6 +6,7 @@ use super::figure;
 use super::table::flush_right;
 use crate::analysis::line_result::line_result;
 use crate::analysis::lines::FileLines;
+use crate::answer::figures::Wanted;
 use crate::measure::{Figure, LineFigures, Measure, Measured, Unit};
 use crate::model::{Graph, NodeId};
 use crate::source::{Resolved, SourceFile};
@@ -16,6 +17,8 @@ pub struct Margins {
     /// From a line of the text to the recorded line that it is.
     recorded: BTreeMap<u32, u32>,
     columns: Vec<MarginColumn>,
+    /// The same figures, for where room is short.
+    brief_columns: Vec<MarginColumn>,
     digits: usize,
 }
 
@@ -36,11 +39,12 @@ impl Margins {
         };
         let column = |measured: &Measured| {
             let figures = on_lines_of_text(measured.by_line(&resolved.recorded, lines), &recorded, file);
-            MarginColumn::new(measured.measure, &figures)
+            let written = |write: fn(&Measure, &Figure) -> String| MarginColumn::new(measured.measure, &figures, write);
+            written(figure::labelled).zip(written(figure::labelled_briefly))
         };
-        let columns = measured.iter().filter_map(column).collect();
+        let (columns, brief_columns) = measured.iter().filter_map(column).unzip();
         let last = file.map_or_else(|| lines.keys().next_back().copied().unwrap_or(0), SourceFile::line_count);
-        Self { recorded, columns, digits: last.checked_ilog10().map_or(0, |log| log as usize + 1) }
+        Self { recorded, columns, brief_columns, digits: last.checked_ilog10().map_or(0, |log| log as usize + 1) }
     }
 
     /// The nodes that a line of the text made. `lines` are those that the margins were made from.
@@ -50,18 +54,28 @@ impl Margins {
 
     /// The line's number, its mark and its figures.
     pub fn left(&self, line: u32, marked: bool) -> Styled {
-        self.left_within(line, marked, usize::MAX, &[])
+        self.lay_out(line, marked, self.columns.iter())
     }
 
-    /// Like [`Self::left`]. If the figures need more than `room`, ranges of values go, unless they were `asked_for`.
-    pub fn left_within(&self, line: u32, marked: bool, room: usize, asked_for: &[&Measure]) -> Styled {
-        let is_tight = self.columns.iter().map(|column| column.width + 1).sum::<usize>() > room;
-        let stays = |column: &&MarginColumn| {
-            !is_tight || column.measure.unit != Unit::Value || asked_for.contains(&column.measure)
-        };
+    /// Like [`Self::left`]. If the figures need more than `room`, they are written briefly, and then some give way.
+    pub fn left_within(&self, line: u32, marked: bool, room: usize, wanted: &Wanted) -> Styled {
+        if self.figures_width() <= room {
+            return self.left(line, marked);
+        }
+        let mut columns = Vec::from_iter(&self.brief_columns);
+        figure::keep_within(&mut columns, room, wanted, |column| (column.measure, column.width + 1));
+        self.lay_out(line, marked, columns.into_iter())
+    }
+
+    /// Of all figures, written in full.
+    pub fn figures_width(&self) -> usize {
+        self.columns.iter().map(|column| column.width + 1).sum()
+    }
+
+    fn lay_out<'a>(&self, line: u32, marked: bool, columns: impl Iterator<Item = &'a MarginColumn>) -> Styled {
         let mut margin = Styled::new(if marked { Role::Mark } else { Role::Dim }, format!("{line:>0$}", self.digits));
         margin.push(Role::Mark, if marked { " ▶" } else { "  " });
-        for (at, column) in self.columns.iter().filter(stays).enumerate() {
+        for (at, column) in columns.enumerate() {
             margin.push(Role::Plain, if at == 0 { "" } else { " " });
             margin.append(&flush_right(column.cells.get(&line).unwrap_or(&Styled::default()), column.width));
         }
@@ -89,12 +103,14 @@ fn on_lines_of_text(
 
 impl MarginColumn {
     /// Nothing if no line has a figure.
-    fn new(measure: &'static Measure, figures: &BTreeMap<u32, Figure>) -> Option<Self> {
+    fn new(
+        measure: &'static Measure,
+        figures: &BTreeMap<u32, Figure>,
+        write: fn(&Measure, &Figure) -> String,
+    ) -> Option<Self> {
         let number = |figure: &Figure| figure.reach(measure.rollup).and_then(|amount| amount.number()).unwrap_or(0.0);
         let largest = figures.values().map(number).fold(0.0, f64::max);
-        let cell = |figure: &Figure| {
-            Styled::new(heat(measure.unit, number(figure) / largest), figure::labelled(measure, figure))
-        };
+        let cell = |figure: &Figure| Styled::new(heat(measure.unit, number(figure) / largest), write(measure, figure));
         let cells: BTreeMap<u32, Styled> = figures.iter().map(|(&line, figure)| (line, cell(figure))).collect();
         let widest = cells.values().map(Styled::width).max().filter(|&width| width > 0)?;
         Some(Self { cells, measure, width: widest.max(measure.least_width) })

@@ -52,6 +52,7 @@ pub struct Needs<'a> {
     pub source_rows: usize,
     pub sidebar_columns: usize,
     pub main_columns: usize,
+    pub source_columns: usize,
     /// Between the header and the panes.
     pub notice_rows: usize,
 }
@@ -161,7 +162,8 @@ impl Layout {
     fn main_width(&self, shared: u16, needs: &Needs<'_>) -> u16 {
         let half = shared / 2;
         let wanted = needs.main_columns.min(shared.into()) as u16 + self.frame_columns();
-        let most = if needs.focus == Slot::Source { half } else { shared.saturating_sub(LEAST_SOURCE_WIDTH) };
+        let source = (needs.source_columns.min(shared.into()) as u16 + self.frame_columns()).max(LEAST_SOURCE_WIDTH);
+        let most = if needs.focus == Slot::Source { half } else { shared.saturating_sub(source) };
         wanted.min(most).max(half)
     }
 

@@ -167,6 +167,7 @@ impl App {
         let mut needs = Needs {
             sidebar_columns: columns_in(Slot::Sidebar),
             main_columns: columns_in(Slot::Main),
+            source_columns: columns_in(Slot::Source),
             slots: &slots,
             focus: self.focus,
             is_zoomed: self.is_zoomed,

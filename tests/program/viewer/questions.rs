@@ -96,7 +96,7 @@ fn a_kernel_is_traced_from_its_line_of_generated_code() {
         .click("generated code")
         .sees("# AOT ID: ['0_forward']")
         .keys("\r/gelu_5 =\r")
-        .sees("async_compile.cpp_pybinding");
+        .sees("gelu_5 = async_compile.cpp_");
     terminal.keys("t").sees("Trace").sees("model.py:47").keys("\r").sees("Nodes").sees("model.py:47 · Block.forward");
 }
 

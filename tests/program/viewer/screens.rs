@@ -49,7 +49,7 @@ fn the_demo_answers_all_four_questions_anywhere() {
     terminal.sees("NaN is made here").sees("self.variance.sqrt()");
     terminal.sees("x the fault  T time  p memory  C compiles");
     terminal.keys("T").sees("slowest").keys("q").loses("slowest");
-    terminal.keys("C").sees("train.py:28").keys("q").loses("train.py:28");
+    terminal.keys("C").sees("train.py:48").keys("q").loses("train.py:48");
     terminal.keys("P").sees("peak");
 }
 
@@ -88,7 +88,14 @@ fn a_theme_file_may_take_its_syntax_colours_from_a_tm_theme() {
     let terminal = Terminal::start(
         NARROW,
         folder.path(),
-        &[PROGRAM, data("torch-2.16/train.log").to_str().unwrap(), "--theme", "mine.toml"],
+        &[
+            PROGRAM,
+            "--source-root",
+            data("").to_str().unwrap(),
+            data("torch-2.16/train.log").to_str().unwrap(),
+            "--theme",
+            "mine.toml",
+        ],
         &[("COLORTERM", "truecolor")],
     );
     keyword_turns(&terminal, Color::Rgb(0x12, 0x34, 0x56));

@@ -92,7 +92,13 @@ impl Nodes {
             Entry::Section(id) if self.list.is_folded(row) => self.figures.of_section(&self.outline, column, id),
             _ => Default::default(),
         };
-        let figures = NodeFigures::fitting_rows(self.figures.columns(), &visible, figure);
+        let figures = NodeFigures::within(
+            view.width * 2 / 5,
+            &scene.selection.measures,
+            self.figures.columns(),
+            &visible,
+            figure,
+        );
         // The names' column takes in the indents, so that the values line up.
         let deepest =
             visible.iter().filter(|&&row| self.outline.node_at(row).is_some()).map(|&row| self.indent(row)).max();

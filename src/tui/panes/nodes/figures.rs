@@ -17,6 +17,7 @@ use crate::tui::selection::GraphView;
 use crate::tui::task::{Jobs, Task};
 
 const USUAL_COLUMN_WIDTH: usize = 10;
+const MOST_COLUMNS_PLANNED_FOR: usize = 3;
 
 #[derive(Default)]
 pub struct Figures {
@@ -71,7 +72,7 @@ impl Figures {
     }
 
     pub fn usual_width(&self) -> usize {
-        USUAL_COLUMN_WIDTH * self.columns().len()
+        USUAL_COLUMN_WIDTH * self.columns().len().min(MOST_COLUMNS_PLANNED_FOR)
     }
 
     pub fn has_columns(&self) -> bool {

@@ -29,6 +29,10 @@ use crate::tui::selection::{Subject, Target};
 
 /// A line's result is left out rather than leave its code less than this.
 const LEAST_CODE_WIDTH: usize = 28;
+/// What the figures in the margin may always take.
+const MARGIN_ROOM: usize = 25;
+/// What a line's number, its count of nodes and most of its code take.
+const USUAL_WIDTH: usize = 52;
 
 #[derive(Default)]
 pub struct Source {
@@ -133,11 +137,11 @@ impl Source {
             let made = graph.lines.file(&shown.frame.file)?;
             margins.result(&graph.graph, made, number, graph.selected.unwrap_or_default())
         };
+        let margin_room = (view.width / 3).max(MARGIN_ROOM);
         let row = |&(number, text): &(u32, &str)| {
             let inks = file.as_ref().and_then(|file| self.highlights.inks(file, number));
             let code = view.show(&source::code(text, inks).skipping(shared_indent));
-            let asked_for = &scene.selection.measures.added;
-            let margin = margins.left_within(number, number == shown.marked, view.width / 4, asked_for);
+            let margin = margins.left_within(number, number == shown.marked, margin_room, &scene.selection.measures);
             let room = view.width.saturating_sub(margin.width() + LEAST_CODE_WIDTH);
             let line = margin.and(&code);
             match result_of(number).filter(|result| width(result) < room.min(view.width / 3)) {
@@ -157,6 +161,12 @@ impl Pane for Source {
         let has_lines =
             matches!(scene.selection.subject(), Subject::Compile(_) | Subject::Graph(_) | Subject::Event(_));
         has_lines.then_some(Slot::Source)
+    }
+
+    fn columns_wanted(&self) -> usize {
+        let figures = self.listing.as_ref().map_or(0, |listing| listing.margins.figures_width());
+        let has_measurements = figures > MARGIN_ROOM / 3;
+        USUAL_WIDTH + if has_measurements { figures.min(MARGIN_ROOM) } else { 0 }
     }
 
     fn update(&mut self, scene: &Scene, view: View<'_>) {
