@@ -73,6 +73,10 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
     if cli.command.is_none() {
         refuse_mistyped_command(&cli.view.inputs)?;
     }
+    // A program under `run` would inherit the raised limit.
+    if !matches!(cli.command, Some(Command::Run(_))) {
+        crate::os::allow_many_open_files();
+    }
     let session = &mut Session::new(cli.options)?;
     let outcome = match cli.command {
         None => launch::view(&cli.view, session),
@@ -102,7 +106,6 @@ fn dispatch(cli: Cli) -> Result<Outcome> {
 
 pub fn main() -> ExitCode {
     crate::os::finish_detaching();
-    crate::os::allow_many_open_files();
     ExitCode::from(match dispatch(Cli::parse()) {
         Ok(outcome) => outcome.status(),
         Err(error) if commands::is_closed_pipe(&error) => 0,

@@ -102,7 +102,7 @@ impl Destination {
         self.spare(paths, role)
     }
 
-    /// For a program that may import any Python file, though its command line names only one.
+    /// A program may import any Python file, and `train.py` is one slip of the tab key from `train.json`.
     pub fn spare_python_source(&self) -> Result<()> {
         let is_python = [&self.name, &self.target].iter().any(|path| path.extension() == Some("py".as_ref()));
         self.refuse_if(is_python && self.regular_file().is_some(), "Python source")

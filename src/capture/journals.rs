@@ -17,20 +17,34 @@ pub(super) struct Journals {
     folder: PathBuf,
     journals: BTreeMap<PathBuf, Journal>,
     graphs_joined: usize,
+    /// The folder or a journal has been deleted, as when a job script or the system cleans the temporary folder.
+    pub were_deleted: bool,
 }
 
 impl Journals {
     pub fn in_folder(folder: PathBuf) -> Self {
-        Self { folder, journals: BTreeMap::new(), graphs_joined: 0 }
+        Self { folder, journals: BTreeMap::new(), graphs_joined: 0, were_deleted: false }
     }
 
     /// Adds the whole lines that have come since the last call to `out`. Each is read once.
     pub fn join_new_lines(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
-        for entry in self.folder.read_dir()? {
+        let listing = match self.folder.read_dir() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            listing => Some(listing?),
+        };
+        self.were_deleted |= listing.is_none();
+        for entry in listing.into_iter().flatten() {
             self.journals.entry(entry?.path()).or_insert_with_key(|path| Journal::at(path));
         }
         for (path, journal) in &mut self.journals {
-            let size = path.metadata().map_or(journal.size_seen, |metadata| metadata.len());
+            let metadata = path.metadata();
+            if metadata.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+                self.were_deleted = true;
+                // Its process starts a new file, and goes on counting its graphs.
+                journal.offset = 0;
+                journal.size_seen = 0;
+            }
+            let size = metadata.map_or(journal.size_seen, |metadata| metadata.len());
             if size != journal.size_seen && !journal.is_broken {
                 journal.read(path, size, &mut self.graphs_joined, out)?;
             }

@@ -1,7 +1,7 @@
 //! Keeps the output file up to date while the program runs, so that even KILL loses less than a second.
 
 use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
@@ -19,7 +19,7 @@ const INTERVAL: Duration = Duration::from_millis(200);
 /// Appends the journals' lines to a file until it is dropped.
 pub struct Mirror {
     stop: Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<Appender>>,
 }
 
 impl Mirror {
@@ -38,19 +38,25 @@ impl Mirror {
                     warn(format!("{error:#}"));
                 }
                 if !is_running {
-                    break;
+                    break appender;
                 }
                 is_running = stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout);
             }
         });
         Self { stop, thread: Some(thread) }
     }
+
+    /// Appends the last lines, and says whether the file has some that the journals have lost.
+    pub fn finish(&mut self) -> bool {
+        let _ = self.stop.send(());
+        let appender = self.thread.take().and_then(|thread| thread.join().ok());
+        appender.is_some_and(|appender| appender.journals.were_deleted && appender.file.is_some())
+    }
 }
 
 impl Drop for Mirror {
     fn drop(&mut self) {
-        let _ = self.stop.send(());
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.finish();
     }
 }
 
@@ -66,8 +72,10 @@ struct Appender {
 
 impl Appender {
     fn catch_up(&mut self) -> Result<()> {
-        if self.file.is_none() && self.destination.exists() {
-            self.create()?;
+        match (&self.file, self.destination.exists()) {
+            (None, true) => self.create()?,
+            (Some(deleted), false) => self.file = Some(self.restore(deleted)?),
+            _ => {}
         }
         // While writing fails, new lines stay in the journals and take no memory.
         self.append()?;
@@ -80,6 +88,15 @@ impl Appender {
         self.file = Some(self.destination.write(|out| Ok(out.write_all(first_line.as_bytes())?))?);
         self.size = first_line.len() as u64;
         Ok(())
+    }
+
+    /// Many programs delete their folder of results and make it anew.
+    fn restore(&self, mut deleted: &File) -> Result<File> {
+        self.destination.write(|out| {
+            deleted.rewind()?;
+            io::copy(&mut deleted.take(self.size), out)?;
+            Ok(())
+        })
     }
 
     fn append(&mut self) -> Result<()> {

@@ -59,6 +59,7 @@ fn check_destination(path: &Path, inputs: &[PathBuf]) -> Result<Destination> {
     let destination = Destination::new(path)?;
     destination.spare(inputs, "an input")?;
     destination.spare_standard_input()?;
+    destination.spare_python_source()?;
     Ok(destination)
 }
 

@@ -48,7 +48,7 @@ pub fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }
 
-/// A folder of a thousand ranks keeps a thousand files open.
+/// The viewer may unpack all files of a folder at once, and each holds descriptors until it is done.
 pub fn allow_many_open_files() {
     const MACOS_MOST: u64 = 10_240;
     let mut limit = rustix::process::getrlimit(Resource::Nofile);

@@ -27,9 +27,16 @@ impl Store {
         if states_modules || !self.compile_of(id).has_dynamo || self.parent(id).is_some() {
             return Flaws::default();
         }
-        let kinds = [Kind::Dynamo, Kind::Forward].into_iter().filter(|&kind| kind < graph.info.kind);
-        let earlier = kinds.filter_map(|kind| self.stages(id, kind).rfind(|&other| other < id));
-        earlier.map(|other| (other, self.info(other))).collect()
+        let kinds = [Kind::Dynamo, Kind::Forward].into_iter().chain(takes_gradients(graph).then_some(Kind::Backward));
+        let kinds = kinds.filter(|&kind| kind < graph.info.kind);
+        let has_modules = graph.nodes().iter().any(|node| !node.modules.is_empty());
+        let mut flaws = Flaws::default();
+        for other in kinds.filter_map(|kind| self.stages(id, kind).rfind(|&other| other < id)) {
+            // A parse finds more damage than the scan. A stage that has given modules is in the cache.
+            let parsed = has_modules.then(|| self.graph(other).ok()).flatten();
+            flaws.note(other, parsed.as_ref().map_or(self.info(other), |parsed| &parsed.info));
+        }
+        flaws
     }
 
     /// Each kind draws only on kinds before it, so this goes at most three graphs deep.
@@ -40,12 +47,10 @@ impl Store {
         let has_evidence =
             |&other: &GraphId| self.entry(other).may_match(&self.file_of(other).content, &infer::EVIDENCE);
         let Some(dynamo) = latest(Kind::Dynamo).filter(has_evidence) else { return Earlier::default() };
-        let takes_gradients =
-            || graph.nodes().iter().any(|node| node.op == Some(Op::Placeholder) && node.name.starts_with("tangents"));
         let namesake = match graph.info.kind {
             Kind::Joint | Kind::Forward => None,
             Kind::Backward => latest(Kind::Forward),
-            _ if takes_gradients() => latest(Kind::Backward),
+            _ if takes_gradients(graph) => latest(Kind::Backward),
             _ => latest(Kind::Forward),
         };
         let regions = self.compile_of(id).graphs.iter().copied().filter(|&other| self.parent(other) == Some(dynamo));
@@ -56,4 +61,8 @@ impl Store {
             is_split: self.stages(id, Kind::Forward).count() > 1,
         }
     }
+}
+
+fn takes_gradients(graph: &Graph) -> bool {
+    graph.nodes().iter().any(|node| node.op == Some(Op::Placeholder) && node.name.starts_with("tangents"))
 }

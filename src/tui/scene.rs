@@ -62,6 +62,8 @@ pub enum Request {
     Measure(Wanted),
     HideViews(bool),
     Ask(Question),
+    /// Like `Ask`, for work that no key stops and no question replaces.
+    Save(Question),
     Show(Box<Overlay>),
     Say(Styled),
     Copy(String),

@@ -107,7 +107,9 @@ impl<F: Fn(Change)> Follower<F> {
         for (input, files) in self.inputs.iter().zip(&mut self.files) {
             let Input::Path(path) = input else { continue };
             let in_folder = path.is_dir();
-            let paths = if in_folder { folder::files(path).unwrap_or_default() } else { vec![path.clone()] };
+            // A folder that cannot be listed is tracked like a file, so that the attempt to open it gives the cause.
+            let listed = in_folder.then(|| folder::files(path).ok()).flatten();
+            let paths = listed.unwrap_or_else(|| vec![path.clone()]);
             if !paths.iter().map(Some).eq(files.iter().map(Tracked::path)) {
                 let mut known: FxHashMap<PathBuf, Tracked> =
                     files.drain(..).filter_map(|file| Some((file.path()?.clone(), file))).collect();

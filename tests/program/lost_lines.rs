@@ -107,6 +107,15 @@ fn each_answer_that_draws_on_a_damaged_graph_says_so() {
 }
 
 #[test]
+fn damage_that_only_a_parse_finds_marks_the_modules_of_later_stages() {
+    let log = text(TRAIN);
+    let line = log.split_inclusive('\n').find(|line| line.contains(" wide: ")).unwrap();
+    // The scan follows only the names that a line frees.
+    let log = log.replacen(line, &line.replacen(".float()", ".add(gone)", 1), 1);
+    assert_eq!(ask(&log, "modules -g 3 --json").json()["incomplete"], json!([1]));
+}
+
+#[test]
 fn an_answer_from_whole_graphs_has_no_mark() {
     let log = train_log_damaged_in(3);
     for command in ["show", "find - cast:f32 -g 1", "modules -g 0/1", "source - wide", "context - wide"] {

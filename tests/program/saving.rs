@@ -33,6 +33,7 @@ fn a_file_that_the_command_needs_is_refused() {
         ("$GV convert train.py -o /dev/stdout >> train.py", "an input"),
         ("$GV convert -o train.py < train.py", "standard input"),
         ("$GV convert /dev/stdin -o soft < train.py", "an input"),
+        ("$GV convert $DATA/crashes/eager.jsonl -o train.py", "Python source"),
         ("$GV run -o train.py -- echo < train.py", "standard input"),
         ("$GV run -o train.py -- echo train.py", "an argument"),
         ("$GV run -o soft -- echo $PWD/hard", "an argument"),
@@ -55,11 +56,11 @@ fn a_file_that_the_command_needs_is_refused() {
 #[test]
 fn a_source_file_that_the_graphs_name_is_refused() {
     let folder = Folder::new();
-    folder.write("m.py", "a = 1\n");
-    folder.write("dump", r#"{"nodes": [{"name": "a", "stack": [{"file": "m.py", "line": 1, "code": "a = 1"}]}]}"#);
-    let ran = folder.run("$GV convert dump --embed-source -o m.py");
+    folder.write("script", "a = 1\n");
+    folder.write("dump", r#"{"nodes": [{"name": "a", "stack": [{"file": "script", "line": 1, "code": "a = 1"}]}]}"#);
+    let ran = folder.run("$GV convert dump --embed-source -o script");
     assert!(ran.status == 2 && ran.stderr.contains("this is a source file"), "{}", ran.stderr);
-    assert_eq!(folder.read("m.py"), "a = 1\n");
+    assert_eq!(folder.read("script"), "a = 1\n");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::job::{Folder, Job};
 use crate::support::each;
+use crate::viewer::terminal::eventually;
 
 const SIGNALS: [(Signal, &str); 7] = [
     (Signal::HUP, "HUP"),
@@ -169,4 +170,39 @@ fn a_signal_ends_the_wait_for_a_fifos_reader() {
     job.signal_alone(Signal::TERM);
     assert_eq!(job.wait().signal(), Some(15));
     assert_eq!(folder.graph_count(folder.read("told").split_once("is kept in ").unwrap().1.trim()), 1);
+}
+
+#[test]
+fn a_cleaned_temporary_folder_costs_nothing_that_was_saved() {
+    for cleaned in ["$TMPDIR/*", "$GRAPHVIEW_CAPTURE_DIR/*"] {
+        let folder = Folder::new();
+        folder.write("program", &format!("sh compile; sh await go; rm -r {cleaned}; exit 5"));
+        let mut job = folder.start("exec $GV run -o run.json -- sh program");
+        folder.awaits("run.json", "picked");
+        folder.write("go", "");
+        assert_eq!(job.wait().code(), Some(5), "{}", folder.read("told"));
+        assert!(folder.read("told").contains("may be incomplete: the temporary folder was cleaned"));
+        let saved: Value = serde_json::from_str(&folder.read("run.json")).unwrap();
+        assert_eq!(each(&saved["graphs"], "kind"), ["dynamo"]);
+    }
+}
+
+#[test]
+fn a_deleted_file_is_written_anew() {
+    let folder = Folder::new();
+    folder.write("program", "sh compile; sh await go; sh compile; sh await never");
+    let mut job = folder.start("mkdir out; exec $GV run -o out/run.json -- sh program");
+    folder.awaits("out/run.json", "picked");
+    folder.run("mv out old; mkdir out");
+    folder.awaits("out/run.json", "picked");
+    folder.write("go", "");
+    eventually(|| folder.graph_count("out/run.json") == 2, || folder.read("out/run.json"));
+    job.signal_group(Signal::KILL);
+    assert_eq!(job.wait().signal(), Some(9));
+}
+
+#[test]
+fn the_program_inherits_the_limit_on_open_files() {
+    let ran = Folder::new().run("ulimit -Sn 200; $GV run -o run.json -- sh -c 'ulimit -Sn'");
+    assert_eq!(ran.stdout, "200\n");
 }

@@ -6,16 +6,20 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::{PROGRAM, Ran, bytes, command, each, finish, run};
+use crate::viewer::terminal::{NARROW, Terminal};
 use crate::wrappers::gzip;
 
-/// Runs the program so that permissions hold for it, even as root.
-fn run_unprivileged(home: &Path, args: &[&str]) -> Ran {
+/// The command line that runs the program so that permissions hold for it, even as root.
+fn unprivileged<'a>(args: &[&'a str]) -> Vec<&'a str> {
     let is_root = rustix::process::geteuid().is_root();
-    let mut command = Command::new(if is_root { "setpriv" } else { PROGRAM });
-    if is_root {
-        command.args(["--bounding-set=-all", "--inh-caps=-all", PROGRAM]);
-    }
-    finish(command.args(args).env("HOME", home).env_remove("XDG_CONFIG_HOME").env_remove("GRAPHVIEW_CONFIG"), "")
+    let launcher: &[&str] = if is_root { &["setpriv", "--bounding-set=-all", "--inh-caps=-all"] } else { &[] };
+    [launcher, &[PROGRAM], args].concat()
+}
+
+fn run_unprivileged(home: &Path, args: &[&str]) -> Ran {
+    let argv = unprivileged(args);
+    let mut command = Command::new(argv[0]);
+    finish(command.args(&argv[1..]).env("HOME", home).env_remove("XDG_CONFIG_HOME").env_remove("GRAPHVIEW_CONFIG"), "")
 }
 
 #[test]
@@ -32,6 +36,18 @@ fn an_unreadable_subfolder_is_named_and_an_unreadable_home_is_passed_over() {
     assert!(of_folder.stderr.contains("locked: Permission denied"), "{}", of_folder.stderr);
     assert_eq!((of_folder.status, each(&of_folder.json()["graphs"], "number")), (2, vec![1.into()]));
     assert_eq!((of_home.status, &*of_home.stderr), (0, ""));
+}
+
+#[test]
+fn the_viewer_says_that_a_folder_is_unreadable() {
+    let folder = tempfile::tempdir().unwrap();
+    let locked = folder.path().join("locked");
+    fs::create_dir(&locked).unwrap();
+    fs::set_permissions(&locked, Permissions::from_mode(0o000)).unwrap();
+    let mut terminal = Terminal::start(NARROW, folder.path(), &unprivileged(&["locked"]), &[]);
+    terminal.sees("locked: Permission denied");
+    fs::set_permissions(&locked, Permissions::from_mode(0o700)).unwrap();
+    terminal.loses("Permission denied");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""The records of the dump format, which docs/format.md defines. A field that is not known is absent."""
+"""The records of the dump format, which docs/dump-format.md defines. A field that is not known is absent."""
 
 from __future__ import annotations
 

@@ -3,18 +3,22 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow};
 
 use super::{missing, summary};
 use crate::capture::{Capture, HookOptions, Mirror};
 use crate::commands::convert::Conversion;
 use crate::commands::{Session, tell};
 use crate::compile::Workspace;
+use crate::index::Label;
+use crate::input::Content;
 use crate::model::GraphId;
 use crate::os::Job;
 use crate::save::{self, Destination};
 use crate::store::{self, Input};
 use crate::text::{counted, shown_path};
+
+const FOLDER_WAS_CLEANED: &str = "the temporary folder was cleaned during the run";
 
 pub struct Recording {
     /// Before `capture`, so that the mirror is dropped while its folder is still there.
@@ -61,13 +65,16 @@ impl Recording {
     /// Once the program has ended: reads the capture, says what is to be said of it, and makes the file one document.
     pub fn finish(&self, session: &Session, was_viewed: bool) -> Result<Workspace> {
         let survivors = self.capture.survivors();
-        let destination = self.saving().take().map(|Saving { destination, mirror }| {
-            drop(mirror);
-            destination
-        });
+        let mut saving = self.saving().take();
+        let has_only_copy = saving.as_mut().and_then(|saving| saving.mirror.as_mut()).is_some_and(Mirror::finish);
+        let destination = saving.map(|saving| saving.destination);
         self.let_signals_end_this();
-        let kept = |error| anyhow!("{error:#}; what was captured is kept in {}", self.capture.keep().display());
-        let dump = store::read_all(&[Input::Path(self.capture.folder())], |_| ()).map_err(kept)?;
+        let input = match &destination {
+            Some(destination) if has_only_copy => saved_copy(destination)?,
+            _ => Input::Path(self.capture.folder()),
+        };
+        let kept = |error| self.with_kept_folder(error);
+        let dump = store::read_all(&[input], |_| ()).map_err(kept)?;
         let workspace = Workspace::new(session.locator.clone(), session.profile.clone()).with(dump);
         missing::of(&workspace, &self.capture, &survivors).iter().for_each(|words| tell(words));
         if let Some(destination) = &destination {
@@ -88,6 +95,16 @@ impl Recording {
         Ok(workspace)
     }
 
+    /// Keeps the temporary folder, and adds to `error` where that is.
+    fn with_kept_folder(&self, error: Error) -> Error {
+        let folder = self.capture.keep();
+        if folder.exists() {
+            anyhow!("{error:#}; what was captured is kept in {}", shown_path(&folder))
+        } else {
+            anyhow!("{error:#}; {FOLDER_WAS_CLEANED}")
+        }
+    }
+
     fn let_signals_end_this(&self) {
         let folder = self.capture.folder();
         self.job.stop_standing_in(move |die| {
@@ -98,6 +115,14 @@ impl Recording {
             die();
         });
     }
+}
+
+/// What the mirror has written. It has no path, since it is meant to be replaced.
+fn saved_copy(destination: &Destination) -> Result<Input> {
+    let name = shown_path(destination.name());
+    tell(&format!("the capture may be incomplete: {FOLDER_WAS_CLEANED}; {name} has what was captured until then"));
+    let content = Content::of_path(destination.name()).with_context(|| name.clone())?;
+    Ok(Input::Stream(Label { name: name.into(), path: None }, content))
 }
 
 fn save_whole(workspace: &Workspace, destination: &Destination) -> Result<()> {

@@ -27,6 +27,8 @@ impl App {
         } else if let Some(doing) = self.asking.doing() {
             let advice = format!("({} stops it)", self.scene.key(Action::Close));
             vec![Styled::new(Role::Warning, format!(" {doing}… ")).with(Role::Dim, advice)]
+        } else if let Some(doing) = self.saving.doing() {
+            vec![Styled::new(Role::Warning, format!(" {doing}…"))]
         } else {
             vec![self.hint_line()]
         };

@@ -59,6 +59,7 @@ pub struct App {
     /// The word that is searched for, in lower case.
     search: String,
     asking: Asking,
+    saving: Asking,
     prompt: Option<Prompt>,
     /// Stands in the footer until the next key.
     message: Option<Styled>,
@@ -81,6 +82,7 @@ impl App {
             scrolled: 0,
             search: String::new(),
             asking: Asking::default(),
+            saving: Asking::default(),
             prompt: None,
             message: None,
             quit_question: None,
@@ -110,6 +112,7 @@ impl App {
 
     /// Brings all that follows from the last change up to date, and hands over what must be done for it.
     pub fn settle(&mut self) -> Vec<Effect> {
+        self.take_end_of_saving();
         self.drop_outdated_quit_question();
         match self.asking.take_answer() {
             Some(Ok(answer)) => self.grant(answer),

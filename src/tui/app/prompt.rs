@@ -94,6 +94,9 @@ impl App {
     }
 
     pub(super) fn ask_where_to_save(&mut self, then: Option<Exit>) {
+        if self.saving.doing().is_some() {
+            return self.warn("the last save is still under way");
+        }
         let input = Input::new(questions::save::free_name(&self.scene));
         self.prompt = Some(Prompt { input, hint: Styled::default(), purpose: Purpose::Save(then) });
     }
@@ -154,8 +157,8 @@ impl App {
             Purpose::Filter { node, .. } => selection.set_filter(Filter::parse(text)?, *node),
             _ if text.trim().is_empty() => {}
             Purpose::Save(then) => {
-                let question = questions::save::to(&self.scene, text.trim(), *then)?;
-                self.grant(Request::Ask(question));
+                let request = questions::save::to(&self.scene, text.trim(), *then)?;
+                self.grant(request);
             }
             Purpose::Find => {
                 let question = questions::find::everywhere(selection.workspace(), text)?;

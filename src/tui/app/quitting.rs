@@ -12,6 +12,8 @@ pub enum QuitQuestion {
     Program,
     /// With the exit that follows the answer.
     Capture(Exit),
+    /// With the exit that follows once the file is written.
+    Saving(Exit),
 }
 
 impl App {
@@ -25,10 +27,23 @@ impl App {
 
     fn exit_unless_unsaved(&mut self, exit: Exit) {
         let is_undecided = self.scene.settings.capture.as_ref().is_some_and(|capture| capture.is_undecided());
-        if is_undecided && !self.scene.selection.workspace().is_empty() {
+        if self.saving.doing().is_some() {
+            self.quit_question = Some(QuitQuestion::Saving(exit));
+        } else if is_undecided && !self.scene.selection.workspace().is_empty() {
             self.quit_question = Some(QuitQuestion::Capture(exit));
         } else {
             self.effects.push(Effect::Exit(exit));
+        }
+    }
+
+    /// After a failure the viewer stays open, since it may hold the only copy.
+    pub(super) fn take_end_of_saving(&mut self) {
+        let Some(outcome) = self.saving.take_answer() else { return };
+        let waiting = self.quit_question.take_if(|question| matches!(question, QuitQuestion::Saving(_)));
+        match (outcome, waiting) {
+            (Err(error), _) => self.warn(format!("{error:#}")),
+            (Ok(_), Some(QuitQuestion::Saving(exit))) => self.exit_unless_unsaved(exit),
+            (Ok(request), _) => self.grant(request),
         }
     }
 
@@ -51,6 +66,7 @@ impl App {
                 self.scene.settings.capture.iter().for_each(|capture| capture.discard());
                 self.effects.push(Effect::Exit(exit));
             }
+            (QuitQuestion::Saving(exit), Some(KeyCode::Char('d'))) => self.effects.push(Effect::Exit(exit)),
             _ if self.scene.settings.keymap.action(key) == Some(Action::Quit) => self.quit_question = Some(question),
             _ => {}
         }
@@ -63,10 +79,13 @@ impl App {
         };
         let (situation, choices) = match question {
             QuitQuestion::Program => {
-                (" The program is still running.", [("p", "quit, and pass its output through"), ("c", stop)])
+                (" The program is still running.", vec![("p", "quit, and pass its output through"), ("c", stop)])
             }
             QuitQuestion::Capture(_) => {
-                (" The capture is not saved.", [("w", "save it, and quit"), ("d", "discard it, and quit")])
+                (" The capture is not saved.", vec![("w", "save it, and quit"), ("d", "discard it, and quit")])
+            }
+            QuitQuestion::Saving(_) => {
+                (" The viewer closes once the file is written.", vec![("d", "discard it, and quit now")])
             }
         };
         let row = |(key, what): (&str, &str)| Styled::new(Role::Key, format!("   {key:4}")).with(Role::Plain, what);

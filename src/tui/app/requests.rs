@@ -44,6 +44,7 @@ impl App {
             Request::Measure(wanted) => selection.measures = wanted,
             Request::HideViews(hides) => selection.hide_views(hides),
             Request::Ask(question) => self.asking.start(question, &self.scene.jobs),
+            Request::Save(question) => self.saving.start(question, &self.scene.jobs),
             Request::Show(overlay) => {
                 self.scrolled = 0;
                 self.overlays.push(*overlay);

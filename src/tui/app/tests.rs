@@ -1,8 +1,10 @@
-use crossterm::event::{Event, KeyCode, KeyEvent};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::*;
+use crate::tui::questions::Question;
+use crate::tui::scene::Request;
 use crate::tui::testing::{self, Waiter};
 
 struct Driver {
@@ -73,6 +75,29 @@ fn escape_stops_a_question() {
     let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
     let screen = driver.type_ahead("Fop:add\r\x1b").settle().screen();
     assert!(screen.contains("q quit") && !screen.contains("matches"), "{screen}");
+}
+
+#[test]
+fn quitting_waits_for_a_save_which_no_other_key_stops() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("all.json");
+    let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
+    let erase = KeyEvent::new(KeyCode::Char('u'), KeyModifiers::CONTROL);
+    driver.type_ahead("w").app.handle(&Event::Key(erase));
+    driver.type_ahead(&format!("{}\r\x1bFop:add\r\x1bq", path.display()));
+    assert!(driver.screen().contains("closes once the file is written") && driver.app.effects.is_empty());
+    driver.waiter.wait(&driver.app.scene.jobs);
+    assert!(matches!(driver.app.settle()[..], [Effect::Exit(Exit::Quit)]));
+    assert!(std::fs::read_to_string(path).unwrap().contains("tangents_1"));
+}
+
+#[test]
+fn the_viewer_stays_open_if_the_save_that_it_waits_for_fails() {
+    let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
+    driver.app.grant(Request::Save(Question::new("saving", |_| anyhow::bail!("the disk is full"))));
+    driver.type_ahead("q");
+    driver.waiter.wait(&driver.app.scene.jobs);
+    assert!(driver.app.settle().is_empty() && driver.screen().contains("the disk is full"));
 }
 
 #[test]

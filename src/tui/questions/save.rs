@@ -23,7 +23,7 @@ pub fn free_name(scene: &Scene) -> String {
 }
 
 /// `then` is how the viewer closes once the file is written.
-pub fn to(scene: &Scene, typed: &str, then: Option<Exit>) -> Result<Question> {
+pub fn to(scene: &Scene, typed: &str, then: Option<Exit>) -> Result<Request> {
     let in_home = typed.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
     let saving = Saving {
         path: in_home.unwrap_or_else(|| typed.into()),
@@ -35,15 +35,15 @@ pub fn to(scene: &Scene, typed: &str, then: Option<Exit>) -> Result<Question> {
     ensure!(saving.capture.is_some() || !scene.is_scanning(), "the input is still being scanned");
     ensure!(saving.capture.is_some() || !saving.workspace.is_empty(), "there is nothing to save yet");
     if !destination.exists() {
-        return Ok(saving.question(destination));
+        return Ok(saving.request(destination));
     }
     let title = Styled::new(Role::Title, format!("{} exists", shown_path(&saving.path)));
     let choices = ["keep it, and save nothing", "replace it"].map(|choice| Styled::new(Role::Plain, choice));
     let choose = move |row| match row {
         0 => Request::Say(Styled::new(Role::Warning, "not saved")),
-        _ => Request::Ask(saving.clone().question(destination.clone())),
+        _ => saving.clone().request(destination.clone()),
     };
-    Ok(Question::new("saving", move |_| Ok(Overlay::menu(title, choices.into(), choose).into())))
+    Ok(Overlay::menu(title, choices.into(), choose).into())
 }
 
 #[derive(Clone)]
@@ -66,8 +66,8 @@ impl Saving {
         Ok(destination)
     }
 
-    fn question(self, destination: Destination) -> Question {
-        Question::new("saving", move |_| {
+    fn request(self, destination: Destination) -> Request {
+        Request::Save(Question::new("saving", move |_| {
             let name = shown_path(&self.path);
             let message = if let Some(capture) = &self.capture {
                 capture.save_to(destination)?;
@@ -79,6 +79,6 @@ impl Saving {
                 format!("saved {} to {name}", counted(graphs.len(), "graph"))
             };
             Ok(self.then.map_or(Request::Say(Styled::new(Role::Plain, message)), Request::Exit))
-        })
+        }))
     }
 }
