@@ -88,6 +88,13 @@ def test_faults_in_tracing_are_found_and_healthy_code_runs_unchanged(tmp_path):
 
 
 @needs_the_probe
+def test_a_layer_that_is_compiled_alone_has_its_path_in_the_model(tmp_path):
+    capture = run(tmp_path, ["wrong_layer", "wrong_backward_of_a_layer"], "check")
+    findings = [event["finding"] for event in capture.listed("events", kind="mismatch")]
+    assert [(found["stage"], found["module"]) for found in findings] == [("aot", "1.gate"), ("post_grad", "1.gate")]
+
+
+@needs_the_probe
 def test_what_cannot_be_compared_is_said_and_the_program_goes_on(tmp_path):
     capture = run(tmp_path, ["no_float64", "unrepeatable", "out_of_memory"], "check")
     assert (capture.process.stdout, capture.listed("events", kind="mismatch")) == ("2.0\n", [])

@@ -19,8 +19,19 @@ FAULTS = {
     "after_dropout": ("nan", "zero divided by zero", {}),
     "wholly_masked_row": ("nan", "softmax of a row that is wholly masked", {"call": 2}),
     "pole_under_a_scaler": ("inf", "gradient", {"step": 0}),
+    "refused_by_an_op": ("inf", "division by zero", {}),
+    "stopped_by_an_assertion": ("nan", "square root of a negative number", {}),
+    "mask_in_the_loss": ("inf", "the mean includes the infinity of a mask", {}),
+    "under_a_wrapping_optimizer": ("nan", "log of a negative number", {"step": 3}),
 }
-HEALTHY = ["healthy_scaler", "healthy_mask", "healthy_cache", "healthy_dropout_and_batch_norm"]
+HEALTHY = [
+    "healthy_scaler",
+    "healthy_scaler_with_compiled_clipping",
+    "healthy_mask",
+    "healthy_cache",
+    "healthy_reordered_cache",
+    "healthy_dropout_and_batch_norm",
+]
 
 
 class Run:
@@ -80,6 +91,14 @@ def test_each_node_has_values_from_the_first_call_and_the_failing_one(run):
     assert {"min": 1, "max": 2, "mean": 1.5, "nan": 0, "inf": 0} in first["nodes"].values()
     assert {"min": 1, "max": 1, "mean": 1, "nan": 1, "inf": 0} in failing["nodes"].values()
     assert first["nodes"]["sin"]["max"] == pytest.approx(0.841471)
+
+
+def test_a_call_that_raises_is_explained_or_else_untested(run):
+    (event,) = run.findings("refused_by_an_op")
+    *_, refusal, error = event["finding"]["notes"]
+    assert refusal.startswith("It reaches node multinomial") and error.startswith("The call raised RuntimeError")
+    assert run.findings("error_without_a_nan") == []
+    assert run.coverage("error_without_a_nan", "untested") == ["calls that raised _LinAlgError"]
 
 
 def test_a_replay_that_runs_out_of_memory_is_said_and_the_nan_is_still_reported(run):

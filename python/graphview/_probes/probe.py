@@ -12,11 +12,11 @@ from .._capture.imports import Imports, exists_in_torch
 from .._capture.recorder import Recorder
 from .._describe import context, fx, sources
 from .._describe.records import Event, Finding, NodeRecord, Stats, without_unknown
+from . import errors
 from .graph import JournalGraph
 from .steps import Steps
 
 _STANDARD_ERROR = 2
-_LONGEST_CAUSE = 300
 _MOST_OPERANDS_SAID = 4
 
 
@@ -54,8 +54,7 @@ class Probe:
     def fail(self, task: str, cause: BaseException | str, graph: JournalGraph | None = None) -> None:
         """Say that the probe could not do `task`, and record it as untested. A repeated failure is dropped."""
         if isinstance(cause, BaseException):
-            first_line = str(cause).strip().partition("\n")[0]
-            cause = f"{type(cause).__name__}: {first_line[:_LONGEST_CAUSE]}"
+            cause = errors.describe(cause)
         failure = f"{task} failed ({cause})"
         if (failure, graph) in self._failures:
             return
@@ -120,14 +119,14 @@ class Probe:
         node: str,
         reason: str,
         details: Finding,
-        replaced: NodeRecord | None = None,
+        placed: NodeRecord | None = None,
     ) -> None:
         """Record that a node made a wrong value, and say so. `details` may bring its own `step` and `time`.
 
-        A node that a pass has made has no line or module. It then gets those of the node that it `replaced`.
+        A node that a pass has made has no line or module. It then gets those of the node `placed`.
         """
         record = graph.nodes[node]
-        placed = record if "stack" in record or replaced is None else replaced
+        placed = placed or record
         finding = Finding(step=self.step, time=time.time(), target=record["target"], module=_module_path(placed))
         finding.update(details)
         event = Event(kind=kind, node=node, compile_id=graph.compile_id, rank=context.rank(), pid=os.getpid())

@@ -11,7 +11,7 @@ from torch.fx.node import map_arg
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._describe.parameters import attribute
-from . import effects
+from . import effects, errors
 from .randomness import AS_IN_INDUCTOR
 from .snapshot import Snapshot
 
@@ -118,8 +118,7 @@ class Replay:
                 return copy_of(attribute(snapshot.module, node.target))
             return self.call(node, args, kwargs)
         except Exception as error:  # noqa: BLE001 - later nodes may have to undo a mode such as autocast
-            first_line = str(error).strip().partition("\n")[0]
-            self.errors.append(f"{type(error).__name__} at node {node.name}: {first_line}")
+            self.errors.append(f"{type(error).__name__} at node {node.name}: {errors.first_line(error)}")
             self.skipped[node.name] = f"it raised {type(error).__name__}"
             return UNKNOWN
 

@@ -24,6 +24,10 @@ class Summary(NamedTuple):
     plus_inf: int = 0
     minus_inf: int = 0
 
+    @property
+    def size(self) -> int:
+        return self.finite + self.nan + self.plus_inf + self.minus_inf
+
     def stats(self) -> Stats:
         inf = self.plus_inf + self.minus_inf
         if self.finite == 0:

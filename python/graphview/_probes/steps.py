@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
+from types import FrameType
 from typing import Any, Callable
 
 from .._capture.guard import DynamoPaused
@@ -28,6 +31,13 @@ class Steps:
         if torch.compiler.is_compiling() or rehearsal.is_on():
             return
         with DynamoPaused():
+            if _is_inside_another_step(sys._getframe(1)):
+                return
             self.done += 1
             for listener in self.listeners:
                 listener(optimizer)
+
+
+def _is_inside_another_step(step: FrameType) -> bool:
+    """An optimizer such as Lookahead or ZeRO calls the step of another, and the two are one step."""
+    return any(frame is not step and frame.f_code is step.f_code for frame, _ in traceback.walk_stack(step))

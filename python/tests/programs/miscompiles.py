@@ -186,6 +186,34 @@ def wrong_removal():
     train(model, torch.randn(8), torch.zeros(8), backend=backend)
 
 
+def in_a_layer(backend):
+    class Layer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gate = nn.Tanh()
+
+        def forward(self, x):
+            return self.gate(x) + 1
+
+    model = nn.Sequential(nn.Identity(), Layer())
+    model[1].compile(backend=backend)
+    model(weights(8)).sum().backward()
+
+
+def wrong_layer():
+    in_a_layer(decomposing(aten.tanh.default, torch.sigmoid))
+
+
+def wrong_backward_of_a_layer():
+    def compiler(module, _):
+        for node in module.graph.find_nodes(op="call_function", target=aten.tanh_backward.default):
+            node.target = aten.sigmoid_backward.default
+        module.recompile()
+        return module
+
+    in_a_layer(aot_autograd(fw_compiler=compiler))
+
+
 def wrong_lowering():
     def model(x):
         y = x.exp()

@@ -28,13 +28,16 @@ def compiled(function, **options):
     return torch.compile(function, backend=BACKEND, **options)
 
 
-def train(model, batches, scaler=None):
+def train(model, batches, scaler=None, before_step=None):
     run = compiled(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
     scaler = scaler or torch.amp.GradScaler("cpu", enabled=False)
     for batch in batches:
         optimizer.zero_grad()
         scaler.scale(run(batch)).backward()
+        if before_step:
+            scaler.unscale_(optimizer)
+            before_step([parameter.grad for parameter in model.parameters()])
         scaler.step(optimizer)
         scaler.update()
     return list(model.state_dict().values())
@@ -147,6 +150,69 @@ def wholly_masked_row():
     return [compiled(attend)(torch.randn(3, 3), torch.ones(3, 3).tril(diagonal).bool()) for diagonal in (0, -1)]
 
 
+def raising(function, *inputs):
+    try:
+        compiled(function)(*inputs)
+    except RuntimeError:
+        return []
+    raise AssertionError("the error did not reach the program")
+
+
+@case
+def refused_by_an_op():
+    def sample(logits, temperature):
+        scaled = logits / temperature  # culprit: refused_by_an_op
+        return torch.multinomial(scaled.softmax(-1), 1)
+
+    return raising(sample, torch.ones(3), torch.tensor(0.0))
+
+
+@case
+def stopped_by_an_assertion():
+    def spread(x):
+        y = x.sqrt()  # culprit: stopped_by_an_assertion
+        assert y.isfinite().all(), "not finite"
+        return y + 1
+
+    return raising(spread, -torch.ones(3))
+
+
+@case
+def error_without_a_nan():
+    return raising(lambda x: torch.linalg.cholesky(x), -torch.eye(2))
+
+
+@case
+def mask_in_the_loss():
+    def loss(distances):
+        others = distances.masked_fill(torch.eye(3, dtype=torch.bool), math.inf)
+        return others.mean()  # culprit: mask_in_the_loss
+
+    return [compiled(loss)(torch.rand(3, 3))]
+
+
+@case
+def under_a_wrapping_optimizer():
+    class Wrapping(torch.optim.Optimizer):
+        def __init__(self, inner):
+            super().__init__(inner.param_groups, {})
+            self.inner = inner
+
+        def step(self):
+            self.inner.step()
+
+    def loss(level):
+        return level.detach().log() + level  # culprit: under_a_wrapping_optimizer
+
+    level = torch.tensor(0.6, requires_grad=True)
+    optimizer = Wrapping(torch.optim.SGD([level], lr=0.25))
+    for _ in range(4):
+        optimizer.zero_grad()
+        compiled(loss)(level).backward()
+        optimizer.step()
+    return [level]
+
+
 class Half(nn.Module):
     def __init__(self, has_a_pole):
         super().__init__()
@@ -175,6 +241,20 @@ def healthy_scaler():
 
 
 @case
+def healthy_scaler_with_compiled_clipping():
+    def clip(gradients):
+        norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
+        for gradient in gradients:
+            gradient.div_(norm.clamp(min=1))
+        return norm
+
+    scaler = torch.amp.GradScaler("cpu", init_scale=2.0**20)
+    state = train(Half(has_a_pole=False), torch.randn(8, 2, 4), scaler, compiled(clip))
+    assert 2.0**12 < scaler.get_scale() < 2.0**20
+    return state
+
+
+@case
 def healthy_mask():
     def attend(scores, keep):
         masked = scores.masked_fill(~keep, -math.inf)
@@ -196,6 +276,15 @@ def healthy_cache():
 
     cache = torch.full((6, 2), math.nan)
     return [compiled(decode)(cache, torch.tensor([position]), torch.randn(1, 2)) for position in range(4)]
+
+
+@case
+def healthy_reordered_cache():
+    def reorder(cache, beams):
+        return cache.index_select(0, beams)[beams].double()
+
+    cache = torch.tensor([[1.0, math.nan], [2.0, math.nan]])
+    return [compiled(reorder)(cache, torch.tensor([1, 0]))]
 
 
 @case

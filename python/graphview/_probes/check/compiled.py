@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
-from .. import rehearsal, snapshot
+from .. import rehearsal, running_modules, snapshot
 from . import recompiling, stage_aot, stage_kernels, stage_post_grad
 from .arithmetic import OWN
 from .graphs import find_mismatches
@@ -99,13 +99,16 @@ class Lowered(_Checked):
     def _take(self, module: Any, name: str, kind: str) -> StageGraph:
         return StageGraph(snapshot.take(self._report.probe, module, name, kind), self.graph.input_names)
 
-    def watch(self, run: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    def watch(self, run: Callable[[list[Any]], Any], has_backward: bool = False) -> Callable[[list[Any]], Any]:
         if self._is_inductors and self.graph.draws_random_numbers():
             self._report.setting("Inductor draws eager mode's random numbers, so they differ from a plain run's")
 
         def checked_graph(arguments: list[Any]) -> Any:
             if stand_ins.for_lowered is not None:
                 return stand_ins.for_lowered(self.graph, arguments)
+            if has_backward:
+                with self._report.probe.guarded("noting the running modules", self.graph.journal):
+                    running_modules.leave_for_backward()
             call = self._count_call(arguments)
             if call is not None:
                 self._check(call, run, arguments)

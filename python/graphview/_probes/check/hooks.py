@@ -60,7 +60,7 @@ class Hooks:
         if lowered is None:
             lowered = Lowered(self._report, StageGraph(graph.traced, graph.input_names))
             lowered.note_other_passes(graph.given())
-        return lowered.watch(compiled)
+        return lowered.watch(compiled, has_backward=graph.role == "forward")
 
     def _around_backend(self, original: Compiled, *args: Any, **kwargs: Any) -> Any:
         # Newer versions of torch keep their settings for each thread.

@@ -8,7 +8,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from ..._describe.records import Finding, NodeRecord, Operand, Stats
-from .. import statistics
+from .. import errors, running_modules, statistics
 from ..graph import JournalGraph
 from ..probe import Probe
 
@@ -18,7 +18,6 @@ _COMPARISONS = {
     "post_grad": "the post-grad graph against the one before the passes",
     "kernels": "the compiled code against its graph",
 }
-_LONGEST_CAUSE = 160
 
 
 class NodeError(Exception):
@@ -43,6 +42,11 @@ class Culprit(NamedTuple):
 
     def with_notes(self, notes: Sequence[str]) -> Culprit:
         return self._replace(notes=[*self.notes, *notes])
+
+    def placed_record(self) -> NodeRecord:
+        """The node that has the culprit's line and module."""
+        own = self.graph.nodes[self.node]
+        return own if "stack" in own or self.replaces is None else self.replaces
 
 
 class Report:
@@ -83,7 +87,12 @@ class Report:
         details["actual"] = culprit.actual
         details["path"] = list(dict.fromkeys(culprit.path or [culprit.node]))
         details["notes"] = list(culprit.notes)
-        self.probe.finding("mismatch", culprit.graph, culprit.node, culprit.reason, details, culprit.replaces)
+        placed = culprit.placed_record()
+        modules = running_modules.of_this_call()
+        module = modules.path_of(placed) if modules else None
+        if module:
+            details["module"] = module
+        self.probe.finding("mismatch", culprit.graph, culprit.node, culprit.reason, details, placed)
 
     def _is_new(self, *key: Any) -> bool:
         is_new = key not in self._said
@@ -104,6 +113,4 @@ def operand_records(operands: dict[str, Stats | None]) -> list[Operand]:
 
 
 def one_line(error: BaseException) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    kind = "" if isinstance(error, NodeError) else f"{type(error).__name__}: "
-    return kind + first_line[:_LONGEST_CAUSE]
+    return errors.first_line(error) if isinstance(error, NodeError) else errors.describe(error)

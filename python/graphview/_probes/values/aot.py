@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import sys
-from types import FrameType
 from typing import Any
 
 import torch
 
-from .. import effects
+from .. import call_context, effects
 from ..probe import Probe
 from ..replay import UNKNOWN
 from ..stages import AotGraph, Compiled
 from .autograd import backward_will_run_again
 from .call import Call
-from .examiner import Examiner
+from .examiner import ERRORS_OF_OPS, Examiner
 from .watched import Role, Watched
 
 _FORWARD_CALL = "_graphview_forward_call"
-_DEEPEST_WRAPPING = 16
 
 
 def watch(examiner: Examiner, graph: AotGraph, compiled: Compiled) -> Compiled:
@@ -39,7 +36,11 @@ def watch(examiner: Examiner, graph: AotGraph, compiled: Compiled) -> Compiled:
             with watched.working("keeping a graph's inputs"):
                 written = {position: inputs[position] for position in watched.written_inputs}
                 call = keep(inputs)
-        outputs = compiled(inputs)
+        try:
+            outputs = compiled(inputs)
+        except ERRORS_OF_OPS as error:
+            examiner.examine_error(call, error)
+            raise
         if call is not None:
             with watched.working("testing a graph's results"):
                 examiner.examine(call, outputs if isinstance(outputs, (tuple, list)) else [outputs], written)
@@ -80,22 +81,15 @@ def _saved_positions(graph: AotGraph) -> set[int]:
 
 
 def _leave_for_backward(call: Call) -> None:
-    """Autograd's context lives just as long as a backward pass may follow, and tells two forward calls apart."""
-    frame: FrameType | None = sys._getframe()
-    for _ in range(_DEEPEST_WRAPPING):
-        if frame is None:
-            return
-        context = frame.f_locals.get("ctx") if frame.f_code.co_varnames[:1] == ("ctx",) else None
-        if isinstance(context, torch.autograd.function.FunctionCtx):
-            call.keep_for_later()
-            setattr(context, _FORWARD_CALL, call)
-            return
-        frame = frame.f_back
+    context = call_context.of_forward()
+    if context is not None:
+        call.keep_for_later()
+        setattr(context, _FORWARD_CALL, call)
 
 
 def _keep_backward(watched: Watched, inputs: list[Any], saved: set[int]) -> Call:
     """Saved tensors are not kept: Inductor overwrites them, and holding them would raise the peak of memory."""
-    context = torch._C._current_autograd_node()
+    context = call_context.of_backward()
     forward = getattr(context, _FORWARD_CALL, None)
     if forward is not None and not backward_will_run_again():
         delattr(context, _FORWARD_CALL)

@@ -7,9 +7,9 @@ from typing import Any, Sequence
 
 import torch
 
+from .. import running_modules
 from ..randomness import RandomState
 from ..replay import UNKNOWN, copy_of, version_of
-from . import modules
 from .watched import Watched
 
 
@@ -22,7 +22,7 @@ class Call:
         self.step = watched.probe.step
         self.time = time.time()
         self.forward = forward  # Of a backward pass.
-        self.modules: modules.RunningModules | None = forward.modules if forward else modules.running()
+        self.modules: running_modules.RunningModules | None = forward.modules if forward else running_modules.now()
         self.inputs = list(inputs)
         for position, value in enumerate(inputs):
             if position in watched.written_inputs or type(value) is torch.Generator:

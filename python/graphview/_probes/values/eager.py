@@ -15,7 +15,7 @@ from ..statistics import is_readable, plain_numbers
 from . import screen
 from .autograd import AutogradSpan, backward_will_run_again
 from .call import Call
-from .examiner import Examiner
+from .examiner import ERRORS_OF_OPS, Examiner
 from .watched import Exit, Role, Watched
 
 
@@ -38,7 +38,11 @@ def watch(examiner: Examiner, graph: DynamoGraph, compiled: Compiled) -> Compile
                 versions = [version_of(value) for value in inputs] if watched.calls == 1 else None
                 call = _keep(watched, inputs, is_grad_enabled, device_types)
         span = AutogradSpan()
-        results = compiled(*inputs)
+        try:
+            results = compiled(*inputs)
+        except ERRORS_OF_OPS as error:
+            examiner.examine_error(call, error)
+            raise
         span.end()
         if call is not None:
             with watched.working("testing a graph's results"):

@@ -16,7 +16,10 @@ from .report import Report
 from .rerun import Rerun
 from .scaler import Scalers
 from .screen import Counts
-from .watched import Exit, Role, Watched
+from .watched import FAILED_OP, Exit, Role, Watched
+
+# What ops and assertions raise. Other exceptions may be torch's way to end a call early, as in a checkpoint.
+ERRORS_OF_OPS = (RuntimeError, ValueError, AssertionError)
 
 
 class Examiner:
@@ -48,6 +51,29 @@ class Examiner:
         """For results that are gone by now, and whose NaNs and infinities the caller has counted."""
         self._judge(Rerun(call, self._harmless), faults)
 
+    def examine_error(self, call: Call | None, error: Exception) -> None:
+        """A call has raised an error, which may be that of an assertion, or of an op that refuses a NaN."""
+        if call is None:  # It was not watched.
+            return
+        watched = call.watched
+        with watched.working("looking for the cause of an error"):
+            may_be_a_refusal = not watched.makes_gradients and not _is_out_of_memory(error)
+            found = self._cause_of_error(call, error) if may_be_a_refusal and watched.count_error() else None
+            if found is None:
+                watched.record_untested(f"calls that raised {type(error).__name__}")
+            else:
+                self._report(call, found)
+
+    def _cause_of_error(self, call: Call, error: Exception) -> Report | None:
+        if self._follows_from_a_finding(call):
+            return None
+        rerun = Rerun(call, self._harmless)
+        trace = rerun.trace_with_repairs(frozenset())
+        # A replay leaves out assertions, so what one has stopped goes on to the outputs.
+        exits = [FAILED_OP] if trace.first_failed else map(Exit, range(len(call.watched.output_names)))
+        wrong = blame.wrong_exits(trace, exits, minus_inf_is_wrong=False)
+        return report.of_error(trace, blame.path_of_culprit(rerun, trace, wrong), error) if wrong else None
+
     def _faults(self, call: Call, tensors: dict[Exit, Any]) -> dict[Exit, Counts]:
         watched = call.watched
         faults = {}
@@ -65,10 +91,7 @@ class Examiner:
             watched.record_tested(f"the {what} of each call, for NaN and infinity")
         found = self._new_finding(rerun, faults) if faults else None
         if found is not None:
-            call.has_failed = True
-            self._scalers.release()  # A finding that is held back is the earlier one.
-            self._publish(found)
-            watched.count_finding()
+            self._report(call, found)
         elif call.number == 1 and watched.role is not Role.AUTOGRAD and rerun.trace is not None:
             for values in report.node_values(rerun.trace, only=call):
                 values.write(self.probe, failing=call.has_failed)
@@ -82,6 +105,10 @@ class Examiner:
         if scale is not None:
             self._judge_scaled(call, faults, scale)
             return None
+        # Compiled code, such as that of gradient clipping, may read the gradients of a step that will be skipped.
+        if self._scalers.is_skipping_a_step() and screen.any_alarming(call.known_inputs(), is_gradient=True):
+            call.watched.record_note("inputs that were not finite were taken for the GradScaler's overflow")
+            return None
         return self._investigate(rerun, faults)
 
     def _follows_from_a_finding(self, call: Call) -> bool:
@@ -93,6 +120,7 @@ class Examiner:
 
     def _judge_scaled(self, call: Call, faults: dict[Exit, Counts], scale: float) -> None:
         """An overflow that goes away without the scale is the scaler's own. Any other fault is held back."""
+        self._scalers.note_spoiled_gradients(scale)
         if self._scalers.is_holding:
             self._scalers.release_if_hopeless(scale)
             return
@@ -136,6 +164,12 @@ class Examiner:
         earlier_path = blame.path_of_culprit(rerun, rerun.trace, wrong)
         return report.of_earlier_culprit(rerun.trace, earlier_path, mask.exit, later_path=path)
 
+    def _report(self, call: Call, found: Report) -> None:
+        call.has_failed = True
+        self._scalers.release()  # A finding that is held back is the earlier one.
+        self._publish(found)
+        call.watched.count_finding()
+
     def _publish(self, found: Report) -> None:
         if found.identity() not in self._reported:
             self._reported.add(found.identity())
@@ -146,6 +180,11 @@ def _fails_without_the_scale(unscaled: Rerun, faults: dict[Exit, Counts]) -> boo
     if screen.any_alarming(unscaled.call.known_inputs(), is_gradient=True):  # It overflowed before this graph.
         return False
     return unscaled.trace is not None and bool(blame.wrong_exits(unscaled.trace, faults, minus_inf_is_wrong=True))
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """The CPU's allocator raises a plain RuntimeError."""
+    return isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error)
 
 
 def _record_blind_spots(watched: Watched, leaving: dict[Exit, Any]) -> None:

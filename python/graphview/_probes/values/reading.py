@@ -18,9 +18,13 @@ MOVING_OPS = frozenset(
     expand_as permute transpose t slice narrow select split split_with_sizes chunk unbind as_strided roll flip rev
     repeat cat stack pad constant_pad_nd where masked_fill fill index_put unsafe_index_put index_copy scatter
     slice_scatter select_scatter as_strided_scatter diagonal_scatter full full_like new_full scalar_tensor tensor
+    index unsafe_index index_select gather take take_along_dim masked_select masked_scatter index_fill triu tril
+    diagonal unfold tile repeat_interleave movedim moveaxis swapaxes swapdims view_as reshape_as broadcast_to concat
+    concatenate hstack vstack to_copy double type cpu cuda getattr
     cond wrap tag_activation_checkpoint invoke_subgraph
     """.split()  # noqa: SIM905
 )
+SUMMING_OPS = ("sum", "mean")
 
 
 class Kinds(Flag):
@@ -116,5 +120,14 @@ class Reading:
         elif literals & self.kinds & Kinds.NAN:
             self.state = State.DORMANT if is_moving else State.HARMFUL
             self.made = Kinds.NAN
+        elif self._sums_up_a_mask():
+            self.state = State.HARMFUL
+            self.made = self.kinds
         else:
             self.state = State.DORMANT if State.DORMANT in states else State.MASK
+
+    def _sums_up_a_mask(self) -> bool:
+        """One number, such as a loss, in which a mask has swallowed the finite elements."""
+        if self.op not in SUMMING_OPS or self.summary is None or self.summary.size != 1:
+            return False
+        return any(operand.summary is not None and operand.summary.finite > 0 for operand in self.operands)

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 import torch
 
 from .. import effects
-from .reading import MOVING_OPS, Kinds, Reading
+from .reading import MOVING_OPS, SUMMING_OPS, Kinds, Reading
 
 _ATTENTION_OPS = [
     f"scaled_dot_product_{kind}"
@@ -16,7 +16,7 @@ _ATTENTION_OPS = [
 # Ops that have several names, in ATen, in Python and in place.
 _SAME_AS = {
     **dict.fromkeys(("log2", "log10", "xlogy"), "log"),
-    **dict.fromkeys(("truediv", "itruediv", "true_divide", "divide", "floordiv", "floor_divide"), "div"),
+    **dict.fromkeys(("truediv", "itruediv", "true_divide", "divide", "floordiv", "floor_divide", "addcdiv"), "div"),
     **dict.fromkeys(("fmod", "mod", "imod"), "remainder"),
     **dict.fromkeys(("imul", "multiply", "mm", "bmm", "matmul"), "mul"),
     **dict.fromkeys(("isub", "rsub", "iadd", "add", "sum"), "sub"),
@@ -29,6 +29,7 @@ _SAME_AS = {
     "linalg_norm": "norm",
     "linalg_vector_norm": "norm",
 }
+_DIVISOR_POSITIONS = {"reciprocal": 0, "addcdiv": 2}
 _NAN_FROM_FINITE = {
     "log": "log of a negative number",
     "log1p": "log1p of a number below -1",
@@ -78,7 +79,8 @@ def explain(reading: Reading, written_op: str, literals: Kinds, args: Sequence[A
         if any(isinstance(arg, torch.Tensor) and arg.numel() == 0 for arg in args):
             return f"{reading.op} of no elements"
         return _NAN_FROM_FINITE.get(op, "{op} made a NaN of finite operands").format(op=reading.op)
-    if op in ("div", "reciprocal") and _has_zero(args[:1] if op == "reciprocal" else args[1:2]):
+    divisor = _DIVISOR_POSITIONS.get(reading.op, 1)
+    if op in ("div", "reciprocal") and _has_zero(args[divisor : divisor + 1]):
         return "division by zero"
     if op == "pow" and _has_zero(args[:1]) and _has_negative(args[1:2]):
         return "zero to a negative power"
@@ -87,7 +89,8 @@ def explain(reading: Reading, written_op: str, literals: Kinds, args: Sequence[A
 
 def _explain_spoiled_mask(reading: Reading, op: str, written_op: str) -> str:
     if not reading.made & Kinds.NAN:
-        return "the -inf of a mask became +inf"
+        is_sum = reading.op in SUMMING_OPS
+        return f"the {reading.op} includes the infinity of a mask" if is_sum else "the -inf of a mask became +inf"
     words = _NAN_FROM_INF.get("softmax" if written_op == "softmax" else op) or _NAN_FROM_FINITE.get(op)
     return (words or "{op} made a NaN, with an infinity among its operands").format(op=reading.op)
 

@@ -7,6 +7,7 @@ import os
 from typing import Any, NamedTuple, cast
 
 from ..._describe.records import Finding, NodeRecord, Operand, Stats
+from .. import errors
 from ..graph import JournalGraph
 from ..probe import Probe
 from . import blame
@@ -73,6 +74,12 @@ def of_earlier_culprit(trace: Trace, path: list[Reading], exit: Exit, later_path
     spoiled = next((reading for reading in later_path if reading.kinds != Kinds.MINUS_INF), later_path[-1])
     name = path[-1].call.watched.name_of(exit)
     return _of_path(trace, path, [f"It reaches {name} as -inf, and spoils {_describe(spoiled)} of a later graph."])
+
+
+def of_error(trace: Trace, path: list[Reading], error: Exception) -> Report:
+    """For a call that raised an error, and so has no results to hold the replay against."""
+    notes = [f"It reaches {_describe(path[-1])}, which raises an error."] if path[-1] is trace.first_failed else []
+    return _of_path(trace, path, [*notes, f"The call raised {errors.describe(error)}"])
 
 
 def _of_path(trace: Trace, path: list[Reading], last_notes: list[str]) -> Report:

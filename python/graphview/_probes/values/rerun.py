@@ -16,7 +16,7 @@ from .gradients import GradientTracer
 from .harmless import Harmless
 from .reading import Kinds
 from .trace import Arrival, Trace
-from .watched import Exit, Role
+from .watched import FAILED_OP, Exit, Role
 
 
 class Rerun:
@@ -52,6 +52,8 @@ class Rerun:
             outputs, inputs_after = _run(trace, self.call, inputs)
         trace.exits = {Exit(at): value.tag for at, value in enumerate(outputs) if value.tag is not None}
         trace.exits.update({Exit(at, is_input=True): value.tag for at, value in enumerate(inputs_after)})
+        if trace.first_failed is not None:
+            trace.exits[FAILED_OP] = trace.first_failed
         return trace
 
     def _forward_inputs(self, call: Call) -> list[Value]:

@@ -24,6 +24,7 @@ class Scalers:
         self._held: Report | None = None
         self._scale_when_held = 0.0
         self._holder_pid = 0
+        self._scale_when_spoiled: float | None = None
         self._has_noted_a_skip = False
         probe.on_import("torch.amp.grad_scaler", self._attach)
         probe.on_step(self._after_step)
@@ -40,6 +41,13 @@ class Scalers:
         """The largest scale in use, if any is. Reading it waits for the device."""
         in_use = [scaler for scaler in self._scalers if getattr(scaler, "_scale", None) is not None]
         return max((float(scaler.get_scale()) for scaler in in_use), default=None)
+
+    def note_spoiled_gradients(self, scale: float) -> None:
+        self._scale_when_spoiled = scale
+
+    def is_skipping_a_step(self) -> bool:
+        """Whether gradients were not finite, and the scaler has yet to lower its scale for that."""
+        return self._scale_when_spoiled is not None and self.scale() == self._scale_when_spoiled
 
     @property
     def is_holding(self) -> bool:
@@ -62,8 +70,13 @@ class Scalers:
             self._publish(report)
 
     def _after_step(self, optimizer: Any) -> None:
+        if self._scale_when_spoiled is None:  # Reading `found_inf` would wait for the device.
+            return
         # A fused optimizer is called for a skipped step too, and is told so in this attribute.
-        if self._held is None or getattr(optimizer, "found_inf", None):
+        if getattr(optimizer, "found_inf", None):
+            return
+        self._scale_when_spoiled = None
+        if self._held is None:
             return
         if not self._has_noted_a_skip:
             self._has_noted_a_skip = True

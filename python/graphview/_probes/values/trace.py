@@ -38,6 +38,7 @@ class Trace(Replay):
         self.current_call = call
         self.readings: list[Reading] = []
         self.exits: dict[Exit, Reading] = {}
+        self.first_failed: Reading | None = None  # Of the first node that raised an error.
         self._repaired = repaired
         self._sequence_numbers: list[int] = []
 
@@ -68,6 +69,8 @@ class Trace(Replay):
             reading.arrive(summary, Kinds.INF)
         elif summary is not None or _may_hold_numbers(result, op):
             self._judge(reading, node, summary, result, args)
+        if self.errors and self.first_failed is None:
+            self.first_failed = reading
         return Value(result, self.add(reading))
 
     def _judge(self, reading: Reading, node: Any, summary: Summary | None, result: Any, args: Sequence[Any]) -> None:

@@ -17,6 +17,7 @@ from ..snapshot import Snapshot
 # These bound the journal, and the time spent on replays, however long the program runs.
 _MOST_FINDINGS = 3
 _MOST_FAILURES = 3
+_MOST_ERRORS_REPLAYED = 3
 
 
 class Role(Enum):
@@ -33,6 +34,10 @@ class Exit(NamedTuple):
     is_input: bool = False
 
 
+# Stands for the operands of an op that has raised an error, as `multinomial` does on a NaN.
+FAILED_OP = Exit(-1)
+
+
 @dataclass(eq=False)
 class Watched:
     probe: Probe
@@ -47,6 +52,7 @@ class Watched:
     is_stopped: bool = False
     _failures: int = 0
     _findings: int = 0
+    _errors: int = 0
     _recorded: set[str] = field(default_factory=set)
 
     @property
@@ -85,6 +91,11 @@ class Watched:
         self._findings += 1
         if self._findings == _MOST_FINDINGS:
             self._stop(f"{self._findings} had gone wrong")
+
+    def count_error(self) -> bool:
+        """Count a call that has raised an error. Returns whether to run it again."""
+        self._errors += 1
+        return self._errors <= _MOST_ERRORS_REPLAYED
 
     def count_failure(self) -> None:
         self._failures += 1

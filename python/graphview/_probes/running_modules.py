@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..._describe.parameters import attribute
-from ..._describe.records import NodeRecord
+from .._describe.parameters import attribute
+from .._describe.records import NodeRecord
+from . import call_context
 
 _MODULE_CALL = torch.nn.Module._wrapped_call_impl.__code__
+_LEFT_BY_FORWARD = "_graphview_running_modules"
 
 
 class RunningModules(NamedTuple):
@@ -39,7 +41,19 @@ class RunningModules(NamedTuple):
         return (type_name or "").rpartition(".")[2] == type(found).__name__
 
 
-def running() -> RunningModules | None:
+def leave_for_backward() -> None:
+    """Call this as a forward graph starts. No module will be running during its backward pass."""
+    context = call_context.of_forward()
+    if context is not None:
+        setattr(context, _LEFT_BY_FORWARD, now())
+
+
+def of_this_call() -> RunningModules | None:
+    """Those that are running, or else those that were during the forward call of this backward pass."""
+    return now() or getattr(call_context.of_backward(), _LEFT_BY_FORWARD, None)
+
+
+def now() -> RunningModules | None:
     modules = []
     frame: FrameType | None = sys._getframe()
     while frame is not None:
