@@ -23,8 +23,20 @@ def test_whole_steps_are_profiled_once_compiling_has_settled(tmp_path):
     capture = timed(tmp_path, "recompile", 12)
     (profile,) = capture.listed("facts", kind="trace")
     counts = [count(profile, name) for name in ("ProfilerStep#", "aten::addmm", "CompiledFunctionBackward")]
-    assert (counts, profile["step"], capture.process.stdout) == ([5, 5, 5], 10, "2\n")
+    assert (counts, profile["step"], capture.process.stdout) == ([5, 5, 5], 11, "2\n")
     assert count(profile, "[memory]") > 0
+    assert "profiler_start" not in capture.process.stderr
+
+
+def test_the_steps_before_a_last_compile_are_kept(tmp_path):
+    (profile,) = timed(tmp_path, "recompile", 5).listed("facts", kind="trace")
+    assert [count(profile, name) for name in ("ProfilerStep#", "CompiledFunctionBackward")] == [2, 2]
+
+
+def test_without_an_optimizer_a_training_step_has_all_layers_and_their_backward(tmp_path):
+    profile = timed(tmp_path, "layers", 9).listed("facts", kind="trace")[-1]
+    counts = [count(profile, name) for name in ("ProfilerStep#", "aten::addmm", "CompiledFunctionBackward")]
+    assert counts == [5, 15, 15]
 
 
 def test_without_an_optimizer_a_step_is_a_call(tmp_path):

@@ -56,14 +56,14 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
             tell(&note);
         }
     } else {
-        session.out.lines(lines(&workspace, &memory, args))?;
+        let width = session.out.columns().unwrap_or(USUAL_WIDTH).min(WIDEST);
+        session.out.lines(lines(&workspace, &memory, args, width))?;
     }
     Ok(Outcome::Done)
 }
 
-fn lines(workspace: &Workspace, memory: &Memory, args: &Args) -> Vec<Styled> {
+fn lines(workspace: &Workspace, memory: &Memory, args: &Args, width: usize) -> Vec<Styled> {
     let step = &memory.step;
-    let width = terminal_width().unwrap_or(USUAL_WIDTH).min(WIDEST);
     let places = Places::new(workspace);
     let display_place = |graph: GraphId, frame: &Frame| places.display(workspace.file_of(graph), frame);
     let (moment, name, heading) = match &memory.failure {
@@ -89,10 +89,4 @@ fn lines(workspace: &Workspace, memory: &Memory, args: &Args) -> Vec<Styled> {
     }
     lines.extend(memory.notes.iter().flat_map(|note| Styled::new(Role::Dim, note).wrapped(width)));
     lines
-}
-
-fn terminal_width() -> Option<usize> {
-    use std::io::IsTerminal;
-    let (columns, _) = std::io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()?;
-    Some(usize::from(columns)).filter(|&columns| columns > 0)
 }

@@ -93,6 +93,9 @@ pub struct Flag {
     pub holds: fn(&Figure) -> bool,
 }
 
+/// Layers whose times differ by less than this factor may share a row.
+pub const LIKE_TIME_FACTOR: f64 = 1.3;
+
 /// How far a layer's figure may lie from that of the other layers, for it to share their row.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tolerance {
@@ -149,7 +152,7 @@ impl Measure {
             importance: Importance::Usual,
             flag: None,
             tolerance: match unit {
-                Unit::Microseconds => Tolerance::Factor(1.3),
+                Unit::Microseconds => Tolerance::Factor(LIKE_TIME_FACTOR),
                 Unit::Value => Tolerance::Factor(10.0),
                 _ => Tolerance::Any,
             },

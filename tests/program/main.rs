@@ -27,6 +27,7 @@ mod properties;
 mod run;
 mod saving;
 mod signals;
+mod slow_layers;
 mod source;
 mod support;
 mod surroundings;

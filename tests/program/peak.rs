@@ -278,7 +278,40 @@ fn diff_shows_what_a_checkpoint_is_worth_in_each_module() {
 #[test]
 fn diff_says_when_only_one_peak_is_after_fusion() {
     let printed = run(&["diff", &log("plain.aot_eager"), &log("plain.inductor")]).stdout;
-    assert!(printed.contains("the peak of B is from generated code, but that of A from its graphs"), "{printed}");
+    assert!(
+        printed.contains("the peak of A is from graphs, before fusion, but that of B from generated code"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn diff_says_what_else_makes_two_peaks_unlike() {
+    let notes = |old: &str, new: &str| run(&["diff", old, new, "--json"]).json()["totals"]["notes"].take();
+    let plain = log("plain.aot_eager");
+    assert_eq!(notes(&plain, &log("checkpoint.aot_eager")), json!([]));
+    assert_eq!(
+        notes(&plain, &log("inference.aot_eager")),
+        json!(["the peak of A is with a backward pass, but that of B without a backward pass"])
+    );
+    let of_blocks = notes(&log("blocks.aot_eager"), "memory/blocks.aot_eager.jsonl.zst");
+    assert!(of_blocks[0].as_str().unwrap().ends_with("but that of B of a recorded step"), "{of_blocks}");
+}
+
+#[test]
+fn a_size_that_only_the_last_batch_has_is_taken_from_that_compile() {
+    let compile = |id: &str, shape: Value| {
+        let mut dump: Value = serde_json::from_str(&graph(&[call("a", "sin", "x", shape)])).unwrap();
+        dump["graphs"][0]["compile_id"] = json!(id);
+        dump["graphs"][0].take()
+    };
+    let facts = [
+        json!({"kind": "step", "calls": ["0/0"], "is_repeated": true}),
+        json!({"kind": "sizes", "compile_id": "0/1", "values": {"s3": 5}}),
+    ];
+    let graphs = [compile("0/0", json!([10])), compile("0/1", json!(["s3"]))];
+    let dump = json!({"graphview": 1, "graphs": graphs, "facts": facts}).to_string();
+    assert_eq!(pipe(&dump, &["memory", "--json"]).json()["peak_bytes"], 40);
+    assert_eq!(pipe(&dump, &["memory", "--json", "--size", "s3=100"]).json()["peak_bytes"], 400);
 }
 
 #[test]

@@ -15,6 +15,7 @@ import torch
 TraceEvent = Dict[str, Any]
 
 _MARK = "graphview step"
+_KINETO_LEVEL = "KINETO_LOG_LEVEL"
 _HOST_SPANS = ("cpu_op", "user_annotation")
 _LAUNCHES = ("cuda_runtime", "cuda_driver", "xpu_runtime", "xpu_driver")
 _DEVICE_SPANS = ("kernel", "gpu_memcpy", "gpu_memset")
@@ -60,11 +61,24 @@ class Profiling:
 def _switching() -> Iterator[None]:
     Profiling.is_switching = True
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _quiet_kineto():
             warnings.simplefilter("ignore")
             yield
     finally:
         Profiling.is_switching = False
+
+
+@contextlib.contextmanager
+def _quiet_kineto() -> Iterator[None]:
+    """Kineto logs each start and stop. It reads its level when it first starts, so no child need inherit ours."""
+    if _KINETO_LEVEL in os.environ:
+        yield
+        return
+    os.environ[_KINETO_LEVEL] = "6"
+    try:
+        yield
+    finally:
+        del os.environ[_KINETO_LEVEL]
 
 
 def whole_steps(events: list[TraceEvent]) -> list[TraceEvent]:

@@ -5,24 +5,29 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from .._describe.context import loaded
 from .probe import Probe
-from .profiling import Profiling
+from .profiling import Profiling, TraceEvent
+from .step_ends import Sign, StepEnds
 
 _STEPS = 5
-# A program that keeps compiling is profiled as it is, after this many fresh starts.
-_MOST_RESTARTS = 5
+# A program that has compiled in this many steps may never settle, and is profiled as it is.
+_MOST_COMPILING_STEPS = 50
+_MEANING = {
+    Sign.REPEATED_CALL: "each from one call of a compiled graph to its next",
+    Sign.BACKWARD: "each with one backward pass",
+    Sign.OPTIMIZER: "each up to an optimizer step",
+}
 
 
 def start(probe: Probe) -> None:
     timer = _Timer(probe)
     probe.on_import("torch._inductor.config", _show_kernels)
     probe.on_import("torch._functorch.config", _show_graphs)
-    probe.on_import("torch._dynamo.output_graph", timer.watch_compiles)
+    probe.on_import("torch._dynamo.callback", timer.watch_compiles)
     probe.on_import("torch.autograd.profiler", timer.watch_other_profilers)
-    probe.on_step(timer.after_optimizer_step)
     atexit.register(timer.at_exit)
 
 
@@ -38,38 +43,37 @@ def _show_graphs(config: Any) -> None:
         config.enable_autograd_cache = False
 
 
-class _Timer:
-    """A step ends with the optimizer's. Until there is one, a step ends whenever a compiled graph runs again."""
+class _Trace(NamedTuple):
+    sign: Sign
+    steps: int
+    # How many optimizer steps the program had done at its end.
+    optimizer_steps: int
+    events: list[TraceEvent]
 
+
+class _Timer:
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
+        self._ends = StepEnds(probe, self._end_step, self._start_over)
         self._pid = os.getpid()
         self._profiling: Profiling | None = None
-        self._has_compiled = False
+        # The steps before a compile cut a profile short. They count if the program ends before a whole one.
+        self._partial: _Trace | None = None
+        self._recorded_sign: Sign | None = None
         self._compiled_in_this_step = False
-        self._graphs_of_this_step: set[object] = set()
-        self._optimizer: int | None = None
-        self._restarts = 0
-        self._is_done = False
+        self._compiling_steps = 0
+        self._has_failed = False
         self._other_profiler_runs = False
         self._gave_way = False
 
     def watch_compiles(self, module: Any) -> None:
-        def compile_and_watch(compile_graph: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            compiled = compile_graph(*args, **kwargs)
-            self._has_compiled = self._compiled_in_this_step = True
+        def pause(run_callbacks: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            with self._probe.guarded("pausing for a compile"):
+                self._before_compile()
+            return run_callbacks(*args, **kwargs)
 
-            def run(*inputs: Any, **named: Any) -> Any:
-                if self._optimizer is None and not self._is_done:
-                    with self._probe.guarded("following a compiled call"):
-                        self._before_call(run)
-                return compiled(*inputs, **named)
-
-            if hasattr(compiled, "_boxed_call"):
-                vars(run)["_boxed_call"] = compiled._boxed_call
-            return run
-
-        self._probe.wrap(module.OutputGraph, "call_user_compiler", compile_and_watch)
+        # Torch also calls this before it compiles a backward pass or records a CUDA graph.
+        self._probe.wrap(module.CompilationCallbackHandler, "run_start_callbacks", pause)
 
     def watch_other_profilers(self, module: Any) -> None:
         """Only one profiler can run at a time, and the program's own comes first."""
@@ -94,52 +98,48 @@ class _Timer:
             self._probe.wrap(owner, begin, give_way)
             self._probe.wrap(owner, "__exit__", take_over)
 
-    def after_optimizer_step(self, optimizer: Any) -> None:
-        if not self._has_compiled:
-            return
-        if self._optimizer is None:
-            # What ran before may have been an evaluation, or a part of a step.
-            self._optimizer = id(optimizer)
-            self._is_done = False
-            self._compiled_in_this_step = True
-            self._discard()
-        # Of several optimizers, the first marks the steps.
-        if self._optimizer == id(optimizer) and not self._is_done:
-            self._end_step()
-
     def at_exit(self) -> None:
-        if os.getpid() != self._pid or not self._has_compiled:
+        if os.getpid() != self._pid or not self._ends.has_graphs:
             return
         with self._probe.guarded("ending the profile"):
-            if self._profiling is not None and self._optimizer is None:
+            if self._profiling is not None and self._ends.is_due and not self._compiled_in_this_step:
                 self._profiling.mark_step()
             self._finish()
-            if not self._is_done:
+            if self._recorded_sign is None and not self._has_failed:
                 self._probe.say(f"--time: nothing was profiled, as {self._excuse()}")
+            elif self._recorded_sign is not None and self._recorded_sign < self._ends.sign:
+                self._probe.say(f"--time: what was profiled are no whole training steps, as {self._excuse()}")
 
     def _excuse(self) -> str:
         if self._gave_way:
             return "the program has a profiler of its own; give its trace to `graphview time`, beside the capture"
-        return "the program ended too soon; it must run three steps in a row with no compile after the first"
+        return "the program ended too soon; it must run three steps in a row that compile nothing"
 
-    def _before_call(self, graph: object) -> None:
-        if graph in self._graphs_of_this_step or not self._graphs_of_this_step:
-            self._graphs_of_this_step.clear()
-            self._end_step()
-        self._graphs_of_this_step.add(graph)
+    def _before_compile(self) -> None:
+        """The profiler would record each operator that the compiler runs, which is slow and takes much memory."""
+        if self._compiling_steps < _MOST_COMPILING_STEPS:
+            self._compiled_in_this_step = True
+            self._stop()
+
+    def _start_over(self) -> None:
+        """What ran so far may have been an evaluation, or a part of a step."""
+        if self._ends.sign == Sign.OPTIMIZER:
+            self._compiled_in_this_step = True
+        profiling = self._take_profiling()
+        if profiling is not None:
+            profiling.stop()
 
     def _end_step(self) -> None:
-        has_settled = not self._compiled_in_this_step or self._restarts >= _MOST_RESTARTS
-        self._compiled_in_this_step = False
-        if self._profiling is None:
-            if has_settled:
-                self._begin()
-        elif not self._owns(self._profiling):
+        if self._recorded_sign == self._ends.sign or self._has_failed:
             return
-        elif not has_settled:
-            self._restarts += 1
-            self._discard()
-        else:
+        if self._compiled_in_this_step:
+            self._compiled_in_this_step = False
+            self._compiling_steps += 1
+            # It still runs if the compile was on another thread, as that of a backward pass is on a GPU.
+            self._stop()
+        elif self._profiling is None:
+            self._begin()
+        elif self._owns(self._profiling):
             self._profiling.mark_step()
             if self._profiling.steps == _STEPS:
                 self._finish()
@@ -147,29 +147,42 @@ class _Timer:
     def _begin(self) -> None:
         if self._other_profiler_runs or loaded("torch.autograd", "_profiler_enabled")():
             return
-        # If the profiler cannot start, it is not tried again.
-        self._is_done = True
-        self._profiling = Profiling()
-        self._is_done = False
+        try:
+            self._profiling = Profiling()
+        except Exception:
+            self._has_failed = True
+            raise
         self._pid = os.getpid()
-        # A compiled call is already under way, and the trace would lack its start.
-        if self._optimizer is not None:
+        # The trace would lack the start of a call that is already under way.
+        if not self._ends.is_inside_call:
             self._profiling.mark_step()
 
     def _owns(self, profiling: Profiling) -> bool:
         return os.getpid() == self._pid and threading.get_ident() == profiling.thread
 
-    def _discard(self) -> Profiling | None:
-        profiling, self._profiling = self._profiling, None
+    def _take_profiling(self) -> Profiling | None:
+        """Only the thread that started a profiler can stop it."""
+        profiling = self._profiling
         if profiling is None or not self._owns(profiling):
             return None
-        profiling.stop()
+        self._profiling = None
         return profiling
 
-    def _finish(self) -> None:
-        profiling = self._discard()
-        if profiling is None or profiling.steps == 0:
+    def _stop(self) -> None:
+        profiling = self._take_profiling()
+        if profiling is None:
             return
-        self._is_done = True
-        self._probe.fact("trace", None, step=self._probe.step, traceEvents=profiling.events())
-        self._probe.say(f"--time: profiled {profiling.steps} step{'' if profiling.steps == 1 else 's'}")
+        profiling.stop()
+        best = self._partial
+        if profiling.steps > 0 and (best is None or (best.sign, best.steps) <= (self._ends.sign, profiling.steps)):
+            self._partial = _Trace(self._ends.sign, profiling.steps, self._probe.step, profiling.events())
+
+    def _finish(self) -> None:
+        self._stop()
+        trace, self._partial = self._partial, None
+        if trace is None:
+            return
+        self._recorded_sign = trace.sign
+        self._probe.fact("trace", None, step=trace.optimizer_steps, traceEvents=trace.events)
+        steps = "1 step" if trace.steps == 1 else f"{trace.steps} steps"
+        self._probe.say(f"--time: profiled {steps}, {_MEANING[trace.sign]}")

@@ -79,19 +79,6 @@ pub fn by_module(scopes: &[Scope<'_>; 2], layers: Layers) -> Result<Option<Vec<M
     Ok(Some(modules))
 }
 
-/// Says so if only one run's peak has Inductor's fusion in it.
-pub fn unlike_peaks(scopes: &[Scope<'_>; 2]) -> Result<Option<String>> {
-    let (Some(old), Some(new)) = (scopes[0].step()?, scopes[1].step()?) else { return Ok(None) };
-    let [with_code, without] = match (old.is_from_generated_code(), new.is_from_generated_code()) {
-        (true, false) => [&scopes[0].name, &scopes[1].name],
-        (false, true) => [&scopes[1].name, &scopes[0].name],
-        _ => return Ok(None),
-    };
-    Ok(Some(format!(
-        "the peak of {with_code} is from generated code, but that of {without} from its graphs, before fusion"
-    )))
-}
-
 /// For each of `paths`.
 fn sums(paths: &Paths, tensors: Option<&[Tensor<'_>]>, layers: Layers) -> Vec<Option<u64>> {
     let mut sums = vec![tensors.map(|_| 0u64); paths.count()];

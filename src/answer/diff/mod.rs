@@ -5,6 +5,7 @@ mod functions;
 pub mod memory;
 mod pairs;
 mod partners;
+mod peaks;
 mod plan;
 mod scope;
 pub mod setup;
@@ -17,6 +18,7 @@ use anyhow::Result;
 
 pub use self::events::lone_events;
 pub use self::pairs::GraphPair;
+pub use self::peaks::unlike_peaks;
 pub use self::plan::Plan;
 pub use self::scope::Scope;
 pub use self::time::{ModuleChange, TimeChange};

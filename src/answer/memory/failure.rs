@@ -67,18 +67,20 @@ pub fn site(workspace: &Workspace, event: EventId) -> Result<Option<Site>> {
     Ok(failure.instant(&step).site().and_then(|(graph, node)| Site::new(graph, vec![node], failure.certainty)))
 }
 
-/// If `event` is such an error, only those of the candidates in `site` whose result has the size that was asked for.
+/// If `event` is such an error, only the candidates in `site` whose result comes nearest to the size asked for.
 pub fn narrowed(workspace: &Workspace, event: EventId, site: Site) -> Result<Site> {
     let reason = workspace.event(event).1.event.reason.as_deref();
     let Some(requested) = reason.and_then(out_of_memory::parse).and_then(|error| error.requested_bytes) else {
         return Ok(site);
     };
     let graph = workspace.graph(site.graph)?;
-    let fits = |&id: &NodeId| {
-        let bytes = graph.nodes()[id].value.as_ref().and_then(|value| value.bytes());
-        bytes.is_some_and(|bytes| out_of_memory::is_request_for(requested, bytes))
+    let distance = |id: &NodeId| {
+        let bytes = graph.nodes()[*id].value.as_ref()?.bytes()?;
+        out_of_memory::is_request_for(requested, bytes).then(|| bytes.abs_diff(requested))
     };
-    Ok(Site::new(site.graph, site.nodes.iter().copied().filter(fits).collect(), site.certainty).unwrap_or(site))
+    let Some(least) = site.nodes.iter().filter_map(distance).min() else { return Ok(site) };
+    let nodes = site.nodes.iter().copied().filter(|id| distance(id) == Some(least)).collect();
+    Ok(Site { nodes, ..site })
 }
 
 fn read(workspace: &Workspace, event: EventId) -> Result<Option<Error>> {

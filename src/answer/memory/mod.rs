@@ -36,7 +36,7 @@ pub fn of(workspace: &Workspace, graphs: Option<Vec<GraphId>>, sizes: &[(Name, i
         (None, Some(compile)) => Scope::Around(compile),
         (None, None) => Scope::Whole,
     };
-    let step = workspace.step(&scope, sizes)?.map(Arc::new);
+    let step = step_with_sizes(workspace, &scope, sizes)?.map(Arc::new);
     check_asked_sizes(step.as_deref(), sizes)?;
     let Some(step) = step else { bail!(NotFound(nothing_runs(workspace)?)) };
     if sizes.is_empty() {
@@ -53,6 +53,22 @@ pub fn around(workspace: &Workspace, graph: Option<GraphId>) -> Result<Memory> {
         Some(step) => explained(workspace, step, failure::last(workspace)?.as_ref()),
         None => of(workspace, None, &[]),
     }
+}
+
+/// The usual step may have fixed sizes, while that of a smaller last batch has the size that is asked about.
+fn step_with_sizes(workspace: &Workspace, scope: &Scope, sizes: &[(Name, i64)]) -> Result<Option<Step>> {
+    let step = workspace.step(scope, sizes)?;
+    if !matches!(scope, Scope::Only(_))
+        && let Some(name) = step.as_ref().and_then(|step| lacking_size(step, sizes))
+        && let Some(compile) = workspace.compile_with_size(name)?
+    {
+        return Ok(workspace.step(&Scope::Around(compile), sizes)?.or(step));
+    }
+    Ok(step)
+}
+
+fn lacking_size<'a>(step: &Step, sizes: &'a [(Name, i64)]) -> Option<&'a Name> {
+    sizes.iter().map(|(name, _)| name).find(|&name| step.symbols.iter().all(|symbol| symbol.name != name))
 }
 
 fn refuse_other_traces(workspace: &Workspace) -> Result<()> {
@@ -85,9 +101,7 @@ fn explained(workspace: &Workspace, step: Arc<Step>, error: Option<&failure::Err
 
 fn check_asked_sizes(step: Option<&Step>, sizes: &[(Name, i64)]) -> Result<()> {
     let Some(step) = step else { return Ok(()) };
-    let Some((name, _)) = sizes.iter().find(|(name, _)| step.symbols.iter().all(|symbol| symbol.name != name)) else {
-        return Ok(());
-    };
+    let Some(name) = lacking_size(step, sizes) else { return Ok(()) };
     if step.symbols.is_empty() {
         bail!(
             "--size {name}: the step was compiled for fixed sizes; torch._dynamo.mark_dynamic(x, 0) makes one dynamic"

@@ -1,7 +1,9 @@
 //! Where the measured time went: by module, line, kernel, node, operator or compile.
 
+mod layers;
 mod notes;
 mod rows;
+mod slowest;
 pub mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,8 +11,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+pub use self::layers::Folds;
 pub(super) use self::notes::refusal;
 pub use self::rows::{Subject, TimeRow};
+pub use self::slowest::Slowest;
 use super::{Answer, NotFound, select};
 use crate::compile::Workspace;
 use crate::compile::timing::TimedGraph;

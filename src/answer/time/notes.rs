@@ -30,9 +30,12 @@ pub fn of(workspace: &Workspace, graphs: &[&TimedGraph], recordings: &[&Recordin
             ));
         }
     }
+    if recordings.len() > 1 {
+        gaps.note(format!("the times and the steps of {} traces are added up", recordings.len()));
+    }
     let has_clock = |clock: Clock| recordings.iter().any(|recording| recording.profile.clock == clock);
     if has_clock(Clock::Host) && has_clock(Clock::Device) {
-        gaps.note("some traces are of a GPU and some of a CPU, and their times are added up".to_owned());
+        gaps.note("some traces are of a GPU and some of a CPU".to_owned());
     }
     if workspace.is_empty() {
         gaps.note(format!("a trace names no modules or lines; give the log of the same program beside it ({LOGS})"));
@@ -52,11 +55,15 @@ pub fn of(workspace: &Workspace, graphs: &[&TimedGraph], recordings: &[&Recordin
 }
 
 fn name_compiles(graphs: &[&TimedGraph]) -> String {
-    let ids: BTreeSet<&str> = graphs.iter().filter_map(|graph| graph.compile_id.as_deref()).collect();
+    name_ids(&graphs.iter().filter_map(|graph| graph.compile_id.as_deref()).collect())
+}
+
+fn name_ids(ids: &BTreeSet<&str>) -> String {
+    let listed = Vec::from_iter(ids.iter().take(MOST_NAMED).copied()).join(", ");
     match ids.len() {
         0 => "graphs that the trace does not name".to_owned(),
-        1 => format!("compile {}", Vec::from_iter(ids).concat()),
-        2..=MOST_NAMED => format!("compiles {}", Vec::from_iter(ids).join(", ")),
+        1 => format!("compile {listed}"),
+        2..=MOST_NAMED => format!("compiles {listed}"),
         count => counted(count, "compile"),
     }
 }
@@ -88,12 +95,15 @@ pub fn refusal(workspace: &Workspace, recording: &Recording) -> String {
         workspace.files().iter().filter(|file| !file.catalog.graphs.is_empty() || !file.catalog.documents.is_empty());
     let names: Vec<&str> = logs.map(|file| &*file.label.name).collect();
     let more = if names.len() > MOST_NAMED { ", …" } else { "" };
-    format!(
-        "{} is not a trace of the program in {}{more}: its graphs make other calls. \
-         Record both in one run, or use `graphview run --time`",
-        recording.file,
-        names[..names.len().min(MOST_NAMED)].join(", ")
-    )
+    let (trace, logs) = (&recording.file, names[..names.len().min(MOST_NAMED)].join(", ") + more);
+    let ran: BTreeSet<&str> = recording.profile.graphs.iter().filter_map(|graph| graph.compile_id.as_deref()).collect();
+    let mut logged = workspace.compiles().iter().filter_map(|compile| compile.origin.compile_id.as_deref());
+    let cause = if !ran.is_empty() && logged.clone().next().is_some() && !logged.any(|id| ran.contains(id)) {
+        format!("{trace} is a trace of {}, which {logs} does not have", name_ids(&ran))
+    } else {
+        format!("{trace} is not a trace of the program in {logs}: its graphs make other calls")
+    };
+    format!("{cause}. Record both in one run, or use `graphview run --time`")
 }
 
 pub fn nothing_compiled(recordings: &[Recording]) -> String {

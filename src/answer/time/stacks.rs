@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Time;
 use super::rows::{Subject, holder, line_of};
+use super::{Folds, Time};
 use crate::analysis::modules::Paths;
 use crate::compile::timing::placed_nodes;
 use crate::model::Site;
@@ -37,7 +37,7 @@ impl Time<'_> {
     fn frames(&self, site: &Site, paths: &mut Paths) -> Result<Vec<String>> {
         let graph = self.workspace.graph(site.graph)?;
         let nodes = placed_nodes(&graph, &site.nodes);
-        let holder = holder(&graph, &nodes, paths);
+        let holder = holder(&graph, &nodes, &Folds::default(), paths);
         let mut frames: Vec<String> = paths.upward(holder).map(|module| paths.name(module).to_owned()).collect();
         frames.reverse();
         let lines: BTreeSet<Subject> = nodes.iter().map(|&node| line_of(&graph, node)).collect();

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::Value as Json;
 
-use crate::answer::diff::memory::{Layers, by_module, unlike_peaks};
+use crate::answer::diff::memory::{Layers, by_module};
 use crate::answer::diff::setup::SetupChanges;
-use crate::answer::diff::{Scope, TimeChange, TotalPair};
+use crate::answer::diff::{Scope, TimeChange, TotalPair, unlike_peaks};
 use crate::present::diff::{memory, setup, time, totals};
 use crate::style::{Role, Styled};
 
@@ -41,8 +41,10 @@ fn totals(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     // The title of two single graphs has said it all.
     let is_of_graphs = scopes.iter().all(|scope| scope.compiles.is_empty());
     let names = scopes.each_ref().map(|scope| &*scope.name);
-    let lines = if is_of_graphs { Vec::new() } else { totals::table(names, &pairs) };
-    Ok(Some(Part { lines, json: totals::json(&pairs), is_news: pairs.iter().any(TotalPair::has_changed) }))
+    let mut lines = if is_of_graphs { Vec::new() } else { totals::table(names, &pairs) };
+    let notes = unlike_peaks(scopes)?;
+    lines.extend(notes.iter().map(|note| Styled::new(Role::Warning, note)));
+    Ok(Some(Part { lines, json: totals::json(&pairs, &notes), is_news: pairs.iter().any(TotalPair::has_changed) }))
 }
 
 fn memory(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
@@ -51,8 +53,7 @@ fn memory(scopes: &[Scope<'_>; 2]) -> Result<Option<Part>> {
     if modules.iter().filter(|module| module.change() > 0).count() > memory::MOST_ROWS {
         modules = by_module(scopes, Layers::Together)?.unwrap_or_default();
     }
-    let mut lines = memory::table(scopes.each_ref().map(|scope| &*scope.name), &modules);
-    lines.extend(unlike_peaks(scopes)?.map(|note| Styled::new(Role::Warning, note)));
+    let lines = memory::table(scopes.each_ref().map(|scope| &*scope.name), &modules);
     Ok(Some(Part { lines, json, is_news: true }))
 }
 

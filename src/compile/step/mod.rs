@@ -82,6 +82,16 @@ impl Workspace {
         Ok(Some(step).filter(|step| !step.turns.is_empty()))
     }
 
+    /// Of the latest compiles, the last that records a value for the dynamic size `name`.
+    pub fn compile_with_size(&self, name: &Name) -> Result<Option<CompileIndex>> {
+        for index in (0..self.compiles().len()).rev().take(MOST_COMPILES).map(CompileIndex::new) {
+            if symbols::recorded(&self.compiled(index))?.contains_key(name) {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
     /// The step in which the compile of `graph` runs, at the recorded sizes.
     pub fn step_around(&self, graph: GraphId) -> Result<Option<Arc<Step>>> {
         let index = self.compile_index(graph);

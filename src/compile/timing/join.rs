@@ -23,7 +23,7 @@ pub fn all(workspace: &Workspace, advance: &dyn Fn()) -> Result<Timing> {
             graphs.push(joiner.join(position, &recording.profile, graph)?);
             advance();
         }
-        if is_of_another_program(&graphs) {
+        if is_of_another_program(&graphs) || (!joiner.compiles.is_empty() && has_only_unknown_compiles(&graphs)) {
             timing.refused.push(position);
         } else {
             timing.graphs.append(&mut graphs);
@@ -38,6 +38,10 @@ fn is_of_another_program(graphs: &[TimedGraph]) -> bool {
         graphs.iter().filter(|graph| is_meant(graph)).map(|graph| u128::from(graph.ns)).sum()
     };
     time_of(|graph| graph.shortfalls.contains(&Shortfall::OtherCalls)) > time_of(|graph| graph.compile.is_some())
+}
+
+fn has_only_unknown_compiles(graphs: &[TimedGraph]) -> bool {
+    !graphs.is_empty() && graphs.iter().all(|graph| graph.shortfalls.contains(&Shortfall::NoCompile))
 }
 
 /// Where the calls of a plan are listed.

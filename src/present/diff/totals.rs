@@ -34,8 +34,8 @@ pub(super) fn change(unit: Unit, old: f64, new: f64) -> [Styled; 2] {
     [Styled::new(Role::Changed, format!("{sign}{}", figure::amount(unit, &amount))), Styled::new(Role::Dim, share)]
 }
 
-/// `{a: {nodes: …}, b: {nodes: …}}`
-pub fn json(totals: &[TotalPair]) -> Json {
+/// `{a: {nodes: …}, b: {nodes: …}, notes}`
+pub fn json(totals: &[TotalPair], notes: &[String]) -> Json {
     let [a, b] = [0, 1].map(|side| {
         let mut fields = json!({});
         for TotalPair { total, amounts } in totals {
@@ -46,5 +46,5 @@ pub fn json(totals: &[TotalPair]) -> Json {
         }
         fields
     });
-    json!({"a": a, "b": b})
+    json!({"a": a, "b": b, "notes": notes})
 }

@@ -78,8 +78,8 @@ pub fn alive(tensors: &[Tensor<'_>], by: By, most: usize, display_place: Display
     lines
 }
 
-/// The headings and a line for each tensor, where room is short.
-pub fn brief(tensors: &[Tensor<'_>]) -> Vec<Styled> {
+/// The headings and a line for each tensor, without the columns that would not fit into `width`.
+pub fn brief(tensors: &[Tensor<'_>], width: usize) -> Vec<Styled> {
     let mut table =
         Table::default().figures(["size"]).text("kind").text("tensor").text("place").text("module").text("value");
     for tensor in tensors {
@@ -87,7 +87,12 @@ pub fn brief(tensors: &[Tensor<'_>]) -> Vec<Styled> {
         let place = Styled::new(Role::Place, tensor.frame().map(Frame::short_place).unwrap_or_default());
         table.push([Styled::new(Role::Plain, size(tensor.block.bytes)), kind, name, place, module, value]);
     }
-    table.lines()
+    for spare in ["value", "module", "tensor"] {
+        if table.lines().into_iter().any(|line| line.trimmed().width() > width) {
+            table.remove(spare);
+        }
+    }
+    table.lines().into_iter().map(Styled::trimmed).collect()
 }
 
 fn tensor_cells(tensor: &Tensor<'_>) -> [Styled; 4] {

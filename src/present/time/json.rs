@@ -47,6 +47,7 @@ fn row_json(workspace: &Workspace, row: &TimeRow<'_>) -> Result<Json> {
     object["forward_us"] = json!(us(row.own.forward));
     object["backward_us"] = json!(us(row.own.backward));
     object["calls"] = json!(row.calls);
-    object["inferred"] = json!(row.certainty.is_inferred());
+    object["inferred"] = json!(row.certainty().is_inferred());
+    object["inferred_us"] = json!(us(row.inferred_ns));
     Ok(object)
 }

@@ -10,7 +10,7 @@ pub use self::table::{Layout, TimeLine, table};
 use super::node::INFERRED;
 use super::places::Places;
 use crate::answer::time::stacks::Stacks;
-use crate::answer::time::{By, Subject, Time};
+use crate::answer::time::{By, Slowest, Time};
 use crate::compile::Workspace;
 use crate::model::{Certainty, Clock};
 use crate::style::{Role, Styled};
@@ -82,20 +82,29 @@ fn outside(time: &Time<'_>) -> Styled {
     line
 }
 
-/// The module with the most time of its own, and the line with the most.
+/// The slowest module and the slowest line.
 pub fn slowest(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>) -> Result<Option<Styled>> {
-    let modules = time.rows(By::Module)?;
-    let module = modules.iter().max_by_key(|row| row.self_ns).filter(|_| modules.len() > 1);
-    let lines = time.rows(By::Line)?;
-    let line = lines.iter().find(|row| row.subject != Subject::NoLine).filter(|row| row.own.total() > 0);
     let mut parts = Vec::new();
-    for (row, ns) in
-        [module.map(|row| (row, row.self_ns)), line.map(|row| (row, row.own.total()))].into_iter().flatten()
-    {
-        let name = table::name(workspace, places, row)?;
-        parts.push(mark(row.certainty).and(&name).with(Role::Plain, format!(" ({})", percent(ns, time))));
+    for slowest in [time.slowest(By::Module)?, time.slowest(By::Line)?].into_iter().flatten() {
+        let fused = if slowest.subjects.len() > 1 { "fused, " } else { "" };
+        let share = format!(" ({fused}{})", percent(slowest.ns, time));
+        parts.push(mark(slowest.certainty()).and(&names(workspace, places, &slowest)?).with(Role::Plain, share));
     }
     Ok(parts.into_iter().reduce(|line, part| line.with(Role::Plain, " and ").and(&part)))
+}
+
+/// `table + blocks.0.norm + 3 more`
+fn names(workspace: &Workspace, places: &Places<'_>, slowest: &Slowest) -> Result<Styled> {
+    const MOST_NAMED: usize = 2;
+    let mut names = Styled::default();
+    for (at, (subject, &node)) in slowest.subjects.iter().take(MOST_NAMED).enumerate() {
+        names.push(Role::Plain, if at == 0 { "" } else { " + " });
+        names.append(&table::name(workspace, places, subject, Some(node))?);
+    }
+    if slowest.subjects.len() > MOST_NAMED {
+        names.push(Role::Plain, format!(" + {} more", slowest.subjects.len() - MOST_NAMED));
+    }
+    Ok(names)
 }
 
 /// A line for each stack, with its whole microseconds, as flamegraph.pl, inferno and speedscope read it.

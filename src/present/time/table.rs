@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{fraction, mark, percent, time_text};
 use crate::analysis::modules::owner;
-use crate::answer::time::{By, Subject, Time, TimeRow};
+use crate::answer::time::{By, Folds, Subject, Time, TimeRow};
 use crate::compile::Workspace;
 use crate::model::{DocumentId, GraphId, NodeId};
 use crate::present::bar::bar;
@@ -25,6 +25,7 @@ const LONGEST_NAME: usize = 72;
 const ALWAYS_SHOWN: usize = 12;
 const LEAST_FRACTION: f64 = 0.005;
 const SHARED_LEGEND: &str = "░ shared: fused kernels that other rows have a part in, and so are not divided";
+const FOLDED_LEGEND: &str = "× layers that take about the same time, added up; `time --all` shows each";
 
 #[derive(Default)]
 pub struct TimeLine {
@@ -44,7 +45,7 @@ impl From<Styled> for TimeLine {
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub by: By,
-    /// Otherwise small rows are only counted.
+    /// Otherwise small rows are only counted, and alike layers share a row.
     pub all: bool,
     /// Columns give way until the names fit into this width.
     pub width: Option<usize>,
@@ -108,9 +109,8 @@ fn columns(time: &Time<'_>, rows: &[TimeRow<'_>], by: By, room: usize) -> Vec<Co
     columns
 }
 
-/// The rows to show, in order, and how many are left out.
-fn shown_rows<'a>(time: &Time<'a>, layout: Layout) -> Result<(Vec<TimeRow<'a>>, usize)> {
-    let mut rows = time.rows(layout.by)?;
+/// Leaves the rows to show, in order, and says how many are left out.
+fn keep_shown(rows: &mut Vec<TimeRow<'_>>, time: &Time<'_>, layout: Layout) -> usize {
     rows.sort_by_key(|row| Reverse(row.reach()));
     let large = rows.partition_point(|row| layout.all || fraction(row.reach(), time) >= LEAST_FRACTION);
     let hidden = rows.len().saturating_sub(large.max(ALWAYS_SHOWN));
@@ -119,18 +119,23 @@ fn shown_rows<'a>(time: &Time<'a>, layout: Layout) -> Result<(Vec<TimeRow<'a>>, 
     if matches!(layout.by, By::Node | By::Op) {
         rows.sort_by_key(|row| Reverse(row.own.total()));
     }
-    Ok((rows, hidden))
+    hidden
 }
 
 /// The headings, the rows and a legend.
 pub fn table(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>, layout: Layout) -> Result<Vec<TimeLine>> {
     /// The time, its share and the bar.
     const FIXED_WIDTH: usize = Column::WIDTH + 8 + BAR_COLUMNS + 2;
-    let (rows, hidden) = shown_rows(time, layout)?;
+    let (mut rows, folds) = match layout.by {
+        By::Module if !layout.all => time.folded_modules()?,
+        by => (time.rows(by)?, Folds::default()),
+    };
+    let hidden = keep_shown(&mut rows, time, layout);
     let ordered = if layout.by == By::Module { as_tree(&rows) } else { rows.iter().map(|row| (0, row)).collect() };
     let label = |&(depth, row): &(usize, &TimeRow<'_>)| {
-        let label = Styled::default().padded(depth).and(&mark(row.certainty)).and(&name(workspace, places, row)?);
-        Ok(label.clipped(LONGEST_NAME))
+        let name = name(workspace, places, &row.subject, row.node())?;
+        let label = Styled::default().padded(depth).and(&mark(row.certainty())).and(&name).clipped(LONGEST_NAME);
+        Ok(label.with(Role::Dim, repeats(row, &folds).map(|count| format!(" ×{count}")).unwrap_or_default()))
     };
     let labels: Vec<Styled> = ordered.iter().map(label).collect::<Result<_>>()?;
     let widest = labels.iter().map(Styled::width).max().unwrap_or(0);
@@ -153,16 +158,21 @@ pub fn table(workspace: &Workspace, places: &Places<'_>, time: &Time<'_>, layout
         line.node = row.node();
         line.call = row.slowest.and_then(|(call, _)| call.call);
     }
-    lines.extend(legend(&rows, hidden).map(|text| TimeLine::from(Styled::new(Role::Dim, text))));
+    lines.extend(legend(&rows, &folds, hidden).map(|text| TimeLine::from(Styled::new(Role::Dim, text))));
     Ok(lines)
 }
 
-fn legend(rows: &[TimeRow<'_>], hidden: usize) -> impl Iterator<Item = String> {
+fn repeats(row: &TimeRow<'_>, folds: &Folds) -> Option<usize> {
+    if let Subject::Module(path) = &row.subject { folds.count(path) } else { None }
+}
+
+fn legend(rows: &[TimeRow<'_>], folds: &Folds, hidden: usize) -> impl Iterator<Item = String> {
     let more =
         (hidden > 0).then(|| format!("{} below 0.5% each; `time --all` shows them", counted(hidden, "more row")));
     let shared = rows.iter().any(|row| row.shared.total() > 0).then(|| SHARED_LEGEND.to_owned());
-    let inferred = rows.iter().any(|row| row.certainty.is_inferred()).then(|| INFERRED_LEGEND.to_owned());
-    [more, shared, inferred].into_iter().flatten()
+    let inferred = rows.iter().any(|row| row.certainty().is_inferred()).then(|| INFERRED_LEGEND.to_owned());
+    let folded = rows.iter().any(|row| repeats(row, folds).is_some()).then(|| FOLDED_LEGEND.to_owned());
+    [more, folded, shared, inferred].into_iter().flatten()
 }
 
 /// Each module before its children, with its depth. Siblings keep the order of `rows`.
@@ -185,8 +195,13 @@ fn as_tree<'r, 'a>(rows: &'r [TimeRow<'a>]) -> Vec<(usize, &'r TimeRow<'a>)> {
     ordered
 }
 
-pub(super) fn name(workspace: &Workspace, places: &Places<'_>, row: &TimeRow<'_>) -> Result<Styled> {
-    Ok(match (&row.subject, row.node()) {
+pub(super) fn name(
+    workspace: &Workspace,
+    places: &Places<'_>,
+    subject: &Subject,
+    node: Option<(GraphId, NodeId)>,
+) -> Result<Styled> {
+    Ok(match (subject, node) {
         (Subject::Module(path), _) => Styled::new(Role::Module, if path.is_empty() { "(root)" } else { path }),
         (Subject::Line(..), Some((id, node))) => {
             let place =

@@ -22,7 +22,7 @@ const MOST_LISTED: usize = 500;
 /// From this height on, the list stands under the curve, and not beside it.
 const STACKED_HEIGHT: usize = 20;
 const STACKED_CURVE_HEIGHT: usize = 10;
-const NOTE_WIDTH: usize = 44;
+const LEAST_LIST_WIDTH: usize = 20;
 
 #[derive(Default)]
 pub struct Memory {
@@ -32,6 +32,7 @@ pub struct Memory {
     task: Task<Reading>,
     freshness: Freshness,
     node: Seen<Option<(GraphId, NodeId)>>,
+    list_width: Seen<usize>,
     /// The next reading moves the selection to the peak.
     goes_to_peak: bool,
 }
@@ -50,12 +51,17 @@ struct Reading {
 }
 
 impl Reading {
-    fn of(workspace: Workspace, memory: Arc<answer::Memory>, node: Option<(GraphId, NodeId)>) -> Result<Self> {
+    fn of(
+        workspace: Workspace,
+        memory: Arc<answer::Memory>,
+        node: Option<(GraphId, NodeId)>,
+        width: usize,
+    ) -> Result<Self> {
         let selected = node.map(|(graph, node)| memory.moment_of(&workspace, graph, node)).transpose()?;
         let moment = selected.flatten().unwrap_or(memory.step.timeline.peak);
         let alive = memory.step.alive_at(moment);
         let (listed, rest) = alive.split_at(alive.len().min(MOST_LISTED));
-        let mut rows = tables::brief(listed);
+        let mut rows = tables::brief(listed, width);
         let heading = rows.remove(0);
         if !rest.is_empty() {
             rows.push(Styled::new(Role::Dim, format!("and {}", counted(rest.len(), "smaller tensor"))));
@@ -63,7 +69,7 @@ impl Reading {
         let notes = memory.notes.iter().map(|note| Styled::new(Role::Dim, note));
         for remark in present::beside(&memory).into_iter().chain(notes) {
             rows.push(Styled::default());
-            rows.extend(remark.wrapped(NOTE_WIDTH));
+            rows.extend(remark.wrapped(width));
         }
         let targets =
             listed.iter().map(|tensor| tensor.site().map(|(graph, node)| Target::Node(graph, node))).collect();
@@ -131,14 +137,14 @@ impl Memory {
     }
 
     /// A move within one graph keeps the step.
-    fn start_reading(&mut self, scene: &Scene, node: Option<(GraphId, NodeId)>, is_same_step: bool) {
+    fn start_reading(&mut self, scene: &Scene, node: Option<(GraphId, NodeId)>, width: usize, is_same_step: bool) {
         let known = self.reading().filter(|_| is_same_step).map(|reading| reading.memory.clone());
         let shown = scene.selection.graph();
         let workspace = shown.map_or(scene.selection.workspace(), |shown| &shown.workspace).clone();
         let graph = shown.map(|shown| shown.id);
         self.task.start(&scene.jobs, move |_| {
             let memory = known.map_or_else(|| answer::around(&workspace, graph).map(Arc::new), Ok)?;
-            Reading::of(workspace, memory, node)
+            Reading::of(workspace, memory, node, width)
         });
     }
 }
@@ -146,6 +152,11 @@ impl Memory {
 /// How many rows stand above the list, without its heading.
 fn rows_above_list(view: View<'_>) -> usize {
     if view.height >= STACKED_HEIGHT { STACKED_CURVE_HEIGHT } else { 0 }
+}
+
+/// How many columns the curve takes to the left of the list.
+fn columns_beside_list(view: View<'_>) -> usize {
+    if rows_above_list(view) > 0 { 0 } else { view.width * 2 / 5 + 1 }
 }
 
 impl Pane for Memory {
@@ -164,8 +175,10 @@ impl Pane for Memory {
         let is_current = self.freshness.check(&scene.selection, is_working) == Age::Current;
         let node = scene.selection.node().map(|(shown, node)| (shown.id, node));
         let has_moved = self.node.has_changed_to(node);
-        if has_moved || !is_current || (self.goes_to_peak && !is_working) {
-            self.start_reading(scene, node, is_current && !is_working);
+        let width = view.width.saturating_sub(columns_beside_list(view)).max(LEAST_LIST_WIDTH);
+        let is_resized = self.list_width.has_changed_to(width);
+        if has_moved || is_resized || !is_current || (self.goes_to_peak && !is_working) {
+            self.start_reading(scene, node, width, is_current && !is_working);
         }
         poll(&mut self.list, scene);
         self.list.fit(view.height, rows_above_list(view) + 1);
@@ -224,7 +237,7 @@ impl Pane for Memory {
             panel.rows.resize(rows_above_list(view), Styled::default());
             panel.rows.extend(list);
         } else {
-            let width = view.width * 2 / 5;
+            let width = columns_beside_list(view) - 1;
             let mut curve = reading.curve(width, view.height).into_iter();
             for _ in 0..view.height {
                 let left = curve.next().unwrap_or_default().fitted(width).padded(width + 1);

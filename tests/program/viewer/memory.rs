@@ -21,6 +21,14 @@ fn a_node_of_another_stage_stands_for_the_one_that_runs() {
 }
 
 #[test]
+fn a_column_that_does_not_fit_is_left_out_whole() {
+    let mut terminal = Terminal::open(WIDE, &["memory/plain.aot_eager.log.zst"]);
+    terminal.sees("▶").keys("p").sees("place module");
+    let mut terminal = Terminal::open(NARROW, &["memory/plain.aot_eager.log.zst"]);
+    terminal.sees("▶").keys("p").sees("tensor place │");
+}
+
+#[test]
 fn the_viewer_opens_on_an_out_of_memory_error_with_what_was_alive() {
     for backend in ["inductor", "aot_eager"] {
         let mut terminal = Terminal::open(WIDE, &[&format!("memory/too-large.{backend}.log.zst")]);

@@ -1,0 +1,51 @@
+//! What makes the peaks of two runs unfit to compare.
+
+use anyhow::Result;
+
+use super::Scope;
+use crate::compile::step::{Evidence, Step};
+
+/// Each of these says in words what a peak rests on, or nothing if that does not matter to it.
+const GROUNDS: [fn(&Step) -> Option<String>; 4] = [basis, passes, calls, sizes];
+
+/// A sentence for each ground in which the two peaks differ.
+pub fn unlike_peaks(scopes: &[Scope<'_>; 2]) -> Result<Vec<String>> {
+    let [old, new] = [scopes[0].step()?, scopes[1].step()?].map(|step| step.filter(|step| step.has_sizes()));
+    let Some((old, new)) = old.zip(new) else { return Ok(Vec::new()) };
+    let sentence = |ground: fn(&Step) -> Option<String>| {
+        let (one, other) = ground(old).zip(ground(new)).filter(|(one, other)| one != other)?;
+        Some(format!("the peak of {} is {one}, but that of {} {other}", scopes[0].name, scopes[1].name))
+    };
+    Ok(GROUNDS.into_iter().filter_map(sentence).collect())
+}
+
+fn basis(step: &Step) -> Option<String> {
+    let words = match step.passes().filter(|pass| pass.document.is_some()).count() {
+        0 => "from graphs, before fusion",
+        count if count == step.passes().count() => "from generated code",
+        _ => "partly from graphs, before fusion",
+    };
+    Some(words.to_owned())
+}
+
+fn passes(step: &Step) -> Option<String> {
+    Some(if step.backward_start().is_some() { "with a backward pass" } else { "without a backward pass" }.to_owned())
+}
+
+/// A log takes each graph to run once, so it does not differ from a record that says the same.
+fn calls(step: &Step) -> Option<String> {
+    match step.evidence {
+        Evidence::Assumed { .. } => Some("of an assumed step, in which each graph runs once".to_owned()),
+        Evidence::Recorded if step.calls().count() > step.parts.len() => Some("of a recorded step".to_owned()),
+        Evidence::Recorded => None,
+    }
+}
+
+/// The names of symbols change with the code, so only their values count.
+fn sizes(step: &Step) -> Option<String> {
+    let mut values: Vec<i64> = step.symbols.iter().filter_map(|symbol| symbol.value).collect();
+    values.sort_unstable();
+    values.dedup();
+    let listed: Vec<String> = values.iter().map(i64::to_string).collect();
+    (!listed.is_empty()).then(|| format!("at dynamic sizes of {}", listed.join(", ")))
+}
