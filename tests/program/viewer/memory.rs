@@ -25,7 +25,7 @@ fn a_column_that_does_not_fit_is_left_out_whole() {
     let mut terminal = Terminal::open(WIDE, &["memory/plain.aot_eager.log.zst"]);
     terminal.sees("▶").keys("p").sees("place module");
     let mut terminal = Terminal::open(NARROW, &["memory/plain.aot_eager.log.zst"]);
-    terminal.sees("▶").keys("p").sees("tensor place │");
+    terminal.sees("▶").keys("p").sees("tensor place").loses("place module");
 }
 
 #[test]

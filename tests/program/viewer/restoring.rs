@@ -27,7 +27,7 @@ fn after_a_signal() {
 #[cfg(debug_assertions)]
 fn after_a_panic_whose_message_stays_readable() {
     let mut terminal = Terminal::start(NARROW, &data(""), &[PROGRAM, "--demo"], &[("GRAPHVIEW_TEST_PANIC", "1")]);
-    assert_eq!(terminal.sees("▶ x").keys("j").is_restored().sees("a panic on request").status(), 2);
+    assert_eq!(terminal.sees("q quit").keys("j").is_restored().sees("a panic on request").status(), 2);
 }
 
 #[test]
