@@ -144,6 +144,21 @@ class Benchmarks:
                     times.append(terminal.wait_for(SELECTED, FRAME_END) - pressed)
                 yield f"key to frame in that graph{name}, 99th percentile", milliseconds(percentile_99(times)), "", ""
 
+    def folds(self) -> Iterator[Row]:
+        with Terminal(self.viewer(self.million_nodes())) as terminal:
+            terminal.wait_for("×".encode())
+            terminal.wait_until_idle()
+            # This opens the row of all layers, and leaves each of them folded.
+            terminal.type(b"\r")
+            terminal.wait_for(b"layers.10")
+            times = []
+            for step in range(500):
+                terminal.drain(0.002)
+                pressed = terminal.type(b"j" if step % 10 else b" ")
+                times.append(terminal.wait_for(SELECTED, FRAME_END) - pressed)
+            work = "key to frame in that graph, folded to 20,000 layers, 99th percentile"
+            yield work, milliseconds(percentile_99(times)), "", ""
+
     def append(self) -> Iterator[Row]:
         log = Path(shutil.copy(self.repeated(LOG, 1000), self.folder / "growing.log"))
         graph, times = b"".join(inputs.as_log(inputs.chain(100))), []
@@ -208,6 +223,7 @@ GROUPS: dict[str, Callable[[Benchmarks], Iterator[Row]]] = {
         "json",
         "profile",
         "keys",
+        "folds",
         "append",
         "pipe",
         "idle",

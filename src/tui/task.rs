@@ -57,23 +57,17 @@ impl<T> Drop for PendingJob<T> {
     }
 }
 
-enum State<T> {
-    Idle,
-    Pending(PendingJob<T>),
-    Ready(T),
-    Failed(anyhow::Error),
-}
-
-/// A value that is worked out on another thread: idle, pending, ready or failed.
+/// A value that is worked out on another thread.
 pub struct Task<T> {
-    state: State<T>,
+    /// It stays here until its result is taken.
+    pending: Option<PendingJob<T>>,
     /// A task has one thread, so that holding a key down never parses many graphs at once.
     worker: Option<Sender<Job>>,
 }
 
 impl<T> Default for Task<T> {
     fn default() -> Self {
-        Self { state: State::Idle, worker: None }
+        Self { pending: None, worker: None }
     }
 }
 
@@ -92,7 +86,7 @@ impl<T: Send + 'static> Task<T> {
     fn submit(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) -> Ticket {
         let ticket = Ticket::default();
         let (sender, result) = channel();
-        self.state = State::Pending(PendingJob { ticket: ticket.clone(), result });
+        self.pending = Some(PendingJob { ticket: ticket.clone(), result });
 
         let wake = jobs.wake.clone();
         let own_ticket = ticket.clone();
@@ -108,35 +102,18 @@ impl<T: Send + 'static> Task<T> {
 
     /// Forgets the job or its result.
     pub fn cancel(&mut self) {
-        self.state = State::Idle;
-    }
-
-    /// Looks for the result, and says whether it has just come.
-    fn poll(&mut self) -> bool {
-        let State::Pending(job) = &self.state else { return false };
-        let Ok(result) = job.result.try_recv() else { return false };
-        self.state = match result {
-            Ok(value) => State::Ready(value),
-            Err(error) => State::Failed(error),
-        };
-        true
+        self.pending = None;
     }
 
     /// Hands over the result once it has come, and leaves the task idle.
     pub fn take(&mut self) -> Option<Result<T>> {
-        self.poll();
-        match std::mem::replace(&mut self.state, State::Idle) {
-            State::Ready(value) => Some(Ok(value)),
-            State::Failed(error) => Some(Err(error)),
-            unfinished => {
-                self.state = unfinished;
-                None
-            }
-        }
+        let result = self.pending.as_ref()?.result.try_recv().ok()?;
+        self.pending = None;
+        Some(result)
     }
 
     pub fn is_pending(&self) -> bool {
-        matches!(self.state, State::Pending(_))
+        self.pending.is_some()
     }
 }
 
@@ -159,15 +136,13 @@ mod tests {
     fn is_idle_then_pending_then_ready() {
         let (jobs, waiter) = Waiter::with_jobs();
         let mut task = Task::default();
-        assert!(!task.is_pending() && !task.poll());
+        assert!(!task.is_pending() && task.take().is_none());
 
         task.start(&jobs, |_| Ok(7));
         assert!(task.is_pending() && jobs.is_busy());
         waiter.wait(&jobs);
-        assert!(task.poll());
-        assert!(!task.poll());
         assert_eq!(task.take().unwrap().unwrap(), 7);
-        assert!(task.take().is_none());
+        assert!(!task.is_pending() && task.take().is_none());
     }
 
     #[test]
@@ -176,7 +151,6 @@ mod tests {
         let mut task = Task::<u32>::default();
         task.start(&jobs, |_| anyhow::bail!("no such graph"));
         waiter.wait(&jobs);
-        assert!(task.poll());
         assert_eq!(task.take().unwrap().unwrap_err().to_string(), "no such graph");
     }
 

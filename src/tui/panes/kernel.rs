@@ -110,3 +110,22 @@ impl Pane for Kernel {
         &[MOVE, (&[Action::Open], "go there"), (&[Action::Search], "search"), BACK]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::selection::Target;
+    use crate::tui::testing::Bench;
+
+    #[test]
+    fn shows_the_source_of_the_kernel_under_the_cursor() {
+        let mut bench = Bench::<Kernel>::open("torch-2.16/inductor.trace.log.zst");
+        assert_eq!(bench.slot(), None);
+        let workspace = bench.scene.selection.workspace();
+        let mut documents = workspace.compiles()[0].documents.iter().copied();
+        let code = documents.find(|&id| workspace.document(id).1.is_code()).unwrap();
+        assert_eq!(bench.go(Target::Kernel(code, 1)).text(), "move to a kernel or a call to see its source");
+        assert_eq!(bench.go(Target::Kernel(code, 689)).panel().title.text(), "cpp_fused__unsafe_view_add_8");
+        assert!(bench.text().contains("model.py:47") && bench.text().contains("layers.1.mlp.2"));
+    }
+}

@@ -255,3 +255,20 @@ impl Pane for Memory {
         &[MOVE, (&[Open], "its node"), (&[Peak], "peak"), (&[Zoom], "zoom"), BACK]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::testing::Bench;
+
+    #[test]
+    fn goes_to_the_peak_and_from_a_tensor_to_its_node() {
+        let mut bench = Bench::<Memory>::open("memory/plain.aot_eager.log.zst");
+        assert_eq!(bench.slot(), None);
+        assert!(bench.press(Action::Peak).panel().title.text().starts_with("Memory · 4.9 MiB at "));
+        assert!(bench.highlighted().starts_with("512.0 KiB saved addmm "), "{}", bench.text());
+        assert_eq!(bench.press(Action::Open).selected(), "addmm");
+        assert_eq!(bench.panel().title.text(), "Memory · 512.0 KiB at addmm");
+        assert_eq!(bench.press(Action::Memory).slot(), None);
+    }
+}
