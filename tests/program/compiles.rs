@@ -352,3 +352,11 @@ fn a_strict_export_which_has_no_start_is_not_taken_for_the_compile_whose_id_it_r
     assert_eq!(each(&compiles, "seconds"), [json!(1.5), Value::Null]);
     assert_eq!(compiles[0]["symbols"], json!([]));
 }
+
+#[test]
+fn recompiles_without_ids_are_a_compile_each() {
+    let twice = text("messages/guard-list.txt").repeat(2);
+    for log in [text("messages/log-format-short.log"), twice] {
+        assert_eq!(pipe(&log, &["compiles", "--json"]).json()["totals"]["recompiles"], 2);
+    }
+}

@@ -185,6 +185,7 @@ fn a_prefix_may_be_cut_or_stand_on_the_first_line_alone() {
         [
             &format!("- graph_break ev2.py:4 {PRINT}"),
             "- recompile ev2.py:2 tensor 'x' dtype mismatch. expected Float, actual Double",
+            &format!("- graph_break ev2.py:4 {PRINT}"),
             "- recompile ev2.py:4 tensor 'y' dtype mismatch. expected Float, actual Double",
         ]
     );

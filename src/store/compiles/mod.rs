@@ -200,13 +200,16 @@ impl<'a> Grouping<'a> {
     /// A compile starts once, and neither traces nor makes a graph after its guards or its summary.
     fn comes_too_late(&self, arrival: Arrival<'a>, latest: CompileIndex) -> bool {
         let compile = &self.compiles[latest.index()];
+        let is_recompile = |id: EventId| self.dump.event(id).1.event.kind == EventKind::Recompile;
         match arrival.member {
             Member::Place => true,
             Member::Graph(_) if compile.is_graphless => true,
             Member::Records(_, Moment::Start) => compile.has_start || compile.has_dynamo || compile.has_ended,
             Member::Records(_, Moment::Tracing | Moment::End) => compile.has_ended,
+            // Without an id, the message of a recompile is the first sign of its compile.
+            Member::Event(id) if is_recompile(id) && arrival.origin.compile_id.is_none() => true,
             // A capture has a recompile's message before the start of its compile.
-            Member::Event(id) if self.dump.event(id).1.event.kind == EventKind::Recompile => {
+            Member::Event(id) if is_recompile(id) => {
                 compile.has_start
                     && !self.is_newest_of_its_process(arrival, latest)
                     && self.dump.event(id).1.place.line.is_some()

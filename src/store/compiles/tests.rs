@@ -92,7 +92,7 @@ fn a_compile_has_one_cache_hit() {
 fn a_recompile_is_known_by_its_reason_if_it_has_a_compile_id() {
     let recompile = |id| event("recompile", id, json!({"reason": "size"}));
     assert_eq!(grouped(&[recompile(FIRST), recompile(FIRST)]), ["e"]);
-    assert_eq!(grouped(&[recompile(None), recompile(None)]), ["ee"]);
+    assert_eq!(grouped(&[recompile(None), recompile(None)]), ["e", "e"]);
 }
 
 #[test]
