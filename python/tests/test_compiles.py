@@ -56,6 +56,7 @@ def test_the_users_own_trace_names_torchs_lines(capture, folder):
 
 
 @pytest.mark.skipif(TORCH < (2, 8), reason="torch records no constraints yet")
-def test_an_export_whose_range_was_narrowed_is_placed_at_the_comparison(tmp_path):
-    (error,) = run_captured(tmp_path, PROGRAMS / "narrowed.py").listed("events", kind="error")
-    assert error["line"] == 6
+@pytest.mark.parametrize(("case", "line"), [("bounded", 8), ("aligned", 15)])
+def test_an_export_whose_range_was_narrowed_is_placed_at_the_comparison(tmp_path, case, line):
+    (error,) = run_captured(tmp_path, PROGRAMS / "narrowed.py", case).listed("events", kind="error")
+    assert error["line"] == line

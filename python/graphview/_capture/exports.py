@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from .._describe.context import loaded
 from .._describe.records import Frame
@@ -16,6 +16,9 @@ _REMEMBERED_SIZES = 256
 # By the constant, which is all that torch's error says of the symbol.
 _stacks_that_fixed: dict[int, list[Frame]] = {}
 _stacks_that_bounded: dict[int, list[Frame]] = {}
+# By the numbers in a guard such as `n % 4 == 0` or `n != 7`, which the error spells in another way than the record.
+_stacks_that_excluded: dict[tuple[str, ...], list[Frame]] = {}
+_Key = TypeVar("_Key")
 # One that stands alone, and is no index and no part of a name.
 _NUMBER = re.compile(r"(?<![\w\[])\d+\b")
 
@@ -29,18 +32,20 @@ def note_constraint(expression: str) -> None:
     if re.search("[<>]", expression):
         for number in map(int, _NUMBER.findall(expression)):
             _remember(_stacks_that_bounded, number - 1, number, number + 1)
+    elif re.search(r"\b(Mod|Ne)\(", expression):
+        _remember(_stacks_that_excluded, tuple(_NUMBER.findall(expression)))
 
 
-def _remember(stacks: dict[int, list[Frame]], *numbers: int) -> None:
+def _remember(stacks: dict[_Key, list[Frame]], *keys: _Key) -> None:
     # Dynamo only pretends to run the user's code, and keeps that stack itself.
     traced = loaded("torch._guards", "TracingContext").extract_stack()
     places = [(summary.filename, summary.lineno) for summary in traced]
     if not places:
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())][::-1]
     stack: list[Frame] = [{"file": file, "line": line} for file, line in places]
-    for number in numbers:
-        stacks.pop(number, None)
-        stacks[number] = stack
+    for key in keys:
+        stacks.pop(key, None)
+        stacks[key] = stack
     while len(stacks) > _REMEMBERED_SIZES:
         del stacks[next(iter(stacks))]
 
@@ -53,8 +58,13 @@ def stack_that_fixed_size(error: BaseException) -> list[Frame]:
     constant = re.search(r"be a constant \((\d+)\)", message)
     if constant:
         return _stacks_that_fixed.get(int(constant[1]), [])
-    violated = re.search(r"satisfy the generated guard (.*<.*)", message)
-    bounds = set(map(int, _NUMBER.findall(violated[1]))) if violated else set()
+    violated = re.search(r"satisfy the generated guard (.*)", message)
+    if not violated:
+        return []
+    numbers = _NUMBER.findall(violated[1])
+    if "<" not in violated[1]:
+        return _stacks_that_excluded.get(tuple(numbers), []) if numbers else []
+    bounds = set(map(int, numbers))
     return next((stack for number, stack in reversed(_stacks_that_bounded.items()) if number in bounds), [])
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import torch
 
 
@@ -8,4 +10,12 @@ class Branching(torch.nn.Module):
         return x
 
 
-torch.export.export(Branching(), (torch.ones(8, 2),), dynamic_shapes=({0: torch.export.Dim("batch")},), strict=False)
+class Aligned(torch.nn.Module):
+    def forward(self, x):
+        if x.shape[0] % 4 == 0:
+            return x + 1
+        return x
+
+
+model = Aligned() if "aligned" in sys.argv else Branching()
+torch.export.export(model, (torch.ones(8, 2),), dynamic_shapes=({0: torch.export.Dim("batch")},), strict=False)
