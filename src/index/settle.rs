@@ -1,15 +1,21 @@
 //! What only a file's events together can tell: which of them retell one failure, and which guard is the telling one.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::bytes::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::EventEntry;
 use crate::model::{Event, EventKind};
 use crate::parse::event;
+use crate::text::{lossy, pattern};
 
 /// Enough of a cause to know it again, though the reason that quotes it is clipped.
-const COMPARED_CHARS: usize = 80;
+const LEAST_QUOTED_CHARS: usize = 80;
+/// A shorter cause, as in `KeyError: 0`, may stand in any other message.
+const SHORTEST_DISTINCT_CAUSE: usize = 12;
+/// `L['x']`, or `L['flat_args'][0]` for the same input.
+static INPUT_NAME: LazyLock<Regex> = pattern!(r"(?-u)\bL(?:\['\w+'\]|\[\d+\])+\.size");
 
 pub fn events(entries: &mut Vec<Arc<EventEntry>>) {
     lead_recompiles(entries);
@@ -104,10 +110,21 @@ fn reason(event: &Event) -> &str {
 /// torch logs many a failure where it happens, and then raises it again under a class of its own.
 fn retells(earlier: &Event, later: &Event) -> bool {
     let line = |event: &Event| event.place.as_ref().map(|frame| (frame.file.clone(), frame.line));
-    let unescaped = |text: &str| text.replace(['\\', '…'], "");
-    let cause = reason(earlier).split_once(": ").map_or(reason(earlier), |(_, cause)| cause);
-    let cause: String = unescaped(cause).chars().take(COMPARED_CHARS).collect();
-    !differ(&line(earlier), &line(later)) && !cause.is_empty() && unescaped(reason(later)).contains(&cause)
+    !differ(&line(earlier), &line(later)) && quotes_cause(&comparable(reason(later)), &comparable(reason(earlier)))
+}
+
+/// Without what differs between two tellings: escapes, the mark of a clipped text, and an export's name for an input.
+fn comparable(reason: &str) -> String {
+    lossy(&INPUT_NAME.replace_all(reason.as_bytes(), &b"size"[..])).replace(['\\', '…'], "")
+}
+
+/// Either of the two reasons may be clipped, so they need to agree only as far as both go.
+fn quotes_cause(later: &str, earlier: &str) -> bool {
+    let (class, cause) = earlier.split_once(": ").unwrap_or(("", earlier));
+    let start: String = cause.chars().take(LEAST_QUOTED_CHARS).collect();
+    let Some(quoted) = later.find(&start).filter(|_| !cause.is_empty()).map(|at| &later[at..]) else { return false };
+    let is_by_chance = cause.len() < SHORTEST_DISTINCT_CAUSE && !later.contains(class);
+    (quoted.starts_with(cause) || cause.starts_with(quoted)) && !is_by_chance
 }
 
 fn is_raised_for_limit(event: &Event) -> bool {

@@ -1,13 +1,14 @@
 //! Turns compressed, UTF-16, quoted, escaped or JSON-wrapped input into plain text, in a temporary file.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use encoding_rs::Encoding;
+use regex::bytes::Regex;
 use serde_json::Value as Json;
 
 use super::{Bell, Content, limits, sniff, temporary};
-use crate::text::{byte_size, lossy, python};
+use crate::text::{byte_size, lossy, pattern, python};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wrapping {
@@ -25,7 +26,12 @@ pub enum Wrapping {
     Fenced,
     /// Text with `&quot;` and `&lt;`, as chat tools and the source of a web page have it.
     HtmlEntities,
+    /// Text whose colour codes have lost their escape character in a paste: `[0;31m`.
+    BrokenColours,
 }
+
+/// With what a browser, a pager or syslog leaves of the escape character.
+static COLOUR_CODE: LazyLock<Regex> = pattern!(r"(?-u)(?:\x1B|\xEF\xBF\xBD|\xE2\x90\x9B|\^\[|ESC|#033)?\[[\d;]+m");
 
 /// Decodes on a thread of its own, which stops early once the result is dropped.
 pub fn start(wrapped: &Arc<Content>, wrapping: Wrapping, bell: Bell) -> io::Result<Arc<Content>> {
@@ -78,6 +84,9 @@ fn decode(wrapping: Wrapping, input: impl BufRead, write: Sink<'_>) -> io::Resul
         Wrapping::Fenced => by_line(input, write, |line| line.trim_ascii().starts_with(b"```").then(|| "\n".into())),
         Wrapping::HtmlEntities => {
             by_line(input, write, |line| Some(html_escape::decode_html_entities(&lossy(line)).into_owned()))
+        }
+        Wrapping::BrokenColours => {
+            by_line(input, write, |line| Some(lossy(&COLOUR_CODE.replace_all(line, &b""[..])).into_owned()))
         }
     }
 }

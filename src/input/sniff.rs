@@ -43,6 +43,7 @@ static FENCED_JSON: LazyLock<Regex> = crate::text::pattern!(r#"(?-u)^\s*```\w*\s
 pub static QUOTED_GRAPH: LazyLock<Regex> = crate::text::pattern!(
     r#"(?m-u)^(?:Out\[\d+\]: *)?(['"])(?:\\n)*(?:def forward\(self|class \S+\(torch\.nn\.Module\):|graph\().*\\n"#
 );
+static COLOUR: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\[(?:\d+;)*[39][0-8](?:;\d+)*m");
 static PRINTED_GRAPH: LazyLock<Regex> = crate::text::pattern!(r"(?m-u)^ *return ");
 
 pub fn kind(head: &[u8]) -> FileKind {
@@ -71,6 +72,7 @@ pub fn kind(head: &[u8]) -> FileKind {
         _ if is_quoted_graph(text) => Wrapped(Wrapping::Quoted),
         _ if has_only_returns(text) => Wrapped(Wrapping::CarriageReturns),
         _ if has_html_entities(text) => Wrapped(Wrapping::HtmlEntities),
+        _ if has_broken_colours(text) => Wrapped(Wrapping::BrokenColours),
         _ => FileKind::Text,
     }
 }
@@ -115,6 +117,14 @@ fn has_html_entities(text: &[u8]) -> bool {
         escaped > plain
     };
     text.contains(&b'&') && ENTITIES.iter().any(outnumbers_character)
+}
+
+/// A colour and the code that ends it, unless they are whole, or a program spells them in a string.
+fn has_broken_colours(text: &[u8]) -> bool {
+    let has_any = |parts: &[&str]| parts.iter().any(|part| memchr::memmem::find(text, part.as_bytes()).is_some());
+    has_any(&["[0m", "[0;0m", "[39m"])
+        && !has_any(&["\x1b[", r"\x1b[", r"\033[", r"\u001b[", r"\e["])
+        && COLOUR.is_match(text)
 }
 
 /// A leading run of zeros is the hole that log rotation leaves.

@@ -21,7 +21,20 @@ pub struct Frame {
 }
 
 /// What the package `torch` holds, besides names that start with an underscore.
-const TORCH_PARTS: [&str; 8] = ["nn", "fx", "autograd", "export", "utils", "distributed", "jit", "functional.py"];
+const TORCH_PARTS: [&str; 12] = [
+    "nn",
+    "fx",
+    "autograd",
+    "export",
+    "utils",
+    "distributed",
+    "jit",
+    "onnx",
+    "optim",
+    "functional.py",
+    "library.py",
+    "overrides.py",
+];
 
 impl Frame {
     /// `model.py:14`
@@ -45,7 +58,11 @@ impl Frame {
     }
 
     fn is_installed(&self) -> bool {
-        ["site-packages", "dist-packages", "/lib/python"].iter().any(|folder| self.file.contains(folder))
+        let has_any = |parts: &[&str]| parts.iter().any(|part| self.file.contains(part));
+        // On Windows, Python's own library is `Lib`. Up to 3.10 it is printed as `lib`, which a project may have too.
+        let is_windows_library = || has_any(&["\\Lib\\"]) || has_any(&["\\lib\\"]) && has_any(&["\\Python", "conda"]);
+        has_any(&["site-packages", "dist-packages", "/lib/python", "/lib64/python"])
+            || self.file.contains('\\') && is_windows_library()
     }
 
     pub fn is_users(&self) -> bool {

@@ -20,10 +20,10 @@ use crate::text::{lossy, pattern};
 
 const CODE: [&str; 3] = ["Output code:", "# AOT ID: [", "from ctypes import c_void_p, c_long"];
 
-/// How a message's second line starts. Many a logger puts its prefix on the first line alone.
+/// The words with which a message's second line starts. Many a logger puts its prefix on the first line alone.
 static SECOND_LINE: LazyLock<Regex> = pattern!(concat!(
-    r#"(?-u)^(?:\s\s|\t|\s?(?:File "|(?:Graph Break )?Reason: |due to:|Traceback \(|={5}|function: |triggered by"#,
-    r"|torch\._dynamo\.config|# AOT ID|from ctypes))",
+    r#"(?-u)^\s*(?:File "|(?:Graph Break )?Reason: |Explanation: |due to:|Traceback \(|={5}|function: |triggered by"#,
+    r"|torch\._dynamo\.config|# AOT ID|from ctypes)",
 ));
 
 pub fn anchors() -> Vec<&'static str> {
@@ -221,9 +221,16 @@ impl MessageBlock {
         if self.ended || prefix.is_empty() || prefix.strip(line).is_some() {
             return None;
         }
+        // This comes first, since `function:` would also pass for a prefix `WARNING:` with another word.
+        if self.lines == 0 && self.bounds != Bounds::Payload && SECOND_LINE.is_match(line) && !is_log_line(line) {
+            return Some(Prefix::default());
+        }
+        let is_indented = |content: &[u8]| matches!(content, [b' ', b' ' | b'\t', ..] | [b'\t', ..]);
         let goes_on = |content: &[u8]| match self.bounds {
             Bounds::Payload => content.starts_with(b"\t"),
-            Bounds::Logged | Bounds::Loose => SECOND_LINE.is_match(content) && !is_log_line(line),
+            Bounds::Logged | Bounds::Loose => {
+                (is_indented(content) || SECOND_LINE.is_match(content)) && !is_log_line(line)
+            }
         };
         let shortened = || {
             let short = (self.lines == 0).then(|| prefix.shortened_for(line))?;

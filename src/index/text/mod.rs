@@ -27,6 +27,7 @@ use super::span::Position;
 use crate::input::limits;
 use crate::model::Origin;
 use crate::parse::FORMATS;
+use crate::parse::prefix::Prefix;
 use crate::parse::trace_record::{self, Metrics};
 use crate::text::clean_line;
 
@@ -167,7 +168,11 @@ impl TextScanner {
     ) -> bool {
         let candidates = self.open.with_prefix_like(line).into_iter().rev();
         let prefixes = candidates.filter_map(|id| Some((id, self.open.get(id)?.prefix_for(line)?)));
-        let Some((id, prefix)) = prefixes.min_by_key(|(_, prefix)| prefix.looseness()) else { return false };
+        // A line without a prefix goes on with the newer block that has none.
+        let is_free = |(id, prefix): &(BlockId, Prefix)| !prefix.is_empty() || refusals.bystander < Some(*id);
+        let Some((id, prefix)) = prefixes.filter(is_free).min_by_key(|(_, prefix)| prefix.looseness()) else {
+            return false;
+        };
         let content = prefix.strip_anywhere(line).unwrap_or(line);
         self.open.set_prefix(id, prefix);
         let Some(block) = self.open.get_mut(id) else { return false };

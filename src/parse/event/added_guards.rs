@@ -13,6 +13,8 @@ use crate::text::{groups, lossy, pattern};
 pub const ADDED_GUARD: &str = "[guard added]";
 const REMEMBERED: usize = 1024;
 const LONGEST_LINE: usize = 1024;
+/// The log writes `Eq(Mod(s0, 4), 0)` where the error has Python's `(L['x'].size()[0] % 4) == 0`.
+const SPELLINGS: [(&str, &str); 2] = [("Mod(", " % "), ("Ne(", " != ")];
 
 /// A symbol as the log names it, or the size that it stands for as the error does.
 static SIZE: LazyLock<Regex> = pattern!(r"(?-u)\bs\d+\b|L\[[^ ,]+\.size\(\)\[\d+\]");
@@ -48,8 +50,12 @@ impl AddedGuards {
             let is_near = |number: &u64| bounds.iter().any(|bound| bound.abs_diff(*number) <= 1);
             guard.contains(['<', '>']) && numbers(guard).iter().any(is_near)
         };
-        let same = added().find(|[guard, _]| without_sizes(guard) == wanted);
-        let [_, comment] = same.or_else(|| added().find(|[guard, _]| wanted.contains(&b'<') && sets_bound(guard)))?;
+        let is_respelled = |guard: &str| {
+            let has_both = |&(logged, stated): &(&str, &str)| guard.contains(logged) && wanted.contains(stated);
+            SPELLINGS.iter().any(has_both) && numbers(guard) == bounds
+        };
+        let same = added().find(|[guard, _]| without_sizes(guard) == wanted || is_respelled(guard));
+        let [_, comment] = same.or_else(|| added().find(|[guard, _]| wanted.contains('<') && sets_bound(guard)))?;
         let frame = place::noted(comment)?;
         match traceback::frames(error).into_iter().find(|whole| whole.file.ends_with(&*frame.file)) {
             Some(whole) => Some(place::completed(frame, &whole.file)),
@@ -58,10 +64,10 @@ impl AddedGuards {
     }
 }
 
-fn without_sizes(guard: &str) -> Vec<u8> {
-    SIZE.replace_all(guard.as_bytes(), &b"_"[..]).into_owned()
+fn without_sizes(guard: &str) -> String {
+    lossy(&SIZE.replace_all(guard.as_bytes(), &b"_"[..])).into_owned()
 }
 
 fn numbers(guard: &str) -> Vec<u64> {
-    lossy(&without_sizes(guard)).split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    without_sizes(guard).split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

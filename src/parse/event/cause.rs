@@ -22,8 +22,10 @@ const MOST_WRAPPERS: usize = 8;
 
 /// Each gives the cause if it knows this kind of message, from the first line and the lines below it.
 type Rule = fn(&str, &str) -> Option<String>;
-const RULES: [Rule; 8] = [
+const RULES: [Rule; 10] = [
     script_failure,
+    onnx_summary,
+    observed_exception,
     violated_constraint,
     failed_call,
     failed_guard,
@@ -86,7 +88,23 @@ fn first_line(first: &str, below: &str) -> String {
 fn script_failure(first: &str, below: &str) -> Option<String> {
     let last_frame = below.rsplit("<--- HERE").next().filter(|_| first.contains("in the TorchScript interpreter"))?;
     let error = last_frame.lines().find(|line| exception_line(line).is_some())?;
-    Some(error.trim().trim_start_matches("RuntimeError: ").to_owned())
+    Some(error.trim().trim_start_matches("RuntimeError: ").trim_start_matches("builtins.").to_owned())
+}
+
+/// The ONNX exporter opens with advice, and lists the exceptions behind its own below that, the earliest first.
+fn onnx_summary(_: &str, below: &str) -> Option<String> {
+    let (_, summary) = below.rsplit_once("## Exception summary")?;
+    let (class, message) = summary.trim_start().strip_prefix("<class '")?.split_once("'>: ")?;
+    Some(of(&format!("{class}: {message}")))
+}
+
+/// The traced code has raised an exception, which Dynamo names only in its note for developers.
+fn observed_exception(first: &str, below: &str) -> Option<String> {
+    let context = after(below, "debug context: raised exception ").filter(|_| first == "Observed exception")?;
+    let raised = before(context, "\n").trim_end();
+    // torch 2.8 gives only the class.
+    let class = raised.strip_prefix("ExceptionVariable(<class '").map(|rest| before(rest, "'"));
+    Some(format!("{first}: {}", class.unwrap_or(raised)))
 }
 
 fn violated_constraint(first: &str, below: &str) -> Option<String> {

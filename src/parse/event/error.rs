@@ -35,7 +35,8 @@ static WONT_CONVERT: LazyLock<Regex> = pattern!(r"(?-u)WON'T CONVERT (\S+) (.+) 
 pub fn traceback(text: &str, event: &mut Event) {
     let text = traceback::as_plain(text);
     let chain = traceback::chain(&text);
-    let Some(telling) = chain.iter().rposition(|raised| !is_wrapper(raised)).or(chain.len().checked_sub(1)) else {
+    let wraps = |index: usize| is_wrapper(&chain[index]) || index > 0 && rewords(&chain[index], &chain[index - 1]);
+    let Some(telling) = (0..chain.len()).rfind(|&index| !wraps(index)).or(chain.len().checked_sub(1)) else {
         event.reason = filled_lines(&text).next().and_then(one_line);
         event.place = place::innermost_outside_torch(&traceback::frames(&text));
         return;
@@ -66,6 +67,14 @@ fn is_wrapper(raised: &Raised<'_>) -> bool {
     is_silent || WRAPPERS.iter().any(|wrapper| first.contains(wrapper))
 }
 
+/// Whether code outside torch has caught torch's error, as in `raise RuntimeError("warm-up failed") from error`.
+fn rewords(later: &Raised<'_>, earlier: &Raised<'_>) -> bool {
+    let is_torchs = |raised: &Raised<'_>| {
+        raised.message.starts_with("torch.") || traceback::frames(raised.stack).last().is_some_and(Frame::is_torch)
+    };
+    earlier.message.contains("was the direct cause of") && is_torchs(earlier) && !is_torchs(later)
+}
+
 /// Whether `later` quotes `earlier`, and so is no new error that came up while that was handled.
 fn repeats(later: &Raised<'_>, earlier: &Raised<'_>) -> bool {
     filled_lines(cause::text_of(earlier.message)).next().is_some_and(|line| later.message.contains(line))
@@ -75,12 +84,17 @@ fn repeats(later: &Raised<'_>, earlier: &Raised<'_>) -> bool {
 fn compiled_line(related: &[Raised<'_>]) -> Option<Frame> {
     let text = related.first()?.onwards;
     let headed = STACK_HEADINGS.iter().filter_map(|heading| text.rfind(heading));
-    let mut stacks = headed.map(|start| traceback::frames(stack_at(&text[start..])));
+    let mut stacks = headed.map(|start| frames_of(stack_at(&text[start..])));
     stacks.find_map(|frames| place::innermost_outside_torch(&frames)).or_else(|| {
         // The stacks among a lowering's arguments are those of other nodes.
         let message = before(before(related.last()?.message, "args[0]"), "Framework stack");
         place::innermost_users(&traceback::frames(message))
     })
+}
+
+fn frames_of(stack: &str) -> Vec<Frame> {
+    let frames = traceback::frames(stack);
+    if frames.is_empty() { traceback::traced_frames(stack) } else { frames }
 }
 
 /// A heading and its stack, up to the next traceback.

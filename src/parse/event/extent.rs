@@ -1,7 +1,7 @@
 //! How far a message goes when no prefix marks its lines, and whether a traceback concerns torch at all.
 
 use super::message::{Body, Message};
-use crate::parse::traceback::{exception_line, is_frame, is_head, is_source_line};
+use crate::parse::traceback::{exception_line, is_frame, is_head, is_source_line, is_traced_frame};
 
 /// How many lines may follow a message's last frame.
 const USUAL_LINES: u32 = 40;
@@ -18,6 +18,7 @@ const CHAINS: [&str; 5] = [
     "occurred in a subprocess",
     "terminated with the following error",
 ];
+const SCRIPT_HEAD: &str = "Traceback of TorchScript";
 /// Only torch says these, though it may be on no frame of the stack.
 const SIGNS_OF_TORCH: [&str; 9] = [
     "/torch/",
@@ -141,15 +142,23 @@ impl Extent {
     /// Whether this is code that a frame quotes, which may look like a graph.
     fn is_source(&self, line: &str) -> bool {
         let is_numbered = self.in_stack && self.has_numbered_source && is_source_line(line);
-        let is_code = line.starts_with("  ") || line.starts_with("def ");
-        is_numbered || (self.in_excerpt || self.in_script) && is_code
+        let is_definition = line.starts_with("def ");
+        let is_excerpt = self.in_excerpt && (is_definition || self.is_below_frame(line));
+        let is_script = self.in_script && (is_definition || line.starts_with("  "));
+        is_numbered || is_excerpt || is_script
+    }
+
+    fn is_below_frame(&self, line: &str) -> bool {
+        indent(line) >= self.frame_indent.max(2)
     }
 
     /// Frames without a head may be any stack, which no exception follows.
     fn leaves_fragment(&self, line: &str) -> bool {
         let is_sentence = line.starts_with(char::is_alphabetic) && self.previous != Previous::Frame;
         let is_unsure = self.body == Body::Fragment && !self.has_exception && !self.awaits_traceback;
-        is_unsure && is_sentence && !is_frame(line) && exception_line(line).is_none() && !is_chain(line)
+        let is_of_script = self.in_script || line.starts_with(SCRIPT_HEAD);
+        let goes_on = is_of_script || is_frame(line) || exception_line(line).is_some() || is_chain(line);
+        is_unsure && is_sentence && !goes_on
     }
 
     /// Whether another error starts here, pasted without its head.
@@ -166,11 +175,10 @@ impl Extent {
         let text = line.trim();
         self.lines_left = self.lines_left.saturating_sub(1);
         let is_frame = is_frame(text);
-        let indent = line.len() - line.trim_start_matches(' ').len();
         if is_frame {
-            self.frame_indent = indent;
+            self.frame_indent = indent(line);
         }
-        self.in_excerpt = is_frame || self.in_excerpt && indent >= self.frame_indent.max(2);
+        self.in_excerpt = is_frame || self.in_excerpt && self.is_below_frame(line);
         if text.is_empty() {
             return;
         }
@@ -179,7 +187,7 @@ impl Extent {
             self.lines_left = LONG_LINES;
         } else if starts(&LAST_PARTS) {
             self.lines_left = USUAL_LINES;
-        } else if is_frame || self.in_stack && is_source_line(text) {
+        } else if is_frame || self.in_stack && is_source_line(text) || self.in_script && is_traced_frame(text) {
             self.lines_left = self.lines_left.max(USUAL_LINES);
         }
         self.has_numbered_source |= is_frame && !text.starts_with("File \"");
@@ -207,12 +215,16 @@ impl Extent {
             self.in_script = false;
         }
         self.awaits_traceback |= is_chain(text);
-        self.in_script |= text.starts_with("Traceback of TorchScript");
+        self.in_script |= text.starts_with(SCRIPT_HEAD);
         self.has_sign_of_torch = self.has_sign_of_torch
             || class.is_some_and(is_class_of_torch)
             || self.body == Body::Traceback && text.contains("torch")
             || SIGNS_OF_TORCH.iter().any(|sign| text.contains(sign));
     }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
 }
 
 fn is_chain(text: &str) -> bool {

@@ -167,7 +167,7 @@ pub static MESSAGES: [Message; 13] = [
         kind: EventKind::Error,
         anchors: &[", in ", "Cell In"],
         pattern: pattern!(
-            r#"(?-u)(?:^|[\]:>|)] |^E )\s*(File "[^"]+", line \d+, in |File \S+:\d+\S*, in |Cell In ?\[)"#
+            r#"(?-u)(?:^|[\]:>|)] |^E |\]:|\dZ?\s)\s*(File "[^"]+", line \d+, in |File \S+:\d+\S*, in |Cell In ?\[)"#
         ),
         body: Body::Fragment,
         is_quotable: true,
@@ -183,7 +183,7 @@ pub static MESSAGES: [Message; 13] = [
         kind: EventKind::Error,
         anchors: &["Error: ", ".exc.", "Unsupported: ", "Failed: ", "Exception: ", "SymNode: "],
         pattern: pattern!(concat!(
-            r"(?-u)(?:^|[\]:>|)] |^E )\s*",
+            r"(?-u)(?:^|[\]:>|)] |^E |\]:|\dZ?\s)\s*",
             r"((?:torch\.[\w.]+\.[A-Z]\w+|[\w.]*(?:Error|Exception|Failed|Unsupported|SymNode)): +\S)",
         )),
         body: Body::Fragment,

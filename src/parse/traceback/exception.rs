@@ -4,7 +4,8 @@ use crate::text::python;
 
 const HEAD: &str = "Traceback (most recent call last)";
 /// How the names of Python's and torch's exceptions end.
-const CLASS_ENDINGS: [&str; 7] = ["Error", "Exception", "Failed", "Unsupported", "SymNode", "LimitHit", "Exceeded"];
+const CLASS_ENDINGS: [&str; 9] =
+    ["Error", "Exception", "Failed", "Unsupported", "SymNode", "LimitHit", "Exceeded", "TritonMissing", "ForTriton"];
 
 /// One exception of a chain.
 pub struct Raised<'a> {

@@ -33,6 +33,22 @@ fn frame(line: &str) -> Option<Frame> {
     Some(Frame { file: file.into(), line: number.parse().ok()?, function: function.map(Into::into), code: None })
 }
 
+/// The frames that `torch.jit.trace` has recorded, outermost first. It prints them the other way round.
+pub fn traced_frames(text: &str) -> Vec<Frame> {
+    text.lines().rev().filter_map(traced_frame).collect()
+}
+
+pub fn is_traced_frame(line: &str) -> bool {
+    traced_frame(line).is_some()
+}
+
+/// `/a/model.py(31): forward`
+fn traced_frame(line: &str) -> Option<Frame> {
+    let (place, function) = line.trim().rsplit_once("): ").filter(|(_, function)| !function.contains(' '))?;
+    let (file, number) = place.rsplit_once('(')?;
+    Some(Frame { file: file.into(), line: number.parse().ok()?, function: Some(function.into()), code: None })
+}
+
 /// Whether this is in the wrapper that Inductor generates, whose file is named after a hash of it.
 pub fn is_output_code(frame: &Frame) -> bool {
     const HASH_LEN: usize = 52;
