@@ -14,6 +14,7 @@ static TORCH: LazyLock<Regex> = crate::text::pattern!(concat!(
     r"(?-u)(?:[VIWEFC]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ \S+:\d+\](?: \[[!\d/_-]+\])?(?: \[__\w+\])?",
     r"|\[\d{4}-\d\d-\d\d [\d:,]+\](?: \[[!\d/_-]+\])? torch[\w.]*: \[[A-Z]+\]",
     r"|\.py:\d+\](?: \[\d+/[\d_]+\](?: \[__\w+\])?| \[__\w+\])",
+    r"|\[\d+/[\d_]+\] \[__\w+\]",
     r"|(?:DEBUG|INFO|WARNING|ERROR):torch[\w.]*:)",
 ));
 /// The surest spelling first.

@@ -60,9 +60,11 @@ fn colour_codes_may_have_lost_their_escape() {
 }
 
 #[test]
-fn a_message_of_one_line_takes_nothing_from_a_later_traceback() {
-    let both = text("messages/guard-list.txt") + &text("messages/notebook-links.txt");
-    assert_eq!(pasted(&both), [recorded("guard-list.txt"), recorded("notebook-links.txt")].concat());
+fn a_message_of_one_line_takes_nothing_from_a_later_one() {
+    for later in ["notebook-links.txt", "log-format-short.log"] {
+        let both = text("messages/guard-list.txt") + &text(&format!("messages/{later}"));
+        assert_eq!(pasted(&both), [recorded("guard-list.txt"), recorded(later)].concat());
+    }
 }
 
 #[test]
@@ -154,4 +156,81 @@ fn two_errors_at_one_line_stay_two_unless_the_whole_cause_is_repeated() {
     assert_eq!(count(&format!("{devices} cpu"), &format!("{devices} cuda:1")), 2);
     assert_eq!(count("KeyError: 0", "RuntimeError: Tried to allocate 20.00 MiB"), 2);
     assert_eq!(count("KeyError: 0", "torch._dynamo.exc.InternalTorchDynamoError: KeyError: 0"), 1);
+}
+
+#[test]
+fn an_error_goes_on_behind_the_graph_that_it_quotes() {
+    let failed =
+        "BackendCompilerFailed: backend='backend' raised: RuntimeError: shape '[3]' is invalid for input of size 4";
+    for prefix in ["", "[rank0]: "] {
+        let log = changed("quoted-graph-torch-2.8.log", |line| format!("{prefix}{line}"));
+        let listed = pipe(&log, &["list", "--json"]).json();
+        assert_eq!(described(&listed), [format!("- error gm.py:10 {failed}")], "{prefix}");
+        assert_eq!(listed["graphs"][0]["nodes"], 4);
+    }
+}
+
+#[test]
+fn a_paste_may_start_within_the_first_lines_prefix() {
+    for (name, message) in [("limit-reason.txt", "torch._dynamo hit"), ("item-warning.txt", "Graph break from")] {
+        let log = text(&format!("messages/{name}"));
+        for start in [8, log.find(".py").unwrap(), log.find(message).unwrap()] {
+            assert_eq!(pasted(&log[start..]), recorded(name), "{name} from byte {start}");
+        }
+    }
+}
+
+#[test]
+fn a_changing_prefix_does_not_hide_the_next_message() {
+    let broke = |prefix: &str, line| {
+        format!("{prefix} Graph break in user code at /a/m.py:{line}\n{prefix} Reason: Data-dependent jump\n")
+    };
+    for (prefixes, ids) in
+        [(["[3/0] [__graph_breaks]", "[4/0] [__graph_breaks]"], ["3/0", "4/0"]), (["step 3 |", "step 4 |"], ["-", "-"])]
+    {
+        assert_eq!(
+            pasted(&(broke(prefixes[0], 5) + &broke(prefixes[1], 7))),
+            [(ids[0], 5), (ids[1], 7)].map(|(id, line)| format!("{id} graph_break m.py:{line} Data-dependent jump"))
+        );
+    }
+}
+
+#[test]
+fn further_wordings_give_their_cause_and_line() {
+    for (message, wanted) in [
+        (
+            "Backend compiler exception\n  Explanation: Backend compiler `inductor` failed with aten.item\n    \
+             Original traceback:\n      File \"/a/m.py\", line 5, in f\n  Developer debug context: Backend: inductor\n    \
+             Traceback:\n      File \"/a/m.py\", line 8, in f\n",
+            "graph_break m.py:5 Backend compiler exception: Backend compiler `inductor` failed with aten.item",
+        ),
+        (
+            "Graph break: skip: from user code at:\n  File \"/a/m.py\", line 5, in f\n",
+            "graph_break m.py:5 the function is skipped",
+        ),
+        (
+            "Recompiling function f in /a/m.py:2\ntriggered by the following guard failure(s):\n\
+             - 0/0: n == 1 # return x + n # a/m.py:4 in f\n",
+            "recompile m.py:4 n == 1",
+        ),
+        (
+            "Recompiling function f in /a/m.py:2\ntriggered by the following guard failure(s):\n- 0/0: tag == 'a # b'\n",
+            "recompile m.py:2 tag == 'a # b'",
+        ),
+        (
+            "torch._dynamo.exc.UserError: Constraints violated!\n  1. x was inferred to be constant (6)\n",
+            "error - UserError: Constraints violated: x was inferred to be constant (6)",
+        ),
+        (
+            "torch._dynamo.exc.UserError: Consider annotating your code using torch._constrain_as_*(). It is unknown.\n",
+            "error - UserError: It is unknown.",
+        ),
+        (
+            "Unsupported    Traceback (most recent call last)\n/a/train.ipynb Cell 7 line 1\n\
+             ---> 12 f(x)\n\nUnsupported: Tensor.item\n",
+            "error train.ipynb Cell 7:12 Unsupported: Tensor.item",
+        ),
+    ] {
+        assert_eq!(pasted(message), [format!("- {wanted}")]);
+    }
 }

@@ -101,10 +101,16 @@ impl Block {
         }
     }
 
-    /// Whether this new block ends `other`, whose prefix its first line has. A log message amid a graph does not.
+    pub fn goes_on_behind_graph(&self) -> bool {
+        matches!(self, Self::Message(message) if message.goes_on_behind_graph())
+    }
+
+    /// Whether this new block ends `other`, whose prefix its first line has. A log message amid a graph does not,
+    /// nor does a graph that an error quotes.
     pub fn interrupts(&self, other: &Self) -> bool {
         let is_aside = matches!((self, other), (Self::Message(message), Self::Graph(_)) if message.is_logged());
-        !is_aside && !self.is_nested_in(other)
+        let is_quoted = matches!(self, Self::Graph(_)) && other.goes_on_behind_graph();
+        !is_aside && !is_quoted && !self.is_nested_in(other)
     }
 
     /// Whether this new block ends `other` because one process prints one thing at a time.

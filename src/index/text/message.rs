@@ -132,9 +132,14 @@ impl MessageBlock {
         self.bounds == Bounds::Logged
     }
 
+    pub fn goes_on_behind_graph(&self) -> bool {
+        matches!(&self.content, Content::Event(text) if text.extent().is_some_and(Extent::goes_on_behind_graph))
+    }
+
     pub fn patience(&self) -> u64 {
         match &self.content {
             Content::Document(_) => 20_000,
+            Content::Event(_) if self.goes_on_behind_graph() => 200_000,
             // Most of these turn out to be no event, and the scan is slower while they are open.
             Content::Event(text) if text.body() == Body::Fragment && self.slot.is_none() => 8,
             Content::Event(_) => 500,
@@ -163,8 +168,8 @@ impl MessageBlock {
     }
 
     pub fn offer(&mut self, content: &[u8], line: &[u8], at: Position, slots: &mut Slots) -> Claim {
-        if self.lines == 0 && self.bounds == Bounds::Logged && !is_log_line(self.span.prefix.text()) {
-            self.bounds = Bounds::Loose;
+        if self.lines == 0 && self.bounds != Bounds::Payload {
+            self.follow_prefix();
         }
         let verdict = if self.ended { Verdict::Past } else { self.judge(content, line) };
         match verdict {
@@ -180,6 +185,29 @@ impl MessageBlock {
         }
     }
 
+    /// The second line may have shown that the message has less of a prefix than its first line, or more.
+    fn follow_prefix(&mut self) {
+        let prefix = self.span.prefix.text();
+        if !is_log_line(prefix) {
+            self.bounds = Bounds::Loose;
+        } else if self.bounds == Bounds::Loose {
+            self.bounds = Bounds::Logged;
+            self.origin = origin::of(prefix, false);
+        }
+    }
+
+    /// The log prefix of the message's second `line`, if a paste starts at or within that of its first.
+    fn uncut_prefix(&self, line: &[u8]) -> Option<Prefix> {
+        let Content::Event(text) = &self.content else { return None };
+        let may_be_cut = self.lines == 0 && matches!(text.body(), Body::Text | Body::TextAnd(_));
+        if !may_be_cut || self.bounds == Bounds::Payload {
+            return None;
+        }
+        let (whole, content) = line.split_at(origin::torch_prefix(line)?.end);
+        let own = self.span.prefix.text();
+        (whole != own && whole.ends_with(own) && SECOND_LINE.is_match(content)).then(|| Prefix::new(whole))
+    }
+
     fn judge(&self, content: &[u8], line: &[u8]) -> Verdict {
         let starts = |mark: &str| content.trim_ascii_start().starts_with(mark.as_bytes());
         let past_if = |is_past: bool| if is_past { Verdict::Past } else { Verdict::Own };
@@ -188,6 +216,7 @@ impl MessageBlock {
             (Bounds::Payload, _) => past_if(is_next_record()),
             (Bounds::Logged, Content::Document(_)) => past_if(starts("Output code")),
             (Bounds::Logged, Content::Event(text)) => past_if(opens_next_message(text, content, line)),
+            (Bounds::Loose, _) if self.uncut_prefix(line).is_some() => Verdict::Likely,
             (Bounds::Loose, _) if is_next_record() => Verdict::Past,
             (Bounds::Loose, Content::Document(_)) if starts(CODE[2]) => Verdict::Own,
             (Bounds::Loose, Content::Document(_)) => Verdict::Likely,
@@ -218,7 +247,13 @@ impl MessageBlock {
 
     pub fn prefix_for(&self, line: &[u8]) -> Option<Prefix> {
         let prefix = &self.span.prefix;
-        if self.ended || prefix.is_empty() || prefix.strip(line).is_some() {
+        if self.ended {
+            return None;
+        }
+        if let Some(whole) = self.uncut_prefix(line) {
+            return Some(whole);
+        }
+        if prefix.is_empty() || prefix.strip(line).is_some() {
             return None;
         }
         // This comes first, since `function:` would also pass for a prefix `WARNING:` with another word.
@@ -236,7 +271,11 @@ impl MessageBlock {
             let short = (self.lines == 0).then(|| prefix.shortened_for(line))?;
             short.strip(line).is_some_and(goes_on).then_some(short)
         };
-        prefix.widened_for(line, self.lines > 0).or_else(shortened)
+        let opens_next = |wider: &Prefix| match (&self.content, wider.strip(line)) {
+            (Content::Event(text), Some(content)) => opens_next_message(text, content, line),
+            _ => false,
+        };
+        prefix.widened_for(line, self.lines > 0).filter(|wider| !opens_next(wider)).or_else(shortened)
     }
 
     pub fn publish(&self, catalog: &mut Catalog) {

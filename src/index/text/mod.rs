@@ -14,6 +14,7 @@ mod open;
 mod record;
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use self::block::{Block, Claim};
 use self::graph::GraphBlock;
@@ -168,11 +169,11 @@ impl TextScanner {
     ) -> bool {
         let candidates = self.open.with_prefix_like(line).into_iter().rev();
         let prefixes = candidates.filter_map(|id| Some((id, self.open.get(id)?.prefix_for(line)?)));
-        // A line without a prefix goes on with the newer block that has none.
-        let is_free = |(id, prefix): &(BlockId, Prefix)| !prefix.is_empty() || refusals.bystander < Some(*id);
-        let Some((id, prefix)) = prefixes.filter(is_free).min_by_key(|(_, prefix)| prefix.looseness()) else {
-            return false;
-        };
+        let is_free = |(id, prefix): &(BlockId, Prefix)| !self.is_held_by_newer(refusals.bystander, *id, prefix);
+        // A line without any prefix goes on with what was printed last.
+        let distance =
+            |(id, prefix): &(BlockId, Prefix)| (prefix.looseness(), prefix.is_empty().then_some(Reverse(*id)));
+        let Some((id, prefix)) = prefixes.filter(is_free).min_by_key(distance) else { return false };
         let content = prefix.strip_anywhere(line).unwrap_or(line);
         self.open.set_prefix(id, prefix);
         let Some(block) = self.open.get_mut(id) else { return false };
@@ -185,6 +186,12 @@ impl TextScanner {
         refusals.over.is_empty()
     }
 
+    /// Whether `bystander` is a newer message than block `id`, with a prefix at least as long as `offered`.
+    fn is_held_by_newer(&self, bystander: Option<BlockId>, id: BlockId, offered: &Prefix) -> bool {
+        let newer = bystander.filter(|&other| other > id).and_then(|other| self.open.get(other));
+        matches!(newer, Some(Block::Message(message)) if message.span.prefix.text().len() >= offered.text().len())
+    }
+
     fn unclaimed_line(&mut self, line: &[u8], at: Position, refusals: Refusals, catalog: &mut Catalog) {
         let bystander = refusals.bystander;
         let quoting = bystander.and_then(|id| self.open.get(id)).is_some_and(Block::may_quote_graphs);
@@ -195,6 +202,7 @@ impl TextScanner {
             }
             match &opened {
                 Some(Opening::Block(new)) if !new.interrupts(block) => {}
+                Some(Opening::Boundary) if block.goes_on_behind_graph() => {}
                 Some(_) => block.end(),
                 None => block.take_stray(line, at, &mut self.slots),
             }

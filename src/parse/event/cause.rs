@@ -17,7 +17,8 @@ const ADVICE: [&str; 8] = [
 /// Within a line.
 const TRAILING_ADVICE: [&str; 4] =
     [" This function is either", " For more information", " Please use functorch", " (Size-like symbols"];
-const LEADING_ADVICE: &str = "Consider annotating your code using torch._check*(). ";
+/// It goes on with `torch._check*(). ` or an older function, and then with the cause.
+const LEADING_ADVICE: &str = "Consider annotating your code using ";
 const MOST_WRAPPERS: usize = 8;
 
 /// Each gives the cause if it knows this kind of message, from the first line and the lines below it.
@@ -75,7 +76,8 @@ fn unwrapped(message: &str) -> (String, &str) {
 }
 
 fn first_line(first: &str, below: &str) -> String {
-    let first = without_trailing_advice(first.trim_start_matches(LEADING_ADVICE));
+    let behind_advice = first.strip_prefix(LEADING_ADVICE).and_then(|rest| after(rest, "(). "));
+    let first = without_trailing_advice(behind_advice.unwrap_or(first));
     let goes_on =
         |second: &&str| first.ends_with(':') && !second.starts_with("File \"") || second.starts_with("ERROR: ");
     match filled_lines(below).next().filter(goes_on) {
@@ -108,8 +110,8 @@ fn observed_exception(first: &str, below: &str) -> Option<String> {
 }
 
 fn violated_constraint(first: &str, below: &str) -> Option<String> {
-    let violation =
-        filled_lines(below).next()?.strip_prefix("- ").filter(|_| first.contains("Constraints violated"))?;
+    let item = filled_lines(below).next().filter(|_| first.contains("Constraints violated"))?;
+    let violation = item.strip_prefix("- ").or(item.strip_prefix("1. "))?;
     Some(format!("Constraints violated: {}", first_sentence(violation)))
 }
 

@@ -81,6 +81,8 @@ pub struct Extent {
     frame_indent: usize,
     /// TorchScript's own traceback is open, which ends in one more exception.
     in_script: bool,
+    /// Below `While executing`. torch 2.8 prints the whole graph between that and the node's stack.
+    awaits_nodes_stack: bool,
     lines_left: u32,
 }
 
@@ -97,6 +99,7 @@ impl Extent {
             in_excerpt: false,
             frame_indent: 0,
             in_script: false,
+            awaits_nodes_stack: false,
             lines_left: USUAL_LINES,
         };
         extent.take(first_line);
@@ -116,6 +119,11 @@ impl Extent {
         self.lines_left == 0
     }
 
+    /// Whether a graph that starts now is a quotation, behind which the message goes on.
+    pub fn goes_on_behind_graph(&self) -> bool {
+        self.awaits_nodes_stack
+    }
+
     /// Whether `line` looks like the opening of another message, but is a part of this one.
     pub fn expects(&self, line: &str) -> bool {
         self.quotes(line) || self.is_chained(line)
@@ -131,7 +139,8 @@ impl Extent {
 
     pub fn judge(&self, line: &str) -> Verdict {
         let text = line.trim();
-        if self.is_source(line) || self.is_chained(text) || self.quotes(text) && !self.has_exception {
+        let is_nodes_stack = self.awaits_nodes_stack && text.starts_with("Original traceback");
+        if is_nodes_stack || self.is_source(line) || self.is_chained(text) || self.quotes(text) && !self.has_exception {
             return Verdict::Own;
         }
         let is_past =
@@ -191,6 +200,7 @@ impl Extent {
             self.lines_left = self.lines_left.max(USUAL_LINES);
         }
         self.has_numbered_source |= is_frame && !text.starts_with("File \"");
+        self.awaits_nodes_stack = text.starts_with("While executing");
         self.follow_chain(text);
         self.previous = if is_frame {
             Previous::Frame

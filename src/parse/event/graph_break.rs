@@ -19,9 +19,11 @@ pub fn logged(text: &str, event: &mut Event) {
     let raised = || traceback::chain(internal).last().map(|raised| cause::of(raised.message));
     let reason = stated_reason(&message).or_else(raised).unwrap_or_default();
     let second = after(&message, SECOND_BREAK).and_then(|rest| filled_lines(rest).nth(1));
+    let is_skipped = SKIPS.iter().any(|skip| message.contains(skip));
     event.reason = one_line(&match second {
         Some(second) => format!("{second}, so the function is skipped: {reason}"),
-        None if SKIPS.iter().any(|skip| message.contains(skip)) => format!("{reason}, so the function is skipped"),
+        None if is_skipped && reason.is_empty() => "the function is skipped".to_owned(),
+        None if is_skipped => format!("{reason}, so the function is skipped"),
         None => reason,
     });
 }
@@ -38,7 +40,10 @@ pub fn builtin_warning(text: &str, event: &mut Event) {
 
 pub fn backend_warning(text: &str, event: &mut Event) {
     event.reason = one_line(cause::of(text).trim_end_matches(" at"));
-    event.place = innermost(&traceback::frames(before(text, "Traceback (most recent")));
+    let message = before(text, "Traceback (most recent");
+    // The note for developers names only the line at which the graph ended.
+    let of_node = innermost(&traceback::frames(before(message, "Developer debug context")));
+    event.place = of_node.or_else(|| innermost(&traceback::frames(message)));
 }
 
 fn stated_reason(message: &str) -> Option<String> {

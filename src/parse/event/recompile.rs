@@ -91,10 +91,17 @@ fn guard(entry: &str) -> Option<FailedGuard> {
     let is_compile_id = |id: &str| id.contains('/') && id.bytes().all(|b| b.is_ascii_digit() || b"!/_".contains(&b));
     let numbered = first.split_once(':').filter(|(id, _)| is_compile_id(id));
     let rest = numbered.map_or(&*first, |(_, rest)| rest);
-    let (text, comment) = rest.split_once("  # ").unwrap_or((rest, ""));
+    let rest = with_wide_comments(rest);
+    let (text, comment) = rest.split_once("  # ").unwrap_or((&rest, ""));
     Some(FailedGuard {
         compile_id: numbered.map(|(id, _)| id.into()),
         text: one_line(text)?,
         place: place::innermost_outside_torch(&traceback::frames(entry)).or_else(|| place::noted(comment)),
     })
+}
+
+/// A web page shows two spaces as one. A guard's own string may have a `#` too, but names no line.
+fn with_wide_comments(guard: &str) -> Cow<'_, str> {
+    let widened = (!guard.contains("  # ")).then(|| guard.replace(" # ", "  # "));
+    widened.filter(|widened| place::noted_anywhere(widened).is_some()).map_or(Cow::Borrowed(guard), Cow::Owned)
 }

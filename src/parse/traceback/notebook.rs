@@ -9,13 +9,15 @@ use regex::bytes::Regex;
 use crate::text::{groups, pattern};
 
 /// The ways to name a frame. The groups are its file, line and function.
-static FRAMES: [LazyLock<Regex>; 4] = [
+static FRAMES: [LazyLock<Regex>; 5] = [
     // `File ~/model.py:19, in Mixer.forward(self, wave)`
     pattern!(r"(?-u)^File (.+?):(\d+)(?:, in (<[^>]*>|[\w.<>]+).*)?$"),
     // `Cell In[2], line 2, in step(batch)`
     pattern!(r"(?-u)^((?:Cell|Input) In ?\[\d+\])(?:, line (\d+))?(?:, in (<[^>]*>|[\w.<>]+).*)?$"),
     // `/content/model.py in forward(self, wave)`, and rich's `/content/model.py:19 in forward`
     pattern!(r"(?-u)^([^\s\d-].*\.py|<[^>]+>[\d.]*|\S*/\d+)(?::(\d+))? in (<[^>]*>|[\w.]+)(?:\(.*)?$"),
+    // VS Code's `/a/train.ipynb Cell 7 line 2`
+    pattern!(r"(?-u)^(.+\.ipynb Cell \d+)'?(?: line (\d+))?(?: in (<[^>]*>|[\w.]+).*)?$"),
     // As `torch._dynamo.explain` prints a stack.
     pattern!(r"(?-u)^<FrameSummary file (.+), line (\d+) in (.+)>$"),
 ];
@@ -35,7 +37,7 @@ fn bare(line: &str) -> Cow<'_, str> {
 }
 
 fn frame(line: &str) -> Option<[&str; 3]> {
-    let may_be_frame = line.contains(" in ") || line.starts_with("File ") || line.starts_with("Cell In");
+    let may_be_frame = line.contains(" in ") || line.starts_with("File ") || line.contains("Cell ");
     FRAMES.iter().filter(|_| may_be_frame && !line.starts_with("File \"")).find_map(|pattern| groups(pattern, line))
 }
 
