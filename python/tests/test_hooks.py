@@ -47,4 +47,4 @@ def test_a_probe_reports_findings_and_failures_also_after_a_fork(tmp_path):
         ["dividing failed (ZeroDivisionError: division by zero)"],
     ]
     assert capture.process.stderr.count("--trial: dividing failed") == 1
-    assert "NaN at step 1, in node sin (sin): made ?[31mup" in capture.process.stderr
+    assert "NaN at step 1, call 1, in node sin (sin): made ?[31mup" in capture.process.stderr

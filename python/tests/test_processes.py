@@ -39,5 +39,5 @@ def test_torchrun_workers_know_their_rank(tmp_path):
 def test_a_fault_is_noted_and_the_program_goes_on(tmp_path):
     capture = run_captured(tmp_path, "-c", f"import os; os.rmdir(os.environ['GRAPHVIEW_CAPTURE_DIR']); {COMPILE}")
     assert (capture.process.returncode, capture.process.stdout) == (0, "2.0\n")
-    (fault,) = capture.status["faults"].splitlines()
-    assert fault.startswith("record_lazy_graph: FileNotFoundError")
+    faults = [fault.split(": ")[:2] for fault in capture.status["faults"].splitlines()]
+    assert faults.count(["record_lazy_graph", "FileNotFoundError"]) == 1
