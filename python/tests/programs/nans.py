@@ -179,7 +179,7 @@ def stopped_by_an_assertion():
 
 @case
 def error_without_a_nan():
-    return raising(lambda x: torch.linalg.cholesky(x), -torch.eye(2))
+    return raising(lambda x: torch.multinomial(x, 1), -torch.ones(2))
 
 
 @case
