@@ -41,7 +41,8 @@ def test_an_export_gives_the_line_that_fixed_its_size(capture):
 
 def test_a_failed_export_keeps_its_partial_graph(capture):
     graphs = capture.graphs(name="partial graph of a failed export")
-    assert len(graphs) == 2
+    # Up to torch 2.4, a non-strict export fails in a trial run, before it has begun a graph.
+    assert len(graphs) == (2 if TORCH >= (2, 5) else 1)
     for graph in graphs:
         targets = " ".join(node["target"] for node in graph["nodes"])
         assert "sin" in targets and "item" in targets and "add" not in targets

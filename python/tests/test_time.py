@@ -33,6 +33,13 @@ def test_the_steps_before_a_last_compile_are_kept(tmp_path):
     assert [count(profile, name) for name in ("ProfilerStep#", "CompiledFunctionBackward")] == [2, 2]
 
 
+def test_the_replay_of_a_nan_is_no_part_of_the_profile(tmp_path):
+    capture = run_captured(tmp_path, PROGRAMS / "timed.py", "nan", 12, GRAPHVIEW_PROBES="values,time")
+    assert [event["finding"]["step"] for event in capture.listed("events", kind="nan")] == [4]
+    (profile,) = capture.listed("facts", kind="trace")
+    assert [count(profile, name) for name in ("ProfilerStep#", "aten::addmm")] == [5, 5]
+
+
 def test_without_an_optimizer_a_training_step_has_all_layers_and_their_backward(tmp_path):
     profile = timed(tmp_path, "layers", 9).listed("facts", kind="trace")[-1]
     counts = [count(profile, name) for name in ("ProfilerStep#", "aten::addmm", "CompiledFunctionBackward")]

@@ -36,6 +36,8 @@ pub enum Cause {
 pub struct Culprit<'a> {
     /// Absent for those whose line is not known.
     pub place: Option<&'a Frame>,
+    /// If that line is a library's, the user's own line that made the first of these calls.
+    pub caller: Option<&'a Frame>,
     pub first: Option<EventId>,
     pub count: usize,
     pub seconds: Option<f64>,
@@ -180,7 +182,7 @@ pub fn seconds<'a>(summaries: impl IntoIterator<Item = &'a CompileSummary>) -> O
 }
 
 /// The costliest first.
-pub fn culprits<'a>(dump: &'a Dump, summaries: &[CompileSummary]) -> Vec<Culprit<'a>> {
+pub fn culprits<'a>(dump: &'a Dump, summaries: &'a [CompileSummary]) -> Vec<Culprit<'a>> {
     let mut culprits: Vec<Culprit<'a>> = Vec::new();
     let mut positions = FxHashMap::default();
     for summary in summaries {
@@ -188,7 +190,9 @@ pub fn culprits<'a>(dump: &'a Dump, summaries: &[CompileSummary]) -> Vec<Culprit
         let place = event.and_then(|id| dump.event(id).1.event.place.as_ref());
         let position = *positions.entry(place.map(|frame| (&frame.file, frame.line))).or_insert(culprits.len());
         if position == culprits.len() {
-            culprits.push(Culprit { place, first: event, count: 0, seconds: None });
+            let is_a_librarys = place.is_some_and(|frame| !frame.is_users());
+            let caller = summary.report.callers.iter().rfind(|frame| is_a_librarys && frame.is_users());
+            culprits.push(Culprit { place, caller, first: event, count: 0, seconds: None });
         }
         let culprit = &mut culprits[position];
         culprit.count += 1;

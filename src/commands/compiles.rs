@@ -8,7 +8,7 @@ use crate::answer::artifacts;
 use crate::answer::compiles::{self, CompileSummary};
 use crate::compile::Workspace;
 use crate::model::Frame;
-use crate::present::compiles::{details, json, table};
+use crate::present::compiles::{details, json, table, totals};
 use crate::present::dump_format::write_json;
 use crate::present::places::Places;
 
@@ -33,14 +33,15 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
     let workspace = session.open(&args.inputs)?;
     let indices = compiles::select(&workspace, args.graph.as_deref())?;
     let summaries = pick::told(compiles::summaries(&workspace, &indices)?);
+    let width = session.out.columns();
     if session.options.json {
         print_json(&workspace, &summaries, session)?;
-    } else if args.graph.is_some() || table::rows(&workspace, &summaries).is_empty() {
+    } else if args.graph.is_some() || table::rows(&workspace, &summaries, width).is_empty() {
         print_details(&workspace, &summaries, session)?;
     } else {
-        session.out.lines(table::rows(&workspace, &summaries))?;
+        session.out.lines(table::rows(&workspace, &summaries, width))?;
         session.out.blank()?;
-        session.out.lines(table::totals(&workspace, &Places::new(&workspace), &summaries))?;
+        session.out.lines(totals::lines(&workspace, &summaries, width))?;
     }
     Ok(Outcome::Done)
 }

@@ -4,6 +4,7 @@ use crate::style::{Role, Styled};
 
 /// A longer cell pushes its own row along.
 pub const WIDEST_COLUMN: usize = 72;
+const GAP: &str = "  ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Align {
@@ -44,7 +45,7 @@ impl Table {
 
     /// Leaves out the column with this heading.
     pub fn remove(&mut self, heading: &str) {
-        let Some(column) = self.headings.iter().position(|other| other.text() == heading) else { return };
+        let Some(column) = self.position(heading) else { return };
         self.headings.remove(column);
         self.aligns.remove(column);
         for row in self.rows.iter_mut().filter(|row| column < row.len()) {
@@ -52,12 +53,28 @@ impl Table {
         }
     }
 
+    /// How far from the left the column with this heading starts.
+    pub fn start_of(&self, heading: &str) -> Option<usize> {
+        Some((0..self.position(heading)?).map(|column| self.width(column) + GAP.len()).sum())
+    }
+
     /// The headings, and then a line for each row.
     pub fn lines(&self) -> Vec<Styled> {
-        let all = || std::iter::once(&self.headings).chain(&self.rows);
-        let widest = |column: usize| all().filter_map(|row| row.get(column)).map(Styled::width).max().unwrap_or(0);
-        let widths: Vec<usize> = (0..self.headings.len()).map(|column| widest(column).min(WIDEST_COLUMN)).collect();
-        all().map(|row| self.line(row, &widths)).collect()
+        let widths: Vec<usize> = (0..self.headings.len()).map(|column| self.width(column)).collect();
+        self.all_rows().map(|row| self.line(row, &widths)).collect()
+    }
+
+    fn position(&self, heading: &str) -> Option<usize> {
+        self.headings.iter().position(|other| other.text() == heading)
+    }
+
+    fn all_rows(&self) -> impl Iterator<Item = &Vec<Styled>> {
+        std::iter::once(&self.headings).chain(&self.rows)
+    }
+
+    fn width(&self, column: usize) -> usize {
+        let cells = self.all_rows().filter_map(|row| row.get(column));
+        cells.map(Styled::width).max().unwrap_or(0).min(WIDEST_COLUMN)
     }
 
     fn line(&self, cells: &[Styled], widths: &[usize]) -> Styled {
@@ -67,7 +84,7 @@ impl Table {
                 Align::Left => cell.clone().padded(width),
                 Align::Right => flush_right(cell, width),
             });
-            line.push(Role::Plain, "  ");
+            line.push(Role::Plain, GAP);
         }
         line
     }

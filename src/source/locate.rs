@@ -16,6 +16,7 @@ struct Attempt {
 #[derive(Default)]
 pub struct Locator {
     roots: Vec<PathBuf>,
+    finds_nothing: bool,
     environment: OnceLock<Vec<PathBuf>>,
     /// Each path that was tried, and what was there.
     tried: Mutex<FxHashMap<PathBuf, Attempt>>,
@@ -24,6 +25,11 @@ pub struct Locator {
 impl Locator {
     pub fn new(roots: Vec<PathBuf>) -> Self {
         Self { roots, ..Self::default() }
+    }
+
+    /// For a dump whose files are not on this machine, whatever their names.
+    pub fn without_files() -> Self {
+        Self { finds_nothing: true, ..Self::default() }
     }
 
     /// The files that `recorded` could be, best first, and whether each is under a root that the user named.
@@ -40,7 +46,7 @@ impl Locator {
         let others = as_recorded.chain(nearby.chain(installed).filter_map(move |root| self.under(root, recorded)));
         let all = named.map(|file| (file, true)).chain(others.map(|file| (file, false)));
         // `<eval_with_key>.7` and `<stdin>` are no files.
-        all.take(if recorded.starts_with('<') { 0 } else { usize::MAX })
+        all.take(if self.finds_nothing || recorded.starts_with('<') { 0 } else { usize::MAX })
     }
 
     /// The file with the longest suffix of `recorded`.

@@ -24,6 +24,11 @@ impl Dump {
             || has_fact(Profile::EVENTS_FACT)
     }
 
+    /// Whether its file has graphs too, as a capture has.
+    pub fn has_graphs_beside(&self, recording: &Recording) -> bool {
+        self.files().iter().any(|file| file.label.name == recording.file && !file.catalog.graphs.is_empty())
+    }
+
     pub fn recordings(&self) -> Result<&[Recording]> {
         if let Some(known) = self.recordings.get() {
             return Ok(known);

@@ -15,6 +15,7 @@ use crate::index::Label;
 use crate::input::{Bell, Content, Spool};
 use crate::os::Signal;
 use crate::save;
+use crate::source::Locator;
 use crate::store::Input;
 use crate::text::shown_path;
 use crate::watch;
@@ -108,6 +109,9 @@ pub fn is_wanted(session: &Session) -> bool {
 
 /// `graphview [INPUT…]`
 pub fn view(args: &Args, session: &mut Session) -> Result<Outcome> {
+    if args.demo {
+        session.locator = Arc::new(Locator::without_files());
+    }
     let mut settings = settings(String::new(), session)?;
     let trace = args.profile.as_ref().filter(|path| commands::measuring::is_trace(path));
     settings.profile = commands::measuring::read_profile(args.profile.as_deref().filter(|_| trace.is_none()))?;

@@ -360,3 +360,19 @@ fn recompiles_without_ids_are_a_compile_each() {
         assert_eq!(pipe(&log, &["compiles", "--json"]).json()["totals"]["recompiles"], 2);
     }
 }
+
+#[test]
+fn a_recompile_in_a_library_names_the_users_line_that_led_there() {
+    let library = "/venv/lib/python3.11/site-packages/models/layer.py";
+    let stack = json!([{"filename": "/a/train.py", "line": 41, "name": "main"}, {"filename": library, "line": 7, "name": "forward"}]);
+    let start = json!({"dynamo_start": {"stack": stack}, "frame_id": 0, "frame_compile_id": 1, "attempt": 0});
+    let log = format!(
+        "V0101 12:00:00.000000 42 torch/_dynamo/convert_frame.py:311] {start}
+V0101 12:00:00.000000 42 torch/_dynamo/guards.py:1] [0/1] [__recompiles] Recompiling function forward in {library}:7
+V0101 12:00:00.000000 42 torch/_dynamo/guards.py:1] [0/1] [__recompiles]     triggered by the following guard failure(s):
+V0101 12:00:00.000000 42 torch/_dynamo/guards.py:1] [0/1] [__recompiles]     - 0/0: size == 3
+"
+    );
+    let printed = pipe(log, &["compiles"]).stdout;
+    assert!(printed.contains("1  …/models/layer.py:7  /a/train.py:41  size == 3"), "{printed}");
+}

@@ -321,6 +321,15 @@ fn a_trace_of_another_program_is_refused() {
 }
 
 #[test]
+fn a_trace_that_does_not_fit_its_own_file_leaves_the_prediction() {
+    let both = run(&["convert", &log("vision.inductor"), "memory/plain.inductor.trace.json.zst"]).stdout;
+    let answer = pipe(&both, &["memory", "--json"]).json();
+    assert_eq!(answer["peak_bytes"], run(&["memory", &log("vision.inductor"), "--json"]).json()["peak_bytes"]);
+    assert!(answer["measured_peak_bytes"].is_null());
+    assert!(pipe(&both, &["time"]).stderr.contains("cannot be tied to its graphs"));
+}
+
+#[test]
 fn a_log_that_is_cut_off_says_so_beside_its_figures() {
     let whole = text(&log("plain.aot_eager"));
     let cut = &whole[..whole.rfind("mm_9:").unwrap()];

@@ -175,6 +175,14 @@ fn the_last_words_say_what_time_has_measured() {
 }
 
 #[test]
+fn the_last_words_say_that_the_program_was_killed() {
+    let told = |end| Folder::new().run(&format!("$GV run -o run.json -- sh -c 'sh compile; {end}'")).stderr;
+    assert!(told("kill -KILL $$").contains("had\n  a program that ended with status 137, as from SIGKILL\n"));
+    assert!(told("exit 3").contains("  a program that ended with status 3\n"));
+    assert!(!told("exit 0").contains("ended with"));
+}
+
+#[test]
 fn the_last_words_name_each_kind_of_event_and_commands_that_work() {
     let folder = Folder::new();
     let event =

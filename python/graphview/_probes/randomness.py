@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import operator
 from typing import Any, Callable, Iterable, Iterator
 
 import torch
@@ -54,6 +55,7 @@ def _randint(low: int, high: int, size: list[int], seed: Any) -> Any:
 # Run eagerly, Inductor's random ops give other numbers than its kernels. These give the same.
 AS_IN_INDUCTOR: dict[str, Callable[..., Any]] = {
     "prims.inductor_seeds.default": _seeds,
+    "prims.inductor_lookup_seed.default": operator.getitem,
     "prims.inductor_random.default": _random,
     "prims.inductor_randint.default": _randint,
 }

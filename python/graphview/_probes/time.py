@@ -8,13 +8,14 @@ import threading
 from typing import Any, Callable, NamedTuple
 
 from .._describe.context import loaded
+from . import rehearsal
 from .probe import Probe
 from .profiling import Profiling, TraceEvent
 from .step_ends import Sign, StepEnds
 
 _STEPS = 5
 # A program that has compiled in this many steps may never settle, and is profiled as it is.
-_MOST_COMPILING_STEPS = 50
+_MOST_DISTURBED_STEPS = 50
 _MEANING = {
     Sign.REPEATED_CALL: "each from one call of a compiled graph to its next",
     Sign.BACKWARD: "each with one backward pass",
@@ -28,6 +29,7 @@ def start(probe: Probe) -> None:
     probe.on_import("torch._functorch.config", _show_graphs)
     probe.on_import("torch._dynamo.callback", timer.watch_compiles)
     probe.on_import("torch.autograd.profiler", timer.watch_other_profilers)
+    rehearsal.listeners.append(timer.pause_for_rehearsal)
     atexit.register(timer.at_exit)
 
 
@@ -60,8 +62,9 @@ class _Timer:
         # The steps before a compile cut a profile short. They count if the program ends before a whole one.
         self._partial: _Trace | None = None
         self._recorded_sign: Sign | None = None
-        self._compiled_in_this_step = False
-        self._compiling_steps = 0
+        # By a compile, or by a run that another probe makes.
+        self._is_step_disturbed = False
+        self._disturbed_steps = 0
         self._has_failed = False
         self._other_profiler_runs = False
         self._gave_way = False
@@ -74,6 +77,10 @@ class _Timer:
 
         # Torch also calls this before it compiles a backward pass or records a CUDA graph.
         self._probe.wrap(module.CompilationCallbackHandler, "run_start_callbacks", pause)
+
+    def pause_for_rehearsal(self) -> None:
+        with self._probe.guarded("pausing for another probe"):
+            self._give_up_this_step()
 
     def watch_other_profilers(self, module: Any) -> None:
         """Only one profiler can run at a time, and the program's own comes first."""
@@ -102,7 +109,7 @@ class _Timer:
         if os.getpid() != self._pid or not self._ends.has_graphs:
             return
         with self._probe.guarded("ending the profile"):
-            if self._profiling is not None and self._ends.is_due and not self._compiled_in_this_step:
+            if self._profiling is not None and self._ends.is_due and not self._is_step_disturbed:
                 self._profiling.mark_step()
             self._finish()
             if self._recorded_sign is None and not self._has_failed:
@@ -117,14 +124,17 @@ class _Timer:
 
     def _before_compile(self) -> None:
         """The profiler would record each operator that the compiler runs, which is slow and takes much memory."""
-        if self._compiling_steps < _MOST_COMPILING_STEPS:
-            self._compiled_in_this_step = True
-            self._stop()
+        if self._disturbed_steps < _MOST_DISTURBED_STEPS:
+            self._give_up_this_step()
+
+    def _give_up_this_step(self) -> None:
+        self._is_step_disturbed = True
+        self._stop()
 
     def _start_over(self) -> None:
         """What ran so far may have been an evaluation, or a part of a step."""
         if self._ends.sign == Sign.OPTIMIZER:
-            self._compiled_in_this_step = True
+            self._is_step_disturbed = True
         profiling = self._take_profiling()
         if profiling is not None:
             profiling.stop()
@@ -132,9 +142,9 @@ class _Timer:
     def _end_step(self) -> None:
         if self._recorded_sign == self._ends.sign or self._has_failed:
             return
-        if self._compiled_in_this_step:
-            self._compiled_in_this_step = False
-            self._compiling_steps += 1
+        if self._is_step_disturbed:
+            self._is_step_disturbed = False
+            self._disturbed_steps += 1
             # It still runs if the compile was on another thread, as that of a backward pass is on a GPU.
             self._stop()
         elif self._profiling is None:

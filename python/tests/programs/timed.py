@@ -33,6 +33,8 @@ def step(rows=2):
 
 
 for number in range(steps):
+    if way == "nan" and number == 4:
+        next(model.parameters()).data.fill_(torch.nan)
     step(3 if way == "recompile" and number >= 4 else 2)
 if way == "profiler":
     with torch.profiler.profile() as profiler:

@@ -71,14 +71,17 @@ fn lacking_size<'a>(step: &Step, sizes: &'a [(Name, i64)]) -> Option<&'a Name> {
     sizes.iter().map(|(name, _)| name).find(|&name| step.symbols.iter().all(|symbol| symbol.name != name))
 }
 
+/// A trace in the same file as the graphs was not the user's choice, and the prediction does without it.
 fn refuse_other_traces(workspace: &Workspace) -> Result<()> {
     let recordings = workspace.recordings()?;
-    if !recordings.is_empty()
-        && let Some(&refused) = workspace.timing()?.refused.first()
-    {
-        bail!(super::time::refusal(workspace, &recordings[refused]));
+    if recordings.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let mut refused = workspace.timing()?.refused.iter().map(|&at| &recordings[at]);
+    match refused.find(|recording| !workspace.has_graphs_beside(recording)) {
+        Some(recording) => bail!(super::time::refusal(workspace, recording)),
+        None => Ok(()),
+    }
 }
 
 fn nothing_runs(workspace: &Workspace) -> Result<String> {

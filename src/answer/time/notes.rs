@@ -91,6 +91,9 @@ fn explain(shortfall: Shortfall) -> &'static str {
 }
 
 pub fn refusal(workspace: &Workspace, recording: &Recording) -> String {
+    if workspace.has_graphs_beside(recording) {
+        return format!("the trace in {} cannot be tied to its graphs, which make other calls", recording.file);
+    }
     let logs =
         workspace.files().iter().filter(|file| !file.catalog.graphs.is_empty() || !file.catalog.documents.is_empty());
     let names: Vec<&str> = logs.map(|file| &*file.label.name).collect();

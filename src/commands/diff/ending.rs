@@ -132,6 +132,10 @@ impl Ending<'_> {
         if !unpaired.is_empty() {
             line.push(Role::Warning, format!("; {} without a partner", counted(unpaired.len(), "graph")));
         }
+        // Under `--only`, the matches of such a graph count.
+        if *differing_pairs == 0 && *counts != [0; 3] {
+            line = line.with(Role::Warning, ": ").and(&present::counts(*counts));
+        }
         if self.has_events() {
             line.push(Role::Warning, format!("; events: {}", self.event_counts()));
         }

@@ -89,7 +89,8 @@ impl Recording {
         if was_viewed && file.is_none() {
             return Ok(workspace);
         }
-        if let Some(summary) = summary::of(&workspace, &self.options, file.as_deref())? {
+        if let Some(summary) = summary::of(&workspace, &self.options, self.job.status().unwrap_or(0), file.as_deref())?
+        {
             tell(&summary);
         }
         Ok(workspace)

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use signal_hook::low_level::signal_name;
 
 use crate::answer::coverage::{self, Coverage};
 use crate::answer::{findings, time};
@@ -18,7 +19,7 @@ use crate::text::{clip, counted, duration, pad};
 const WIDEST_LINE: usize = 156;
 
 /// Nothing if there is nothing to say. `file` is where the capture can be opened.
-pub(super) fn of(store: &Workspace, options: &HookOptions, file: Option<&Path>) -> Result<Option<String>> {
+pub(super) fn of(store: &Workspace, options: &HookOptions, status: u8, file: Option<&Path>) -> Result<Option<String>> {
     let coverage = coverage::of(store)?;
     let finding = first_finding(store)?;
     let has_values = finding.is_some() || !coverage.is_empty();
@@ -39,6 +40,7 @@ pub(super) fn of(store: &Workspace, options: &HookOptions, file: Option<&Path>) 
     if lines.is_empty() {
         return Ok(None);
     }
+    lines.splice(..0, early_end(status));
     let found: String = lines.iter().map(|line| format!("  {}\n", clip(line, WIDEST_LINE))).collect();
     let next = match file {
         _ if store.is_empty() => String::new(),
@@ -56,6 +58,13 @@ pub(super) fn of(store: &Workspace, options: &HookOptions, file: Option<&Path>) 
         None => "next: `graphview run -o FILE` keeps a capture, for the viewer and the other commands".to_owned(),
     };
     Ok(Some(format!("this run had\n{found}{next}")))
+}
+
+/// Without this, what a killed program leaves would read as a clean run.
+fn early_end(status: u8) -> Option<String> {
+    let signal = status.checked_sub(128).and_then(|number| signal_name(number.into()));
+    let cause = signal.map(|name| format!(", as from {name}")).unwrap_or_default();
+    (status != 0).then(|| format!("a program that ended with status {status}{cause}"))
 }
 
 fn event_kind(store: &Store, id: EventId) -> EventKind {

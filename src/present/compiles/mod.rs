@@ -4,6 +4,7 @@ pub mod details;
 pub mod json;
 pub mod symbols;
 pub mod table;
+pub mod totals;
 
 use super::node::INFERRED;
 use crate::answer::compiles::{Cause, CompileSummary};
@@ -11,6 +12,10 @@ use crate::model::{Frame, Function};
 use crate::store::Dump;
 use crate::style::{Role, Styled};
 use crate::text::duration;
+
+fn plain(text: impl AsRef<str>) -> Styled {
+    Styled::new(Role::Plain, text)
+}
 
 fn time(seconds: f64) -> String {
     duration(seconds * 1e6)

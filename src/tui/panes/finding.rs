@@ -38,10 +38,16 @@ impl Pane for Finding {
             }
         };
         let keys = [Action::Input, Action::User].map(|action| scene.key(action)).join("/");
+        let mut rows = finding::summary(found, view.width);
+        if rows.len() > view.height {
+            rows.truncate(view.height);
+            let last = rows.pop().map(|row| row.clipped(view.width.saturating_sub(2)).with(Role::Dim, " …"));
+            rows.extend(last);
+        }
         Panel {
             title: Styled::new(listing::event_role(kind), kind.label()).with(Role::Title, place),
             corner: Styled::new(Role::Key, keys).with(Role::Dim, " walk the path"),
-            rows: finding::summary(found, view.width).into_iter().take(view.height).collect(),
+            rows,
             highlighted: None,
         }
     }
@@ -61,6 +67,8 @@ mod tests {
         let (graph, _) = workspace.event_node(fault::first(&workspace).unwrap()).unwrap();
         bench.go(Target::Graph(graph));
         assert!(bench.select("sqrt").text().starts_with("NaN at step 37, call 38: square root of a negative number"));
+        bench.view.height = 2;
+        assert!(bench.text().ends_with(" …"));
         assert_eq!(bench.select("pow_1").panel().title.text(), "NaN from sqrt, 3 of 6 on its path");
         assert_eq!(bench.select("add_8").slot(), None);
     }

@@ -7,8 +7,7 @@ use crate::answer::artifacts::{self, Artifact};
 use crate::answer::compiles;
 use crate::model::{Frame, Kind};
 use crate::present::compiles::details::DetailRow;
-use crate::present::compiles::table;
-use crate::present::places::Places;
+use crate::present::compiles::{table, totals};
 use crate::style::{Role, Styled};
 use crate::tui::layout::Layout;
 use crate::tui::overlay::{Lines, Overlay};
@@ -19,12 +18,14 @@ use crate::tui::selection::{CompileView, Jump, Target};
 pub fn all(scene: &Scene) -> Result<Question> {
     let workspace = scene.selection.workspace().clone();
     let item = scene.selection.item().context("there is no compile yet")?;
+    let width = Some(scene.layout.inside(scene.layout.body).width.into());
     Ok(Question::new("reading the compiles", move |_| {
         let summaries = compiles::summaries(&workspace, &Vec::from_iter(workspace.compile_indices()))?.value;
         let target = |index| workspace.compile(index).has_report().then_some(Target::Compile(index));
         let targets = std::iter::once(None).chain(summaries.iter().map(|summary| target(summary.index)));
-        let mut rows: Lines = table::rows(&workspace, &summaries).into_iter().zip(targets).collect();
-        let totals = table::totals(&workspace, &Places::new(&workspace), &summaries);
+        let mut rows: Lines =
+            table::rows(&workspace, &summaries, width).into_iter().zip(targets.chain([None])).collect();
+        let totals = totals::lines(&workspace, &summaries, width);
         rows.extend([Styled::default()].into_iter().chain(totals).map(|line| (line, None)));
         let rows: Lines = rows.into_iter().map(|(line, target)| (line.trimmed(), target)).collect();
         let own = item.compile(&workspace).and_then(|own| summaries.iter().position(|summary| summary.index == own));

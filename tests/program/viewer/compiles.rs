@@ -45,3 +45,9 @@ fn a_log_of_guards_alone_opens_on_its_first_compile() {
         .unwrap();
     Terminal::open(WIDE, &[log.path().to_str().unwrap()]).sees("compile 0/0").sees("Guards: 51");
 }
+
+#[test]
+fn a_narrow_screen_keeps_the_failed_guards_in_sight() {
+    let mut terminal = Terminal::open(NARROW, &[TRACE]);
+    terminal.sees("/18 dynamo 0/0").loses("scanning").keys("C").sees("expected 2, actual 3").loses("guards");
+}

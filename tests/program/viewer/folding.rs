@@ -41,6 +41,16 @@ fn keys_go_to_the_next_layer_and_to_the_same_node_there() {
 }
 
 #[test]
+fn a_layer_that_lacks_the_node_is_skipped() {
+    let mut dump = model(10);
+    let nodes = dump["graphs"][0]["nodes"].as_array_mut().unwrap();
+    nodes.iter_mut().find(|node| node["name"] == "mm_4").unwrap()["target"] = json!("torch.ops.aten.bmm.default");
+    let (mut terminal, _folder) = open(&dump, &["--node", "mm_3"]);
+    terminal.sees("▶ mm_3").keys("J").sees("▶ mm_5").sees("layers.4 Block has no such node; skipped 1 layer");
+    terminal.keys("K").sees("▶ mm_3");
+}
+
+#[test]
 fn inputs_and_users_are_followed_through_hidden_views() {
     let (mut terminal, _folder) = open(&model(10), &["--node", "mm_1"]);
     terminal

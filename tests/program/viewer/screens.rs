@@ -45,8 +45,9 @@ fn torchscript_blocks_with_a_profile() {
 #[test]
 fn the_demo_answers_all_four_questions_anywhere() {
     let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("train.py"), "print('another program')\n").unwrap();
     let mut terminal = Terminal::start(NARROW, folder.path(), &[PROGRAM, "--demo"], &[]);
-    terminal.sees("NaN is made here").sees("self.variance.sqrt()");
+    terminal.sees("NaN is made here").sees("self.variance.sqrt()").loses("changed");
     terminal.sees("x the fault  T time  p memory  C compiles");
     terminal.keys("T").sees("slowest").keys("q").loses("slowest");
     terminal.keys("C").sees("train.py:48").keys("q").loses("train.py:48");

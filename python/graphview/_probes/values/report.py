@@ -192,7 +192,7 @@ def _doubts(call: Call, trace: Trace, end: Reading | None, real: Counts) -> list
         replayed = (end.summary.nan, end.summary.plus_inf + end.summary.minus_inf)
         seen = (real.nan, real.plus_inf + real.minus_inf)
         if replayed == seen:
-            notes.append("The replay matched the real run: that result has {} NaN and {} infinite.".format(*seen))
+            notes.append("The replay matched the real run, which has {} NaN and {} infinite there.".format(*seen))
         else:
             cause = ": fused kernels round less often" if call.watched.has_kernels else ""
             words = "The replay has {} NaN and {} infinite there, and the real result {} and {}{}."

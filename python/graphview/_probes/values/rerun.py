@@ -8,6 +8,7 @@ from typing import AbstractSet, Any
 
 import torch
 
+from .. import rehearsal
 from ..replay import UNKNOWN, Value, apart_from_the_program, copy_of
 from ..statistics import is_readable
 from .autograd import AutogradSpan
@@ -42,6 +43,7 @@ class Rerun:
         return None
 
     def trace_with_repairs(self, repaired: AbstractSet[Any]) -> Trace:
+        rehearsal.announce()
         trace = Trace(self.call, repaired)
         role = self.call.watched.role
         with apart_from_the_program():

@@ -6,6 +6,7 @@ use super::{Nodes, first_call};
 use crate::analysis::outline::{Outline, Section};
 use crate::model::NodeId;
 use crate::present::outline;
+use crate::text::counted;
 use crate::tui::list::Direction;
 use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{GraphView, Target};
@@ -49,9 +50,14 @@ impl Nodes {
         let (shown, node, row) = selected_row(scene)?;
         let whole = &shown.whole;
         let layer = whole.layer_at(row).context("this node is in no layer")?;
-        let other = layer_beyond(whole, row, direction)?;
-        let same = whole.same_node(node, layer, other);
-        let same = same.with_context(|| format!("{} has no such node", outline::section(whole, other).text()))?;
+        let next = layer_beyond(whole, row, direction)?;
+        let lacking = format!("{} has no such node", outline::section(whole, next).text());
+        let others = std::iter::successors(Some(next), |other| layer_beyond(whole, other.row, direction).ok());
+        let mut found = others.enumerate().filter_map(|(at, other)| Some((at, whole.same_node(node, layer, other)?)));
+        let (skipped, same) = found.next().with_context(|| lacking.clone())?;
+        if skipped > 0 {
+            scene.say(format!("{lacking}; skipped {}", counted(skipped, "layer")));
+        }
         self.select_in_place(shown, same, scene);
         Ok(())
     }
