@@ -42,7 +42,7 @@ fn find_searches_all_graphs() {
 #[test]
 fn the_module_tree_folds_and_filters() {
     let mut terminal = train(WIDE);
-    insta::assert_snapshot!(terminal.keys("m").sees("layers.0–1 ×2").sees("its nodes").text());
+    insta::assert_snapshot!(terminal.keys("m").sees("out_proj 2").sees("its nodes").settled_text());
     terminal.keys("jh").loses("out_proj 2").keys("l").sees("out_proj 2");
     terminal.keys("jjj\r").sees("layers.0–1.norm call 1 · 16 of 91").sees("▶ wide ").keys(ESCAPE).loses("16 of 91");
 }
@@ -104,7 +104,7 @@ fn a_kernel_is_traced_from_its_line_of_generated_code() {
 fn two_runs_are_compared_side_by_side() {
     let mut terminal = Terminal::open(WIDE, &["torch-2.16/train.log", "edited/train.log.zst"]);
     terminal.sees("1/16").sees("watching").sees("▶ x").keys("d").sees("Compare graph 1 with").keys("\r");
-    insta::assert_snapshot!(terminal.sees("2 added, 0 removed, 2 changed").sees("go there").text());
+    insta::assert_snapshot!(terminal.sees("2 added, 0 removed, 2 changed").sees("go there").settled_text());
     terminal.keys("\r").sees("9/16 dynamo").sees("linear_1 * 0.5").sees("model.py:49 · Block.forward");
 }
 
@@ -136,7 +136,9 @@ fn embedded_source_is_compared_with_the_file() {
 
 #[test]
 fn the_neighbourhood_is_drawn() {
-    insta::assert_snapshot!(train(NARROW).sees("watching").keys("jv").sees("Data flow").sees("esc close").text());
+    insta::assert_snapshot!(
+        train(NARROW).sees("watching").keys("jv").sees("Data flow").sees("esc close").settled_text()
+    );
 }
 
 #[test]

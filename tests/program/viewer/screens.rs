@@ -27,7 +27,10 @@ fn keyword_turns(terminal: &Terminal, colour: Color) {
 fn a_training_step_narrow_and_wide() {
     for (name, screen) in [("narrow", NARROW), ("wide", WIDE)] {
         let mut terminal = Terminal::open(screen, &["torch-2.16/train.log", "--graph", "1", "--node", "wide"]);
-        insta::assert_snapshot!(name, terminal.sees("1/8").sees("watching").sees("Norm.forward").sees("q quit").text());
+        insta::assert_snapshot!(
+            name,
+            terminal.sees("1/8").sees("watching").sees("Norm.forward").sees("q quit").settled_text()
+        );
     }
 }
 
@@ -38,7 +41,7 @@ fn torchscript_blocks_with_a_profile() {
         &["torch-2.4/ts-control.txt", "--node", "total.5", "--profile", "torch-2.4/ts-control.profile.txt"],
     );
     insta::assert_snapshot!(
-        terminal.sees("watching").sees("corners.py:87").sees("57 hits 124.4 µs").sees("q quit").text()
+        terminal.sees("watching").sees("corners.py:87").sees("57 hits 124.4 µs").sees("q quit").settled_text()
     );
 }
 

@@ -101,6 +101,26 @@ impl Terminal {
         })
     }
 
+    /// The screen once no thread of the program has work left, since the panes fill in one after another.
+    pub fn settled_text(&self) -> String {
+        const QUIET_LOOKS: usize = 10;
+        let threads = format!("/proc/{}/task", self.child.process_id().unwrap());
+        let is_busy = || {
+            let mut threads = std::fs::read_dir(&threads).into_iter().flatten().flatten();
+            threads
+                .any(|thread| std::fs::read_to_string(thread.path().join("stat")).is_ok_and(|it| !it.contains(") S ")))
+        };
+        let (mut last, mut quiet_looks) = (String::new(), 0);
+        let is_settled = || {
+            let text = self.text();
+            quiet_looks = if text == last && !is_busy() { quiet_looks + 1 } else { 0 };
+            last = text;
+            quiet_looks == QUIET_LOOKS
+        };
+        eventually(is_settled, || format!("never settled:\n{}", self.text()));
+        last
+    }
+
     /// Everything that the program has written, escape sequences and all.
     pub fn written(&self) -> String {
         String::from_utf8_lossy(&self.seen.lock().unwrap().bytes).into_owned()
