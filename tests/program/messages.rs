@@ -284,3 +284,12 @@ fn an_export_whose_range_was_narrowed_is_placed_at_the_comparison() {
     let events = pasted(&[guard("s0 > 4", 8), guard("s1 < 100", 9), error.to_owned()].concat());
     assert!(events[0].starts_with("- error m.py:8 "), "{events:?}");
 }
+
+#[test]
+fn an_events_line_may_be_written_with_a_point() {
+    let line_of = |line: &str| {
+        let dump = format!(r#"{{"graphview": 1, "events": [{{"kind": "error", "file": "m.py", "line": {line}}}]}}"#);
+        pipe(dump, &["list", "--json"]).json()["events"][0]["line"].as_u64()
+    };
+    assert_eq!(["10.0", "\"10\"", "10.5", "-1"].map(line_of), [Some(10), Some(10), None, None]);
+}

@@ -34,8 +34,11 @@ fn items(list: &Json) -> impl Iterator<Item = &Json> {
     list.as_array().into_iter().flatten()
 }
 
+/// Other tools rewrite `10` as `10.0` or `"10"`.
 fn number(value: &Json) -> Option<u32> {
-    value.as_u64().and_then(|number| u32::try_from(number).ok()).or_else(|| value.as_str()?.parse().ok())
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    let whole = number as u32;
+    (f64::from(whole) == number).then_some(whole)
 }
 
 /// The position of the graph that a 1-based number names.
