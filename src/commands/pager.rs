@@ -20,7 +20,9 @@ pub fn start() -> Option<Child> {
 fn may_exist(pager: &str) -> bool {
     let is_assignment = |word: &String| word.split_once('=').is_some_and(|(name, _)| python::is_name(name));
     let Some(program) = shlex::Shlex::new(pager).find(|word| !is_assignment(word)) else { return false };
-    let only_the_shell_knows = pager.contains("PATH=") || pager.contains(['$', '~', '`', '(', '|', ';', '&', '>']);
+    let is_built_in = ["exec", "command", "eval"].contains(&program.as_str());
+    let only_the_shell_knows =
+        is_built_in || pager.contains("PATH=") || pager.contains(['$', '~', '`', '(', '|', ';', '&', '>']);
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let is_there = match program.contains('/') {
         true => std::path::Path::new(&program).is_file(),

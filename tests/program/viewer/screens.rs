@@ -135,6 +135,7 @@ fn the_pager_is_a_line_for_the_shell() {
     for pager in [
         "MARK='paged: ' awk 'NR == 1 { print ENVIRON[\"MARK\"] $0 }'",
         "$TOOL -n '1s/^/paged: /p'",
+        "exec sed -n '1s/^/paged: /p'",
         "'sed' -n 1p | sed 's/^/paged: /'",
     ] {
         assert_eq!(show(pager).sees("paged: ===== Forward graph 0 =====").status(), 0, "{pager}");
