@@ -17,7 +17,8 @@ fn time_of(traced: &str, products: &[Product], flags: &[&str]) -> Ran {
     for (at, (path, us)) in products.iter().enumerate() {
         let module = json!({"path": path.trim_start_matches('~'), "inferred": path.starts_with('~')});
         let target = "torch.ops.aten.mm.default";
-        nodes.push(json!({"name": format!("mm_{at}"), "target": target, "args": ["x"], "nn_module_stack": [module]}));
+        let frame = json!({"file": "/home/someone/projects/experiments/ranking/models/model.py", "line": at + 1});
+        nodes.push(json!({"name": format!("mm_{at}"), "target": target, "args": ["x"], "nn_module_stack": [module], "stack": [frame]}));
         events.push(span("aten::mm", start, *us));
         start += us;
     }
@@ -95,4 +96,10 @@ fn a_slowest_kernel_that_is_fused_names_its_modules_and_lines() {
 fn several_traces_are_said_to_be_added_up() {
     let ran = run(&["time", "time/ranker.trace.json.gz", "time/denoiser.trace.json.gz", "--json"]);
     assert!(ran.json()["steps"] == 6 && ran.stderr.contains("2 traces are added up"), "{}", ran.stderr);
+}
+
+#[test]
+fn the_slowest_line_is_short_and_a_member_of_a_bare_sequential_is_called_a_module() {
+    let printed = time_of("0/0", &[("0".into(), 75), ("1".into(), 25)], &[]).stdout;
+    assert!(printed.contains("slowest   module 0 (75.0%) and model.py:1 (75.0%)"), "{printed}");
 }

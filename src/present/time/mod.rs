@@ -10,11 +10,11 @@ pub use self::table::{Layout, TimeLine, table};
 use super::node::INFERRED;
 use super::places::Places;
 use crate::answer::time::stacks::Stacks;
-use crate::answer::time::{By, Slowest, Time};
+use crate::answer::time::{By, Slowest, Subject, Time};
 use crate::compile::Workspace;
 use crate::model::{Certainty, Clock};
 use crate::style::{Role, Styled};
-use crate::text::{counted, duration};
+use crate::text::{counted, duration, file_name};
 
 const NAMED_OUTSIDE: usize = 2;
 
@@ -99,7 +99,16 @@ fn names(workspace: &Workspace, places: &Places<'_>, slowest: &Slowest) -> Resul
     let mut names = Styled::default();
     for (at, (subject, &node)) in slowest.subjects.iter().take(MOST_NAMED).enumerate() {
         names.push(Role::Plain, if at == 0 { "" } else { " + " });
-        names.append(&table::name(workspace, places, subject, Some(node))?);
+        let name = table::name(workspace, places, subject, Some(node))?;
+        match subject {
+            // The `0` of a bare `nn.Sequential` would read as an amount.
+            Subject::Module(path) if path.starts_with(|c: char| c.is_ascii_digit()) => {
+                names = names.with(Role::Plain, "module ").and(&name);
+            }
+            // A path that is cut cannot be opened anyway, and would push the share off a narrow screen.
+            Subject::Line(..) if name.text().starts_with('…') => names.push(Role::Place, file_name(name.text())),
+            _ => names.append(&name),
+        }
     }
     if slowest.subjects.len() > MOST_NAMED {
         names.push(Role::Plain, format!(" + {} more", slowest.subjects.len() - MOST_NAMED));
