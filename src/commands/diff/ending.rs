@@ -123,18 +123,20 @@ impl Ending<'_> {
         let Changes { pairs, differing_pairs, counts, unpaired, .. } = &self.changes;
         let pairs = format!("{} of graphs", counted(*pairs, "pair"));
         let narrowed = if self.comparer.only.is_some() { ", as far as --only looks" } else { "" };
+        let lone = format!("{} without a partner", counted(unpaired.len(), "graph"));
+        // Under `--only`, the matches of a graph without a partner count.
+        let only_lone_graphs_differ = *differing_pairs == 0 && *counts != [0; 3];
         let mut line = match differing_pairs {
+            0 if only_lone_graphs_differ => Styled::new(Role::Title, format!("differences in {lone}: "))
+                .and(&present::counts(*counts))
+                .with(Role::Plain, format!("; none in {pairs}{narrowed}")),
             0 if self.differs() => Styled::new(Role::Title, format!("the nodes are the same in {pairs}{narrowed}")),
             0 => Styled::new(Role::Title, format!("no difference in {pairs}{narrowed}")),
             _ => Styled::new(Role::Title, format!("differences in {differing_pairs} of {pairs}: "))
                 .and(&present::counts(*counts)),
         };
-        if !unpaired.is_empty() {
-            line.push(Role::Warning, format!("; {} without a partner", counted(unpaired.len(), "graph")));
-        }
-        // Under `--only`, the matches of such a graph count.
-        if *differing_pairs == 0 && *counts != [0; 3] {
-            line = line.with(Role::Warning, ": ").and(&present::counts(*counts));
+        if !unpaired.is_empty() && !only_lone_graphs_differ {
+            line.push(Role::Warning, format!("; {lone}"));
         }
         if self.has_events() {
             line.push(Role::Warning, format!("; events: {}", self.event_counts()));
