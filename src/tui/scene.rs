@@ -129,6 +129,11 @@ impl Scene {
         is_running || self.inputs.status.as_ref().map_or(self.settings.piped, |status| status.arriving)
     }
 
+    /// Whether what has not been found in the inputs may yet come.
+    pub fn is_being_read(&self) -> bool {
+        self.is_scanning() || self.is_fed()
+    }
+
     pub fn is_scanning(&self) -> bool {
         self.inputs.status.as_ref().is_none_or(|status| status.scanning.is_some())
     }

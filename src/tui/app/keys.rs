@@ -122,7 +122,7 @@ impl App {
             Action::PreviousGraph => self.jump_to(self.scene.selection.next_graph(Direction::Backward)),
             Action::NextCompile => self.jump_to(self.scene.selection.next_compile(Direction::Forward)),
             Action::PreviousCompile => self.jump_to(self.scene.selection.next_compile(Direction::Backward)),
-            Action::Events => self.jump_to(self.scene.selection.next_event()),
+            Action::Events => self.jump_to_event(),
             Action::GoTo | Action::Search | Action::Filter | Action::Find => self.open_prompt(action),
             Action::NextMatch => self.repeat_search(Direction::Forward),
             Action::PreviousMatch => self.repeat_search(Direction::Backward),
@@ -149,6 +149,13 @@ impl App {
         match target {
             Ok(target) => self.jump(Jump::to(self.scene.selection.workspace(), target)),
             Err(error) => self.say(error.to_string()),
+        }
+    }
+
+    fn jump_to_event(&mut self) {
+        match self.scene.selection.next_event() {
+            Err(_) if self.scene.is_being_read() => self.say("no event so far; the input is still being read"),
+            target => self.jump_to(target),
         }
     }
 

@@ -72,7 +72,7 @@ impl App {
     /// Says which of a jump's targets this is, or why it could not be reached.
     pub(super) fn report_arrival(&mut self, outcome: anyhow::Result<()>) {
         if let Some(place) = self.scene.selection.place_among_siblings() {
-            self.say(format!("{place}; {} goes to the next", self.scene.key(Action::Sibling)));
+            self.say(format!("{place} ({} goes to the next)", self.scene.key(Action::Sibling)));
         }
         self.report(outcome);
     }

@@ -26,7 +26,9 @@ pub fn last_error(dump: &Dump) -> Option<EventId> {
 pub fn ask(scene: &Scene) -> Result<Question> {
     let workspace = scene.selection.workspace().clone();
     let on_screen = scene.selection.item().and_then(Item::event).filter(|&id| is_error(&workspace, id));
-    let event = on_screen.or_else(|| last_error(&workspace)).context("the input has no error")?;
+    let none =
+        if scene.is_being_read() { "no error so far; the input is still being read" } else { "the input has no error" };
+    let event = on_screen.or_else(|| last_error(&workspace)).context(none)?;
     let next_key = scene.key(Action::Sibling).to_owned();
     Ok(Question::new("looking for the node that crashed", move |_| {
         let Some(site) = crash::site(&workspace, event)? else {

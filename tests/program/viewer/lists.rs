@@ -25,7 +25,13 @@ fn the_list_of_graphs_is_searched() {
 #[test]
 fn a_list_of_results_is_searched() {
     let mut terminal = train(NARROW);
-    terminal.keys("Fcast:f32\r").sees("go there").keys("/wide_2\r\r").sees("▶ wide_2").sees("result 3 of");
+    terminal
+        .keys("Fcast:f32\r")
+        .sees("go there")
+        .keys("/wide_2\r\r")
+        .sees("▶ wide_2")
+        .sees("result 3 of")
+        .sees("(; goes to the next)");
 }
 
 #[test]

@@ -105,3 +105,11 @@ fn source_that_arrives_after_its_graph_is_shown() {
     allow(&folder, 2);
     terminal.sees("late = 2");
 }
+
+#[test]
+fn an_input_that_is_still_arriving_is_not_said_to_have_no_event() {
+    let (folder, mut terminal) = start("(cat one; step 1) | $GV");
+    terminal.sees("receiving").keys("!").sees("no event so far").keys("x").sees("no error so far");
+    allow(&folder, 1);
+    terminal.sees("pipe closed").keys("x").sees("the input has no error");
+}
