@@ -1,6 +1,6 @@
 //! The ways from one layer to another.
 
-use super::{Outline, Section};
+use super::{Heading, Outline, Section};
 use crate::analysis::modules::placed_path;
 use crate::model::{NodeId, Op};
 
@@ -28,13 +28,29 @@ impl Outline {
     /// and of several the one at the same place among them.
     pub fn same_node(&self, node: NodeId, layer: &Section, other: &Section) -> Option<NodeId> {
         let role = self.role(node, layer)?;
-        let plays_role = |id: NodeId, layer: &Section| self.role(id, layer).as_ref() == Some(&role);
-        let earlier = self.nodes_of(layer).iter().filter(|&&id| id < node && plays_role(id, layer)).count();
-        self.nodes_of(other).iter().copied().filter(|&id| plays_role(id, other)).nth(earlier)
+        let [ours, theirs] = [layer, other].map(|layer| self.roles(layer));
+        let matching = |is_same: &dyn Fn(&Role<'_>) -> bool| {
+            [&ours, &theirs]
+                .map(|roles| Vec::from_iter(roles.iter().filter(|(_, role)| is_same(role)).map(|(id, _)| *id)))
+        };
+        let at_same_place = |[ours, theirs]: [Vec<NodeId>; 2]| theirs.get(ours.binary_search(&node).ok()?).copied();
+        at_same_place(matching(&|other| *other == role)).or_else(|| {
+            let similar = matching(&|other| other.is_same_but_for_wrappers(&role));
+            Some(similar).filter(|[ours, theirs]| ours.len() == theirs.len()).and_then(at_same_place)
+        })
     }
 
-    /// The node's module from the layer down, and its operation. Nothing for a guest.
-    fn role(&self, id: NodeId, layer: &Section) -> Option<(String, &str)> {
+    /// Of all the layer's nodes, in order. It may stand in several sections, as when a forward graph ends with the
+    /// transposes that each layer saves.
+    fn roles(&self, layer: &Section) -> Vec<(NodeId, Role<'_>)> {
+        let Heading::Module(call) = layer.heading else { return Vec::new() };
+        let number = (self.tree.module(call.module).calls.len() > 1).then_some(call.number);
+        let nodes = self.tree.nodes_of_all(&self.graph, &[call.module], number);
+        nodes.into_iter().filter_map(|id| Some((id, self.role(id, layer)?))).collect()
+    }
+
+    /// Nothing for a guest.
+    fn role(&self, id: NodeId, layer: &Section) -> Option<Role<'_>> {
         let node = &self.graph.nodes()[id];
         let layer_path = &**self.tree.paths.path(layer.heading.module()?);
         let module = placed_path(node).strip_prefix(layer_path)?.to_owned();
@@ -42,6 +58,24 @@ impl Outline {
             Some(Op::CallModule | Op::GetAttr) => node.target().strip_prefix(layer_path).unwrap_or_default(),
             _ => node.target(),
         };
-        Some((module, operation))
+        Some(Role { module, operation, is_gradient: node.backward })
+    }
+}
+
+/// What a node does in its layer.
+#[derive(PartialEq)]
+struct Role<'a> {
+    /// From the layer down.
+    module: String,
+    operation: &'a str,
+    is_gradient: bool,
+}
+
+impl Role<'_> {
+    /// As `mlp.act` and `mlp.inner.act` are.
+    fn is_same_but_for_wrappers(&self, other: &Self) -> bool {
+        self.operation == other.operation
+            && self.is_gradient == other.is_gradient
+            && self.module.rsplit('.').next() == other.module.rsplit('.').next()
     }
 }

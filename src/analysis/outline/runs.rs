@@ -55,6 +55,7 @@ fn calls(tree: &Tree, node: &Node) -> Vec<Call> {
 
 /// Puts the few nodes that interrupt a layer inside it, under a heading of their own.
 pub fn take_in_guests(tree: &Tree, runs: &mut [Run]) {
+    let extents = extents(tree, runs);
     for first in 1..runs.len() {
         let before = &runs[first - 1].calls;
         let Some(depth) = before.iter().position(|call| tree.paths.index(call.module).is_some()) else { continue };
@@ -63,6 +64,17 @@ pub fn take_in_guests(tree: &Tree, runs: &mut [Run]) {
         let resumed = nearby.find(|&at| runs[at].calls.starts_with(&before[..=depth]));
         let Some(resumed) = resumed.filter(|&at| at > first) else { continue };
 
+        // A small layer that lies wholly between two pieces of its neighbour is still a layer of its own.
+        let list = tree.paths.parent(before[depth].module);
+        let is_whole_neighbour = |call: &Call| {
+            let extent = &extents[call.module];
+            let is_in_list = tree.paths.parent(call.module) == list && tree.paths.index(call.module).is_some();
+            is_in_list && first <= extent.start && extent.end <= resumed
+        };
+        if runs[first..resumed].iter().filter_map(|guest| guest.calls.get(depth)).any(is_whole_neighbour) {
+            continue;
+        }
+
         let shared = before.iter().zip(&runs[resumed].calls).take_while(|(one, other)| one == other);
         let host: Vec<Call> = shared.map(|(call, _)| *call).collect();
         for guest in &mut runs[first..resumed] {
@@ -70,4 +82,16 @@ pub fn take_in_guests(tree: &Tree, runs: &mut [Run]) {
             guest.calls = [&host[..], &[own]].concat();
         }
     }
+}
+
+/// For each module, from its first run to its last.
+fn extents(tree: &Tree, runs: &[Run]) -> Vec<Range<usize>> {
+    let mut extents = vec![0..0; tree.paths.count()];
+    for (at, run) in runs.iter().enumerate() {
+        for call in &run.calls {
+            let extent = &mut extents[call.module];
+            *extent = if extent.end == 0 { at..at + 1 } else { extent.start..at + 1 };
+        }
+    }
+    extents
 }

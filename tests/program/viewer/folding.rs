@@ -9,7 +9,7 @@ use crate::support::PROGRAM;
 
 const ESCAPE: &str = "\x1b";
 
-fn open(dump: &Value, args: &[&str]) -> (Terminal, TempDir) {
+pub fn open(dump: &Value, args: &[&str]) -> (Terminal, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("model.json"), dump.to_string()).unwrap();
     (Terminal::start((80, 40), folder.path(), &[&[PROGRAM, "model.json"], args].concat(), &[]), folder)
@@ -48,6 +48,51 @@ fn a_layer_that_lacks_the_node_is_skipped() {
     let (mut terminal, _folder) = open(&dump, &["--node", "mm_3"]);
     terminal.sees("▶ mm_3").keys("J").sees("▶ mm_5").sees("layers.4 Block has no such node; skipped 1 layer");
     terminal.keys("K").sees("▶ mm_3");
+}
+
+/// Three layers, a loss of that many nodes, and then a node that each layer saves, as a forward graph ends.
+fn model_that_saves(loss_nodes: usize) -> Value {
+    let mut dump = model(3);
+    let nodes = dump["graphs"][0]["nodes"].as_array_mut().unwrap();
+    let output = nodes.pop().unwrap();
+    let call = |name: &str, stack: Value| json!({"name": name, "target": "aten.detach.default", "args": ["x"], "nn_module_stack": stack});
+    nodes.extend((0..loss_nodes).map(|at| call(&format!("loss_{at}"), json!([]))));
+    for layer in [2, 1, 0] {
+        nodes.push(call(&format!("saved_{layer}"), json!([{"path": format!("layers.{layer}"), "type": "Block"}])));
+    }
+    nodes.push(output);
+    dump
+}
+
+#[test]
+fn a_small_last_layer_is_not_taken_into_the_one_before() {
+    let (mut terminal, _folder) = open(&model_that_saves(1), &["--node", "mm_1"]);
+    terminal.sees("▶ mm_1").keys("J").sees("▶ mm_2").keys("HH").sees("▶ ▸ layers.2 Block");
+}
+
+#[test]
+fn a_layer_in_two_pieces_is_one_layer() {
+    let (mut terminal, _folder) = open(&model_that_saves(9), &["--node", "mm_2"]);
+    terminal.sees("▶ mm_2").keys("J").sees("no layer comes after this");
+    terminal.keys("/saved_2\r").sees("▶ saved_2").keys("K").sees("no layer comes before this");
+    terminal.keys("J").sees("▶ saved_1");
+}
+
+#[test]
+fn the_same_node_is_found_in_a_module_that_is_wrapped() {
+    let mut dump = model(10);
+    let nodes = dump["graphs"][0]["nodes"].as_array_mut().unwrap();
+    let wrapped = nodes.iter_mut().find(|node| node["name"] == "mm_4").unwrap();
+    wrapped["nn_module_stack"][1]["path"] = json!("layers.4.inner.proj");
+    let (mut terminal, _folder) = open(&dump, &["--node", "mm_3"]);
+    terminal.sees("▶ mm_3").keys("J").sees("▶ mm_4").keys("J").sees("▶ mm_5");
+}
+
+#[test]
+fn a_sorted_list_says_that_it_does_not_fold() {
+    let (mut terminal, _folder) = open(&model(10), &[]);
+    terminal.sees("▶ start").keys("o").sees("Sort by").keys("\r").sees("· by ");
+    terminal.keys("Z").sees("sorted nodes do not fold; o changes the order");
 }
 
 #[test]

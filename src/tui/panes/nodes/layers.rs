@@ -1,6 +1,7 @@
 //! The keys that go from layer to layer.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use rustc_hash::FxHashSet;
 
 use super::{Nodes, first_call};
 use crate::analysis::outline::{Outline, Section};
@@ -12,10 +13,15 @@ use crate::tui::scene::{Request, Scene};
 use crate::tui::selection::{GraphView, Target};
 
 fn layer_beyond(outline: &Outline, row: usize, direction: Direction) -> Result<&Section> {
-    match direction {
-        Direction::Forward => outline.layer_after(row).context("no layer comes after this"),
-        Direction::Backward => outline.layer_before(row).context("no layer comes before this"),
-    }
+    let layer = match direction {
+        Direction::Forward => outline.layer_after(row),
+        Direction::Backward => outline.layer_before(row),
+    };
+    layer.ok_or_else(|| no_layer(direction))
+}
+
+fn no_layer(direction: Direction) -> anyhow::Error {
+    anyhow!("no layer comes {} this", if direction == Direction::Forward { "after" } else { "before" })
 }
 
 /// The selected node's row among all nodes. A filter's rows have no layers.
@@ -50,16 +56,27 @@ impl Nodes {
         let (shown, node, row) = selected_row(scene)?;
         let whole = &shown.whole;
         let layer = whole.layer_at(row).context("this node is in no layer")?;
-        let next = layer_beyond(whole, row, direction)?;
-        let lacking = format!("{} has no such node", outline::section(whole, next).text());
-        let others = std::iter::successors(Some(next), |other| layer_beyond(whole, other.row, direction).ok());
-        let mut found = others.enumerate().filter_map(|(at, other)| Some((at, whole.same_node(node, layer, other)?)));
-        let (skipped, same) = found.next().with_context(|| lacking.clone())?;
-        if skipped > 0 {
-            scene.say(format!("{lacking}; skipped {}", counted(skipped, "layer")));
+        let beyond = |row: usize| layer_beyond(whole, row, direction).ok();
+        let lacks_it = |layer: &Section| format!("{} has no such node", outline::section(whole, layer).text());
+
+        // A layer may stand in several sections, of which the later ones may lead back through the layers.
+        let mut seen = FxHashSet::from_iter([layer.heading]);
+        let others = std::iter::successors(beyond(row), |other| beyond(other.row));
+        let mut skipped: Vec<&Section> = Vec::new();
+        for other in others.filter(|other| seen.insert(other.heading)) {
+            let Some(same) = whole.same_node(node, layer, other) else {
+                skipped.push(other);
+                continue;
+            };
+            if (same > node) == (direction == Direction::Forward) {
+                if let Some(first) = skipped.first() {
+                    scene.say(format!("{}; skipped {}", lacks_it(first), counted(skipped.len(), "layer")));
+                }
+                self.select_in_place(shown, same, scene);
+                return Ok(());
+            }
         }
-        self.select_in_place(shown, same, scene);
-        Ok(())
+        Err(skipped.first().map_or_else(|| no_layer(direction), |first| anyhow!(lacks_it(first))))
     }
 
     /// The node comes to stand where the cursor is, so that what differs between the layers catches the eye.

@@ -138,6 +138,9 @@ impl Pane for Nodes {
     }
 
     fn apply(&mut self, motion: Motion<'_>, scene: &Scene) {
+        if matches!(motion, Motion::Fold(_)) && self.figures.sorted_by().is_some() {
+            return scene.say(format!("sorted nodes do not fold; {} changes the order", scene.key(Action::Sort)));
+        }
         // From here on, a fold may hide the node that a jump has led to.
         if let (Motion::Fold(_) | Motion::Click(_), Some((_, node))) = (motion, scene.selection.node()) {
             scene.request(Request::SelectNode(Some(node)));
