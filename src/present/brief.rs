@@ -29,8 +29,13 @@ pub struct Brief<'a> {
 impl Brief<'_> {
     /// As [`node::row`].
     pub fn row(&self, id: NodeId, columns: Columns, room: usize, limit: usize) -> Styled {
+        node::head(&self.graph.nodes()[id], columns, room).and(&self.expression(id, limit))
+    }
+
+    /// As [`node::expression`].
+    pub fn expression(&self, id: NodeId, limit: usize) -> Styled {
         let node = &self.graph.nodes()[id];
-        let mut line = node::head(node, columns, room);
+        let mut line = Styled::default();
         for (role, text) in node::expression(self.graph, &with_short_keywords(node), limit).pieces() {
             match role {
                 Role::Parameter => line.push(role, below(text, &self.headings)),

@@ -188,9 +188,14 @@ pub fn row(graph: &Graph, id: NodeId, columns: Columns, room: usize, limit: usiz
     head(node, columns, room).and(&expression(graph, node, limit))
 }
 
+/// With its start cut off if it is wider than `room`.
+pub fn name(node: &Node, room: usize) -> Styled {
+    Styled::new(label_role(node), clip_start(&names(node), room))
+}
+
 /// What stands before the expression in a [`row`].
 pub fn head(node: &Node, columns: Columns, room: usize) -> Styled {
-    let name = Styled::new(label_role(node), clip_start(&names(node), room.max(columns.name))).padded(columns.name);
+    let name = name(node, room.max(columns.name)).padded(columns.name);
     let gap = if columns.value == 0 && node.value.is_none() { "" } else { "  " };
     let head = name.with(Role::Plain, gap).and(&coloured_value(&value(node)));
     head.padded(columns.name + gap.len() + columns.value).with(Role::Plain, "  ")

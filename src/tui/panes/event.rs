@@ -67,10 +67,12 @@ impl Pane for Event {
     }
 
     fn handle_key(&mut self, action: Action, scene: &Scene) -> bool {
-        if action == Action::Open {
+        let is_fault = |shown: &EventView| shown.event.kind == EventKind::Error || shown.event.kind.is_finding();
+        let goes_to_its_node = action == Action::Open && scene.selection.event().is_some_and(is_fault);
+        if goes_to_its_node {
             scene.ask(fault::ask(scene));
         }
-        action == Action::Open
+        goes_to_its_node
     }
 
     fn handle_global_key(&mut self, action: Action, scene: &Scene, _: bool) -> bool {

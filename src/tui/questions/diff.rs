@@ -97,8 +97,11 @@ enum Entry {
     Pair(usize),
     /// What changed in that pair, and where that is.
     Change(usize),
-    /// This many pairs that are the same.
-    Skipped(usize),
+    /// Pairs that are the same, or of which some only went from a view to a reshape.
+    Skipped {
+        count: usize,
+        has_respelled: bool,
+    },
     /// In one column: the later side of a pair, or the only one.
     Node(usize),
     /// In one column: a row of what changed, or of where that is.
@@ -125,10 +128,11 @@ fn entries(compared: &Compared) -> Vec<Entry> {
             entries.extend([Entry::Pair(at), Entry::Change(at)]);
         } else if is_near_change {
             entries.push(Entry::Pair(at));
-        } else if let Some(Entry::Skipped(count)) = entries.last_mut() {
+        } else if let Some(Entry::Skipped { count, has_respelled }) = entries.last_mut() {
             *count += 1;
+            *has_respelled |= pairs[at].is_respelled;
         } else {
-            entries.push(Entry::Skipped(1));
+            entries.push(Entry::Skipped { count: 1, has_respelled: pairs[at].is_respelled });
         }
     }
     entries
@@ -172,8 +176,9 @@ impl DiffRows {
                 }
                 Entry::Pair(at) => {
                     let place = Some(at).filter(|&at| self.status(at) != Status::Same).map(|at| self.place(at));
-                    if let Some(place) = place.filter(|place| *place != last_place && !place.text().is_empty()) {
-                        entries.push(Entry::Text(Styled::new(Role::Dim, "# ").and(&place)));
+                    if let Some(place) = place.filter(|place| *place != last_place) {
+                        let opening = if place.text().is_empty() { "# no source recorded" } else { "# " };
+                        entries.push(Entry::Text(Styled::new(Role::Dim, opening).and(&place)));
                         last_place = place;
                     }
                     entries.push(Entry::Node(at));
@@ -225,7 +230,10 @@ impl Results for DiffRows {
             |left: Styled, right: &Styled| left.fitted(width.saturating_sub(2) / 2).with(Role::Border, "│ ").and(right);
         match self.entries[row] {
             Entry::Names => both(self.old.name.clone(), &self.new.name),
-            Entry::Skipped(count) => Styled::new(Role::Dim, format!("  ⋮ {} the same", counted(count, "node"))),
+            Entry::Skipped { count, has_respelled } => {
+                let likeness = if has_respelled { "with the same result" } else { "the same" };
+                Styled::new(Role::Dim, format!("  ⋮ {} {likeness}", counted(count, "node")))
+            }
             Entry::Pair(at) => {
                 let pair = &diff.rows[at];
                 both(self.half(old, pair.left, pair.status()), &self.half(new, pair.right, pair.status()))

@@ -1,12 +1,13 @@
 //! What the node list looks like.
 
+use super::columns::{Starts, Widths};
 use super::{Nodes, fault_path};
 use crate::analysis::outline::{Entry, Outline};
 use crate::measure::Measured;
 use crate::model::NodeId;
 use crate::present::brief::{Brief, VIEW_OF};
 use crate::present::figure::NodeFigures;
-use crate::present::node::{Columns, SUMMARY_BYTES};
+use crate::present::node::{self, SUMMARY_BYTES};
 use crate::present::{listing, outline};
 use crate::style::{Role, Styled};
 use crate::text::{clip, clip_start, counted, grouped};
@@ -41,6 +42,39 @@ pub fn usual_width(shown: &GraphView) -> usize {
     let mut widths: Vec<usize> = (0..whole.len()).step_by(whole.len() / SAMPLE + 1).filter_map(width).collect();
     widths.sort_unstable();
     widths.get(widths.len().saturating_sub(2)).map_or(0, |width| width + SPARE_WIDTH)
+}
+
+/// A row before its columns are known.
+struct RowParts {
+    /// The marks, figures and indent, which do not scroll sideways.
+    lead: Styled,
+    text: Text,
+}
+
+enum Text {
+    Whole(Styled),
+    Node { name: Styled, value: Styled, expression: Styled },
+}
+
+impl RowParts {
+    /// Nothing unless the row is a node's.
+    fn widths(&self) -> Option<Widths> {
+        let Text::Node { name, value, expression } = &self.text else { return None };
+        Some(Widths { name: self.lead.width() + name.width(), value: value.width(), expression: expression.width() })
+    }
+
+    fn joined(self, columns: Starts, view: View<'_>) -> Styled {
+        let starts = self.widths().map_or(columns, |widths| columns.of_row(widths, view.width));
+        let lead_width = self.lead.width();
+        let text = match self.text {
+            Text::Whole(text) => text,
+            Text::Node { name, value, expression } => {
+                let head = name.padded(starts.value - lead_width).and(&value);
+                head.padded(starts.expression - lead_width).and(&expression)
+            }
+        };
+        self.lead.and(&view.show(&text))
+    }
 }
 
 impl Nodes {
@@ -99,11 +133,7 @@ impl Nodes {
             &visible,
             figure,
         );
-        // The names' column takes in the indents, so that the values line up.
-        let deepest =
-            visible.iter().filter(|&&row| self.outline.node_at(row).is_some()).map(|&row| self.indent(row)).max();
-
-        let line = |&row: &usize| {
+        let parts = |&row: &usize| {
             let is_open_heading = self.outline.is_heading(row) && !self.list.is_folded(row);
             let nodes = if is_open_heading { &[] } else { self.outline.nodes_at(row) };
             let mark = self.neighbours.mark(nodes).and(&fault_path::mark(shown, nodes));
@@ -112,20 +142,16 @@ impl Nodes {
             let indent = Styled::default().padded(self.indent(row));
             let lead = if cells.width() == 0 { indent.and(&mark) } else { mark.and(&cells).and(&indent) };
             let text = match self.outline.entry(row) {
-                Entry::Section(_) => self.heading(row),
-                Entry::Unparsed(index) => outline::unparsed(&self.outline.graph.unparsed[index]),
-                Entry::Node(id) => {
-                    let quarter = view.width / 4;
-                    let name = shown.widths.name.min(quarter) + deepest.unwrap_or(0) - self.indent(row);
-                    let columns = Columns { name, value: shown.widths.value.min(quarter) };
-                    let room = view.width.saturating_sub(lead.width());
-                    self.node(row, id, columns, room, scene, view)
-                }
+                Entry::Section(_) => Text::Whole(self.heading(row)),
+                Entry::Unparsed(index) => Text::Whole(outline::unparsed(&self.outline.graph.unparsed[index])),
+                Entry::Node(id) => self.node(row, id, scene, view),
             };
-            lead.and(&view.show(&text))
+            RowParts { lead, text }
         };
+        let rows: Vec<RowParts> = visible.iter().map(parts).collect();
+        let columns = Starts::fitting(&Vec::from_iter(rows.iter().filter_map(RowParts::widths)), view.width);
         let heading = self.figures.has_columns().then(|| figures.heading().unwrap_or_default());
-        heading.into_iter().chain(visible.iter().map(line)).collect()
+        heading.into_iter().chain(rows.into_iter().map(|row| row.joined(columns, view))).collect()
     }
 
     fn indent(&self, row: usize) -> usize {
@@ -143,22 +169,21 @@ impl Nodes {
         }
     }
 
-    /// A row that would be clipped gives up as much of its alignment as it must, if it then fits in `room`.
-    fn node(&self, row: usize, id: NodeId, columns: Columns, room: usize, scene: &Scene, view: View<'_>) -> Styled {
+    fn node(&self, row: usize, id: NodeId, scene: &Scene, view: View<'_>) -> Text {
         let is_sorted = self.figures.sorted_by().is_some();
         let brief = Brief {
             graph: &self.outline.graph,
             headings: if is_sorted { Vec::new() } else { outline::headings_above(&self.outline, row) },
             hides_views: scene.selection.hides_views(),
         };
-        let line = |columns| brief.row(id, columns, view.width * 3 / 5, SUMMARY_BYTES + view.scrolled);
-        let aligned = line(columns);
-        if aligned.width() <= room || line(Columns::default()).width() > room {
-            return aligned;
+        let node = &self.outline.graph.nodes()[id];
+        let gap = Styled::new(Role::Plain, "  ");
+        let value = node::coloured_value(&node::value(node));
+        Text::Node {
+            name: node::name(node, view.width * 3 / 5),
+            value: if node.value.is_some() { gap.clone().and(&value) } else { value },
+            expression: gap.and(&brief.expression(id, SUMMARY_BYTES + view.scrolled)),
         }
-        let narrower_values = (0..columns.value).rev().map(|value| Columns { value, ..columns });
-        let narrower_names = (0..columns.name).rev().map(|name| Columns { name, value: 0 });
-        narrower_values.chain(narrower_names).map(line).find(|line| line.width() <= room).unwrap_or(aligned)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The nodes in the module tree, which folds; with their figures, and with the selected one's neighbours marked.
 
+mod columns;
 mod drawing;
 mod fault_path;
 mod figures;
