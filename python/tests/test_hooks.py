@@ -1,5 +1,6 @@
 """A torch that the hooks do not fit, and the interface that probes get."""
 
+import pytest
 from staging import PROGRAMS, TORCH, run_captured
 
 VERSION = ".".join(map(str, TORCH))
@@ -33,6 +34,22 @@ def test_looking_for_torch_is_not_importing_it(tmp_path):
     assert (capture.process.stdout, capture.status) == ("torch\n", {"python": ""})
 
 
+def test_a_probe_that_refuses_an_old_torch_hooks_nothing(tmp_path):
+    torch = tmp_path / "site" / "torch"
+    for package in ("_logging", "optim"):
+        (torch / package).mkdir(parents=True)
+        (torch / package / "__init__.py").touch()
+    (torch / "__init__.py").write_text("__version__ = '2.1.2'\nimport torch._logging._internal\n")
+    (torch / "_logging" / "_internal.py").touch()
+    (torch / "optim" / "optimizer.py").write_text("hooks = []\nregister_optimizer_step_post_hook = hooks.append\n")
+    program = "from torch.optim.optimizer import hooks; print(len(hooks))"
+    capture = run_captured(tmp_path, "-c", program, path=[tmp_path / "site"], GRAPHVIEW_PROBES="values,time")
+    assert capture.process.stdout == "0\n"
+    for probe in ("values", "time"):
+        assert f"--{probe}: starting failed (it needs torch 2.4 or later)" in capture.process.stderr
+
+
+@pytest.mark.skipif(TORCH < (2, 4), reason="probes need torch 2.4")
 def test_a_probe_reports_findings_and_failures_also_after_a_fork(tmp_path):
     capture = run_captured(tmp_path, PROGRAMS / "probe.py", GRAPHVIEW_PROBES="unheard")
     assert (capture.process.returncode, capture.status.get("faults")) == (0, None), capture.process.stderr

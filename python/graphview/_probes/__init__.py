@@ -6,14 +6,15 @@ from importlib import import_module
 
 from .._capture.guard import Guard
 from .._capture.imports import Imports
+from .._describe.context import torch_version
 from .probe import Probe
 from .steps import Steps
 
-# From a probe's name in GRAPHVIEW_PROBES to its module, which has a function `start(probe)`.
+# From a probe's name in GRAPHVIEW_PROBES to its module, which has a function `start(probe)`, and its oldest torch.
 PROBES = {
-    "check": ".check",
-    "time": ".time",
-    "values": ".values",
+    "check": (".check", (2, 8)),
+    "time": (".time", (2, 4)),
+    "values": (".values", (2, 4)),
 }
 
 
@@ -29,6 +30,10 @@ def start(wanted: str, guard: Guard, imports: Imports) -> None:
         if name not in PROBES:
             probe.fail("starting", "there is no such probe")
             continue
+        module, oldest_torch = PROBES[name]
+        if torch_version() < oldest_torch:
+            probe.fail("starting", "it needs torch {}.{} or later".format(*oldest_torch))
+            continue
         with probe.guarded("starting"):
             steps.start_counting()
-            import_module(PROBES[name], __name__).start(probe)
+            import_module(module, __name__).start(probe)

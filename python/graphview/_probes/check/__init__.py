@@ -7,16 +7,10 @@ each forward, backward or inference graph. On their first calls they run the com
 
 from __future__ import annotations
 
-from ..._describe.context import torch_version
 from ..probe import Probe
-
-_OLDEST_TORCH = (2, 8)
 
 
 def start(probe: Probe) -> None:
-    if torch_version() < _OLDEST_TORCH:
-        probe.fail("starting", "it needs torch {}.{} or later".format(*_OLDEST_TORCH))
-        return
     from .hooks import Hooks
 
     Hooks(probe).install()

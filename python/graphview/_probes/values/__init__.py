@@ -19,16 +19,10 @@ from __future__ import annotations
 
 import functools
 
-from ..._describe.context import torch_version
 from ..probe import Probe
-
-_OLDEST_TORCH = (2, 4)
 
 
 def start(probe: Probe) -> None:
-    if torch_version() < _OLDEST_TORCH:
-        probe.fail("starting", "it needs torch {}.{} or later".format(*_OLDEST_TORCH))
-        return
     from ..stages import Stages
     from . import aot, eager
     from .examiner import Examiner
