@@ -1,6 +1,6 @@
 //! The nodes of a generated kernel: those between the buffers that it reads and the buffers that it writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
 
@@ -27,6 +27,16 @@ impl Sources {
     /// Then another kernel has computed it.
     fn is_out_of_reach(self) -> bool {
         self.foreign && !self.given
+    }
+}
+
+/// In the order of the graph.
+#[derive(Default)]
+struct SourcesByNode(Vec<(NodeId, Sources)>);
+
+impl SourcesByNode {
+    fn of(&self, node: NodeId) -> Option<Sources> {
+        self.0.binary_search_by_key(&node, |&(id, _)| id).ok().map(|at| self.0[at].1)
     }
 }
 
@@ -73,10 +83,11 @@ impl Walk<'_> {
     /// The nodes behind the results, the latest first, as far as `enters` allows.
     fn behind_results(&self, enters: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
         let most = NODES_PER_BUFFER * (self.access.read.len() + self.access.written.len() + 1);
-        let mut pending: BTreeSet<NodeId> = self.results.iter().copied().collect();
-        let mut found = Vec::new();
-        while let Some(id) = pending.pop_last().filter(|_| found.len() < most) {
-            if !self.is_computed_elsewhere(id) && enters(id) {
+        let mut pending: BinaryHeap<NodeId> = self.results.iter().copied().collect();
+        let (mut found, mut last) = (Vec::new(), None);
+        while let Some(id) = pending.pop().filter(|_| found.len() < most) {
+            let is_repeat = last.replace(id) == Some(id);
+            if !is_repeat && !self.is_computed_elsewhere(id) && enters(id) {
                 pending.extend(self.graph.nodes()[id].inputs().filter(|&input| input < id));
                 found.push(id);
             }
@@ -84,26 +95,26 @@ impl Walk<'_> {
         found
     }
 
-    fn sources(&self) -> BTreeMap<NodeId, Sources> {
+    fn sources(&self) -> SourcesByNode {
         let inputs = self.access.read.iter().chain(&self.access.overwritten);
         let given: FxHashSet<NodeId> = inputs.filter_map(|&content| self.buffers.node_of(content)).collect();
-        let mut sources: BTreeMap<NodeId, Sources> = BTreeMap::new();
+        let mut sources = SourcesByNode::default();
         for id in self.behind_results(|_| true).into_iter().rev() {
             let mut own = Sources::default();
             for input in self.graph.nodes()[id].inputs().filter(|&input| needs_buffer(&self.graph.nodes()[input])) {
                 let is_given = given.contains(&input);
-                let theirs = sources.get(&input).copied().unwrap_or(Sources { given: is_given, foreign: !is_given });
+                let theirs = sources.of(input).unwrap_or(Sources { given: is_given, foreign: !is_given });
                 own.given |= theirs.given;
                 own.foreign |= theirs.foreign;
             }
-            sources.insert(id, own);
+            sources.0.push((id, own));
         }
         sources
     }
 
     fn computed(&self) -> Vec<NodeId> {
         let sources = self.sources();
-        let is_in_reach = |id: NodeId| sources.get(&id).is_some_and(|sources| !sources.is_out_of_reach());
+        let is_in_reach = |id: NodeId| sources.of(id).is_some_and(|sources| !sources.is_out_of_reach());
         let mut nodes = self.behind_results(|id| is_in_reach(id) || self.results.contains(&id));
         nodes.reverse();
         nodes
@@ -118,22 +129,23 @@ impl Walk<'_> {
             return;
         }
         read.sort_unstable();
-        let mut sources = self.sources();
-        sources.retain(|id, _| !self.buffers.stored.contains_key(id) && self.buffers.storages[*id] == *id);
+        let SourcesByNode(mut sources) = self.sources();
+        sources.retain(|(id, _)| !self.buffers.stored.contains_key(id) && self.buffers.storages[*id] == *id);
         // Buffers are numbered in the order of their nodes, so the last buffer takes the last node that fits.
         let mut left = Vec::new();
         for &content in read.iter().rev().chain(&overwritten) {
             let out_of_reach = sources.iter().rev().filter(|(_, sources)| sources.is_out_of_reach());
-            match out_of_reach.map(|(&id, _)| id).find(|&id| self.fits(content, id) && self.is_worth_storing(id)) {
+            match out_of_reach.map(|&(id, _)| id).find(|&id| self.fits(content, id) && self.is_worth_storing(id)) {
                 Some(id) => self.buffers.tie(content, id),
                 None => left.push(content),
             }
         }
         // The other kernel may have read the same buffers as this one.
         for &content in left.iter().rev().filter(|content| read.contains(content)) {
-            let fitting = || sources.keys().copied().filter(|&id| self.fits(content, id));
-            let last_out_of_reach = || fitting().rfind(|id| sources[id].is_out_of_reach());
-            if let Some(id) = last_out_of_reach().or_else(|| fitting().find(|&id| self.is_worth_storing(id))) {
+            let fitting = || sources.iter().copied().filter(|&(id, _)| self.fits(content, id));
+            let last_out_of_reach = || fitting().rfind(|(_, sources)| sources.is_out_of_reach());
+            if let Some((id, _)) = last_out_of_reach().or_else(|| fitting().find(|&(id, _)| self.is_worth_storing(id)))
+            {
                 self.buffers.tie(content, id);
             }
         }
