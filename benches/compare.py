@@ -206,7 +206,7 @@ class Benchmarks:
         yield "`diff` of two graphs of 100,000 nodes", f"{cost([self.program, 'diff', old, new]).seconds:.2f} s", "", ""
 
     def memory(self) -> Iterator[Row]:
-        for name, with_code in [("graphs", False), ("generated code", True)]:
+        for name, with_code in [("graphs", False), ("generated code with a kernel call for each", True)]:
             path = self.folder / f"step-{name.split()[0]}.log"
             log = inputs.made(path, partial(inputs.training_step, 100_000, with_code))
             seconds = cost([self.program, "memory", log]).seconds

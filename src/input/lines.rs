@@ -16,16 +16,26 @@ pub enum Piece<'a> {
     TooLong,
 }
 
-#[derive(Default)]
 pub struct LineReader {
     pub(super) buffer: Vec<u8>,
+    piece_bytes: usize,
+}
+
+impl Default for LineReader {
+    fn default() -> Self {
+        Self::in_pieces_of(PIECE)
+    }
 }
 
 impl LineReader {
+    pub fn in_pieces_of(piece_bytes: usize) -> Self {
+        Self { buffer: Vec::new(), piece_bytes }
+    }
+
     /// The next piece of `offset..end`.
     pub fn piece(&mut self, content: &Content, offset: u64, end: u64) -> io::Result<Piece<'_>> {
         let available = usize::try_from(end.saturating_sub(offset)).unwrap_or(usize::MAX);
-        let (mut filled, mut wanted) = (0, PIECE.min(available));
+        let (mut filled, mut wanted) = (0, self.piece_bytes.min(available));
         loop {
             if self.buffer.len() < wanted {
                 self.buffer.resize(wanted, 0);

@@ -9,7 +9,9 @@ use crate::text::needs_cleaning;
 
 /// For less than this, a thread costs more than it saves.
 const WORTHWHILE: u64 = 8 << 20;
-const PIECES_AHEAD: usize = 4;
+/// Larger than usual, since each piece costs a wake-up of the other thread.
+const PIECE: usize = 1 << 20;
+const PIECES_AHEAD: usize = 2;
 
 struct Filled {
     reader: LineReader,
@@ -32,7 +34,7 @@ impl ReadAhead {
         let content = content.clone();
         std::thread::spawn(move || {
             loop {
-                let mut reader = spare.try_recv().unwrap_or_default();
+                let mut reader = spare.try_recv().unwrap_or_else(|_| LineReader::in_pieces_of(PIECE));
                 let Ok(Piece::Lines(lines)) = reader.piece(&content, offset, end) else { return };
                 let (len, needs_cleaning) = (lines.len(), needs_cleaning(lines));
                 offset += len as u64;

@@ -7,6 +7,7 @@ pub struct Format {
     /// The kind of its graphs, unless a title says otherwise.
     pub kind: Kind,
     /// A line that [`Self::starts`] accepts holds one of these.
+    /// Each has at least four bytes, since a shorter one slows the search for all.
     pub anchors: &'static [&'static str],
     /// Whether a graph may start on this line, prefix and all.
     pub starts: fn(&[u8]) -> Option<Start>,

@@ -17,7 +17,7 @@ use crate::text::python;
 const ARROW: &str = "\u{2b05}";
 
 pub static FORMAT: Format =
-    Format::new(Kind::Onnx, &["graph(", "def pkg.", ARROW], starts, follows, || Box::new(OnnxIr::default()));
+    Format::new(Kind::Onnx, &["graph(", "def pkg.", " \u{2b05}"], starts, follows, || Box::new(OnnxIr::default()));
 
 static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\b(?:graph|def (pkg\.[\w.]+::[\w.:]+))\(\s*$");
 

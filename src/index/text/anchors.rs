@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind, Span, packed};
 
 use super::{headers, message};
+use crate::input::lines;
 use crate::parse::record::logged::LOGGED;
 use crate::parse::{FORMATS, trace_record};
 
@@ -31,17 +32,19 @@ impl Searcher {
     }
 }
 
+fn all() -> Vec<&'static str> {
+    let mut anchors = message::anchors();
+    anchors.extend(FORMATS.iter().flat_map(|format| format.anchors));
+    anchors.extend(headers::ANCHORS);
+    anchors.push(trace_record::ANCHOR);
+    anchors.extend(LOGGED.iter().map(|logged| logged.anchor));
+    anchors.sort_unstable();
+    anchors.dedup();
+    anchors
+}
+
 fn find(bytes: &[u8], from: usize) -> Option<usize> {
-    static ALL: LazyLock<Option<Searcher>> = LazyLock::new(|| {
-        let mut anchors = message::anchors();
-        anchors.extend(FORMATS.iter().flat_map(|format| format.anchors));
-        anchors.extend(headers::ANCHORS);
-        anchors.push(trace_record::ANCHOR);
-        anchors.extend(LOGGED.iter().map(|logged| logged.anchor));
-        anchors.sort_unstable();
-        anchors.dedup();
-        Searcher::new(&anchors)
-    });
+    static ALL: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(&all()));
     ALL.as_ref()?.find(bytes, from)
 }
 
@@ -71,6 +74,10 @@ pub fn next_line_of_interest(lines: &[u8], mut at: usize, skipping_payload: &mut
     if *skipping_payload {
         at += payload_len(&lines[at..]);
         *skipping_payload = at == lines.len();
+        // What follows a payload is nearly always the next record, which is found faster alone.
+        if trace_record::json_start(lines::split(&lines[at..]).next().unwrap_or_default()).is_some() {
+            return at;
+        }
     }
     match find(lines, at) {
         Some(found) => memchr::memrchr(b'\n', &lines[at..found]).map_or(at, |newline| at + newline + 1),
@@ -79,7 +86,7 @@ pub fn next_line_of_interest(lines: &[u8], mut at: usize, skipping_payload: &mut
 }
 
 /// The length of the tab-indented lines that `lines` starts with.
-fn payload_len(lines: &[u8]) -> usize {
+pub fn payload_len(lines: &[u8]) -> usize {
     const BLOCK: usize = 64;
     if lines.first() != Some(&b'\t') {
         return 0;
@@ -93,4 +100,13 @@ fn payload_len(lines: &[u8]) -> usize {
         at += BLOCK;
     }
     lines[at..].iter().zip(&lines[at + 1..]).position(ends).map_or(lines.len(), |newline| at + newline + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    /// The search compares as many bytes at once as the shortest anchor has, up to four.
+    #[test]
+    fn no_anchor_is_so_short_that_it_slows_the_search() {
+        assert_eq!(super::all().into_iter().find(|anchor| anchor.len() < 4), None);
+    }
 }

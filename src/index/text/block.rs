@@ -67,6 +67,11 @@ impl Block {
         }
     }
 
+    /// Takes the lines at `offset` that need no closer look. Gives how many bytes and lines that were.
+    pub fn take_plain_lines(&mut self, lines: &[u8], offset: u64) -> (usize, u64) {
+        inner!(self, block => block.take_plain_lines(lines, offset))
+    }
+
     /// A prefix under which `line` would be this block's, though its present one does not fit.
     pub fn prefix_for(&self, line: &[u8]) -> Option<Prefix> {
         inner!(self, block => block.prefix_for(line))

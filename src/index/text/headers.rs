@@ -49,7 +49,7 @@ impl Header {
 /// A key of the words with which `prefix` starts. They tell ranks apart, and are of one shape for all stages.
 fn short_key(prefix: &Prefix) -> Key {
     const WORDS: usize = 12;
-    prefix.fixed_words().first(WORDS).key_of(prefix.text())
+    prefix.first_fixed_words(WORDS).key_of(prefix.text())
 }
 
 /// The graphs that a subgraph with the same prefix could belong to.

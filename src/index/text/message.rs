@@ -245,6 +245,19 @@ impl MessageBlock {
         self.claim_event_slot(slots);
     }
 
+    /// Takes the indented lines at `offset` in one go, if they are a document in a TORCH_TRACE log.
+    pub fn take_plain_lines(&mut self, lines: &[u8], offset: u64) -> (usize, u64) {
+        let is_plain_payload = self.bounds == Bounds::Payload && self.span.prefix.is_empty();
+        if !is_plain_payload || !matches!(self.content, Content::Document(_)) || !self.span.reaches(offset) {
+            return (0, 0);
+        }
+        let len = anchors::payload_len(lines);
+        let count = memchr::memchr_iter(b'\n', &lines[..len]).count() as u64;
+        self.span.keep(Position { offset, len: len as u32, number: self.span.last_line() + count, terminated: true });
+        self.lines += count;
+        (len, count)
+    }
+
     pub fn prefix_for(&self, line: &[u8]) -> Option<Prefix> {
         let prefix = &self.span.prefix;
         if self.ended {

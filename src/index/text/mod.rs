@@ -76,8 +76,8 @@ impl TextScanner {
                 let next = anchors::next_line_of_interest(lines, at, &mut self.skipping_payload);
                 self.lines += memchr::memchr_iter(b'\n', &lines[at..next]).count() as u64;
                 at = next;
-            } else if let Some(Block::Graph(graph)) = self.open.get_mut(self.latest).filter(|_| !dirty) {
-                let (len, count) = graph.take_plain_lines(&lines[at..], self.offset + at as u64);
+            } else if let Some(block) = self.open.get_mut(self.latest).filter(|_| !dirty) {
+                let (len, count) = block.take_plain_lines(&lines[at..], self.offset + at as u64);
                 at += len;
                 self.lines += count;
             }
@@ -195,7 +195,9 @@ impl TextScanner {
     fn unclaimed_line(&mut self, line: &[u8], at: Position, refusals: Refusals, catalog: &mut Catalog) {
         let bystander = refusals.bystander;
         let quoting = bystander.and_then(|id| self.open.get(id)).is_some_and(Block::may_quote_graphs);
-        let mut opened = anchors::any_in(line).then(|| self.opening(line, at, quoting, catalog)).flatten();
+        // While nothing is open, only lines with an anchor come here.
+        let may_open = self.open.is_empty() || anchors::any_in(line);
+        let mut opened = may_open.then(|| self.opening(line, at, quoting, catalog)).flatten();
         if let Some(block) = bystander.and_then(|id| self.open.get_mut(id)) {
             if let (Some(Opening::Block(Block::Graph(inner))), Block::Graph(outer)) = (&mut opened, &*block) {
                 inner.nest_in(outer);

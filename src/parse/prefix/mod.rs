@@ -48,7 +48,12 @@ impl Prefix {
 
     /// The words that a line must repeat for [`Self::strip`].
     pub fn fixed_words(&self) -> FixedWords {
-        FixedWords(!self.varying).first(words(&self.text).count())
+        self.first_fixed_words(usize::MAX)
+    }
+
+    /// Those of [`Self::fixed_words`] that are among the first `count`.
+    pub fn first_fixed_words(&self, count: usize) -> FixedWords {
+        FixedWords(!self.varying).first(words(&self.text).take(count).count())
     }
 
     /// The words that a line must repeat for [`Self::widened_for`].

@@ -161,7 +161,7 @@ impl GraphBlock {
     }
 
     /// Takes the lines at `offset` for as long as each has the prefix to the letter and is plainly the graph's,
-    /// which is nearly all of a log. Gives how many bytes and lines that were.
+    /// which is nearly all of a log.
     pub fn take_plain_lines(&mut self, lines: &[u8], offset: u64) -> (usize, u64) {
         if !self.is_graph() || !self.span.reaches(offset) {
             return (0, 0);
