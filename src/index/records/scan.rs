@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::{NumberedFile, RecordsEntry};
@@ -53,9 +54,7 @@ impl RecordScan {
         let moment = std::str::from_utf8(name).map_or(Moment::Any, record::moment);
         self.open.take_if(|open| !open.can_hold(moment));
         if !self.open.as_ref().is_some_and(|open| open.pid == pid && open.ids == ids) {
-            let Some(origin) =
-                trace_record::parse(json).map(|record| trace_record::with_process(record.origin, prefix))
-            else {
+            let Some(origin) = origin_of(json, ids).map(|origin| trace_record::with_process(origin, prefix)) else {
                 return;
             };
             let (slot, moment) = match self.open.take().filter(|open| open.origin == origin) {
@@ -109,6 +108,13 @@ impl RecordScan {
         catalog::set(&mut catalog.numbered_files, self.files, file);
         self.files += 1;
     }
+}
+
+/// A record's own fields can have 100 kB, so they are not read if its trailing `ids` name the compile.
+fn origin_of(json: &[u8], ids: &[u8]) -> Option<Origin> {
+    let names_compile = memmem::find(ids, b"\"frame_id\"").is_some();
+    let of_ids = names_compile.then(|| trace_record::parse(&[b"{\"ids\": {", ids, b"}"].concat())).flatten();
+    of_ids.or_else(|| trace_record::parse(json)).map(|record| record.origin)
 }
 
 /// The `7` of `V1225 17:00:13.1 7 a.py:1] `.
