@@ -10,7 +10,8 @@ use crate::text::{counted, grouped};
 
 const LATER_LEGEND: &str = "later: compiling the backward graph, tuning kernels, recording CUDA graphs";
 /// On a narrow screen, these columns give way in this order, so that the cause of a compile stays in sight.
-const SPARE_COLUMNS: [&str; 4] = ["guards", "later", "at", "cache"];
+/// `later` is the last, since the rows do not add up to the totals without it.
+const SPARE_COLUMNS: [&str; 4] = ["guards", "at", "cache", "later"];
 const LEAST_CAUSE_WIDTH: usize = 36;
 
 struct Column {

@@ -53,7 +53,7 @@ fn the_demo_answers_all_four_questions_anywhere() {
     terminal.sees("NaN is made here").sees("self.variance.sqrt()").loses("changed");
     terminal.sees("x the fault  T time  p memory  C compiles");
     terminal.keys("T").sees("slowest").keys("q").loses("slowest");
-    terminal.keys("C").sees("train.py:48").keys("q").loses("train.py:48");
+    terminal.keys("C").sees("later: compiling the backward graph").sees("train.py:48").keys("q").loses("train.py:48");
     terminal.keys("P").sees("peak");
 }
 
