@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Once};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::TempDir;
@@ -51,6 +52,7 @@ impl Folder {
     }
 
     fn shell(&self, script: &str) -> Command {
+        let_children_heed_signals();
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]).current_dir(self.path("")).env_clear().env("PATH", "/usr/bin:/bin");
         command.env("GV", PROGRAM).env("DATA", data("")).env("TMPDIR", self.path("tmp"));
@@ -67,6 +69,16 @@ impl Folder {
         command.process_group(0).stdin(Stdio::null()).stderr(fs::File::create(self.path("told")).unwrap());
         Job(command.spawn().unwrap())
     }
+}
+
+/// Under `nohup` or `&` these are ignored, and a child would inherit that. A handler is not inherited.
+fn let_children_heed_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [Signal::HUP, Signal::INT, Signal::QUIT] {
+            signal_hook::flag::register_conditional_default(signal.as_raw(), Arc::new(true.into())).unwrap();
+        }
+    });
 }
 
 pub struct Job(Child);
