@@ -2,6 +2,7 @@
 
 use super::names::Names;
 use crate::model::{Graph, GraphBuilder, GraphInfo, Kind, Name};
+use crate::text::runs;
 
 pub struct Format {
     /// The kind of its graphs, unless a title says otherwise.
@@ -78,8 +79,9 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    #[inline]
     pub fn new(content: &'a [u8]) -> Self {
-        let text = content.trim_ascii_start();
+        let text = content[runs::of_spaces(content)..].trim_ascii_start();
         Self { indent: content.len() - text.len(), text: text.trim_ascii_end() }
     }
 

@@ -18,7 +18,11 @@ impl Styled {
     }
 
     pub fn push(&mut self, role: Role, text: impl AsRef<str>) {
-        self.text.push_str(&safe(text.as_ref()));
+        self.push_safe(role, &safe(text.as_ref()));
+    }
+
+    fn push_safe(&mut self, role: Role, text: &str) {
+        self.text.push_str(text);
         match self.ends.last_mut() {
             Some((last, end)) if *last == role => *end = self.text.len(),
             _ => self.ends.push((role, self.text.len())),
@@ -32,7 +36,7 @@ impl Styled {
     }
 
     pub fn append(&mut self, other: &Self) {
-        other.pieces().for_each(|(role, text)| self.push(role, text));
+        other.pieces().for_each(|(role, text)| self.push_safe(role, text));
     }
 
     #[must_use]
@@ -43,9 +47,10 @@ impl Styled {
 
     /// Adds spaces up to `columns`.
     #[must_use]
-    pub fn padded(self, columns: usize) -> Self {
+    pub fn padded(mut self, columns: usize) -> Self {
         let missing = columns.saturating_sub(self.width());
-        self.with(Role::Plain, " ".repeat(missing))
+        self.push_safe(Role::Plain, &" ".repeat(missing));
+        self
     }
 
     /// At most `columns` wide, with `…` where it was cut.

@@ -21,7 +21,8 @@ fn fitting(chars: impl Iterator<Item = char>, columns: usize) -> usize {
 /// `text` in at most `columns`, with `…` where its end was cut.
 pub fn clip(text: &str, columns: usize) -> Cow<'_, str> {
     match columns {
-        _ if fitting(text.chars(), columns) == text.len() => Cow::Borrowed(text),
+        // No character has fewer bytes than columns.
+        _ if text.len() <= columns || fitting(text.chars(), columns) == text.len() => Cow::Borrowed(text),
         0 => Cow::Borrowed(""),
         _ => Cow::Owned(format!("{}…", &text[..fitting(text.chars(), columns - 1)])),
     }

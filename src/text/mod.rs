@@ -4,6 +4,7 @@ mod clean;
 mod layout;
 mod pattern;
 pub mod python;
+pub mod runs;
 mod safe;
 mod words;
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::runs;
+
 pub fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[usize::from(byte)]
 }
@@ -17,11 +19,12 @@ const NAME_BYTES: [bool; 256] = {
 };
 
 /// The length of the identifier that `bytes` starts with.
+#[inline]
 pub fn name_len(bytes: &[u8]) -> usize {
     if bytes.first().is_none_or(u8::is_ascii_digit) {
         return 0;
     }
-    bytes.iter().position(|&b| !is_name_byte(b)).unwrap_or(bytes.len())
+    runs::of_name_bytes(bytes)
 }
 
 pub fn is_name(text: &str) -> bool {

@@ -267,3 +267,19 @@ fn an_archive_spells_comparisons_and_calls_without_a_result_as_torch_does() {
     assert_eq!(each(&graph["nodes"], "name"), ["ge", "start_unused", "output"]);
     assert_eq!(node(graph, "ge")["type"], "Sym(u0 >= 0)");
 }
+
+#[test]
+fn a_line_of_settings_starts_no_graph_and_hides_none() {
+    let prefix = "I1225 07:25:48.995000 14150 torch/graph_compile.py:1879] [0/0] [__aot_graphs]";
+    let lines = [
+        "aot_config id: 0, fw_metadata=Meta(code='def forward(self, quoted: \"f32[2]\"):')",
+        "def forward(self, x: \"f32[2]\"):",
+        "    neg: \"f32[2]\" = torch.ops.aten.neg.default(x);  x = None",
+        "    return (neg,)",
+        "aot_config id: 1, fw_metadata=Meta(code='def forward(self, quoted: \"f32[2]\"):')",
+    ];
+    let log = lines.map(|line| format!("{prefix} {line}\n")).concat();
+    let graphs = pipe(log, &["list", "--json"]).json()["graphs"].take();
+    assert_eq!(each(&graphs, "input_line"), [2]);
+    assert_eq!(each(&graphs, "nodes"), [3]);
+}

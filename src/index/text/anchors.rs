@@ -9,6 +9,9 @@ use crate::input::lines;
 use crate::parse::record::logged::LOGGED;
 use crate::parse::{FORMATS, trace_record};
 
+/// Follows the prefix on the line of AOTAutograd's settings, which opens nothing and has tens of kilobytes.
+const SETTINGS: &str = "aot_config id: ";
+
 enum Searcher {
     Vectorised(packed::Searcher),
     Portable(AhoCorasick),
@@ -36,16 +39,23 @@ fn all() -> Vec<&'static str> {
     let mut anchors = message::anchors();
     anchors.extend(FORMATS.iter().flat_map(|format| format.anchors));
     anchors.extend(headers::ANCHORS);
-    anchors.push(trace_record::ANCHOR);
+    anchors.extend([trace_record::ANCHOR, SETTINGS]);
     anchors.extend(LOGGED.iter().map(|logged| logged.anchor));
     anchors.sort_unstable();
     anchors.dedup();
     anchors
 }
 
-fn find(bytes: &[u8], from: usize) -> Option<usize> {
+/// The first anchor in `bytes` from `from` on, on a line that may open something.
+fn find(bytes: &[u8], mut from: usize) -> Option<usize> {
     static ALL: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(&all()));
-    ALL.as_ref()?.find(bytes, from)
+    loop {
+        let found = ALL.as_ref()?.find(bytes, from)?;
+        if !bytes[found..].starts_with(SETTINGS.as_bytes()) {
+            return Some(found);
+        }
+        from = found + memchr::memchr(b'\n', &bytes[found..])?;
+    }
 }
 
 pub fn any_in(line: &[u8]) -> bool {

@@ -1,6 +1,6 @@
 //! The lines above a graph that name it, and the graphs before it that may be its parent.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::collections::VecDeque;
 
 use memchr::memmem;
@@ -130,9 +130,9 @@ impl Headers {
         // An `__init__` of any length may stand between a class and its `forward`.
         let last_class = of_kind().next().filter(|_| is_class).map(|(index, _)| index);
         let encloses = |header: &Header| header.name == "Repro" || header.lead.len() < indent;
-        let key = short_key(prefix);
+        let key = LazyCell::new(|| short_key(prefix));
         let same = of_kind().find(|&(index, header)| {
-            header.has_key(key)
+            (adjacent(header) || header.has_key(*key))
                 && prefix.strip(&header.lead).is_some()
                 && (adjacent(header) || far_but_sure(header) || (Some(index) == last_class && encloses(header)))
         });

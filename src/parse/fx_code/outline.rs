@@ -6,7 +6,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use crate::parse::format::{Line, Outline, Phase, Start, Verdict};
-use crate::text::{lossy, python};
+use crate::text::{lossy, python, runs};
 
 pub const DOCSTRING: &str = "\"\"\"";
 
@@ -50,7 +50,7 @@ impl Shape {
             (b"", _) if text == DOCSTRING.as_bytes() => Self::Docstring,
             (b"", _) => Self::Other,
             (b"return", [b' ', ..]) => Self::Return,
-            (_, [b':', b' ', b'"', after @ ..]) => match memchr::memchr(b'"', after).map(|close| &after[close + 1..]) {
+            (_, [b':', b' ', b'"', after @ ..]) => match after.get(runs::before(b'"', after) + 1..) {
                 Some([b' ', b'=', ..]) | None => Self::Statement { marked: true },
                 Some([b',', ..]) => Self::Unpack,
                 Some(_) => Self::Declarations,

@@ -61,9 +61,11 @@ fn clock_words(text: &[u8]) -> u128 {
 /// The words of clocks and of their dates, which may change from one line to the next.
 pub fn time_words(text: &[u8]) -> u128 {
     let clocks = clock_words(text);
-    // Most prefixes have no other clock than torch's, whose date is the same on each line of a message.
-    if clocks == 0 || is_only_torchs_clock(text, clocks) {
+    if clocks == 0 {
         return clocks;
+    }
+    if let Some(date) = lone_glog_date(text, clocks) {
+        return clocks | date;
     }
     let words_within = |range: Range<usize>| {
         let inside = words(text).enumerate().filter(move |(_, word)| range.contains(&word.start));
@@ -73,10 +75,17 @@ pub fn time_words(text: &[u8]) -> u128 {
     dated.fold(clocks, |all, word| all | word)
 }
 
-/// Whether the first word of a clock follows `V0131`, and there is no second clock.
-fn is_only_torchs_clock(text: &[u8], clocks: u128) -> bool {
+/// Spares the search for a date if the only clock follows one like `I0131`, as in most prefixes. Only torch writes
+/// `V0131`, and keeps it the same on each line of a message.
+fn lone_glog_date(text: &[u8], clocks: u128) -> Option<u128> {
     /// Hours, minutes, seconds and their fraction.
     const ONE_CLOCK: u32 = 4;
-    let before = (clocks.trailing_zeros() as usize).checked_sub(1).and_then(|index| words(text).nth(index));
-    clocks.count_ones() == ONE_CLOCK && before.is_some_and(|word| word.len() == 5 && text[word.start] == b'V')
+    let index = (clocks.trailing_zeros() as usize).checked_sub(1).filter(|_| clocks.count_ones() == ONE_CLOCK)?;
+    match &text[words(text).nth(index)?] {
+        [b'V', _, _, _, _] => Some(0),
+        [b'I' | b'W' | b'E' | b'F', day @ ..] if day.len() == 4 && day.iter().all(u8::is_ascii_digit) => {
+            Some(bit(index))
+        }
+        _ => None,
+    }
 }
