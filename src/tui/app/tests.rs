@@ -71,6 +71,18 @@ fn a_question_takes_the_place_of_the_one_before() {
 }
 
 #[test]
+fn a_question_that_fails_amid_a_scan_says_that_more_may_come() {
+    const NOTE: &str = "the input is still being scanned; so far: graph 1 has no one pair";
+    let mut driver = Driver::open("crashes/interpreter.log", 200, 24);
+    let screen = driver.keys("s").screen();
+    assert!(screen.contains("has no one pair") && !screen.contains("being scanned"), "{screen}");
+
+    driver.app.scene.inputs.status.as_mut().unwrap().scanning = Some((1, 2));
+    let screen = driver.keys("s").screen();
+    assert!(screen.contains(NOTE), "{screen}");
+}
+
+#[test]
 fn escape_stops_a_question() {
     let mut driver = Driver::open("torch-2.16/train.log", 80, 24);
     let screen = driver.type_ahead("Fop:add\r\x1b").settle().screen();

@@ -14,7 +14,7 @@ pub mod source_diff;
 mod time;
 pub mod trace;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::action::Action;
 use super::scene::{Request, Scene};
@@ -48,6 +48,11 @@ impl Question {
     /// While `work` runs on another thread, the footer says `doing`. Its error is shown as a message.
     pub fn new(doing: &'static str, work: impl FnOnce(&Ticket) -> Result<Request> + Send + 'static) -> Self {
         Self { doing, work: Box::new(work) }
+    }
+
+    /// What the question misses may lie in the part of the input that is yet to be scanned.
+    pub fn asked_amid_scan(self) -> Self {
+        Self::new(self.doing, |ticket| (self.work)(ticket).context("the input is still being scanned; so far"))
     }
 }
 

@@ -59,6 +59,8 @@ fn nodes_are_sorted_by_a_measure() {
 #[test]
 fn an_overlay_opens_in_a_terminal_of_one_row() {
     let mut terminal = Terminal::open((80, 1), &["torch-2.16/train.log"]);
-    terminal.sees("input/user").keys("?").sees("esc close").keys("qs").sees("go there");
+    // There is no header to show the end of the scan.
+    terminal.sees("input/user").settled_text();
+    terminal.keys("?").sees("esc close").keys("qs").sees("go there");
     assert_eq!(terminal.keys("qq").is_restored().status(), 0);
 }

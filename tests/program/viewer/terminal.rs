@@ -145,7 +145,10 @@ impl Terminal {
         self
     }
 
+    /// Types once the header shows no scan, since a key acts on what is known by then.
     pub fn keys(&mut self, keys: &str) -> &mut Self {
+        let is_scanning = || self.text().lines().next().is_some_and(|header| header.contains("scanning"));
+        eventually(|| !is_scanning(), || format!("the scan never ended:\n{}", self.text()));
         self.keyboard.write_all(keys.as_bytes()).and_then(|()| self.keyboard.flush()).unwrap();
         self
     }
