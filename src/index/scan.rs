@@ -14,6 +14,9 @@ use crate::input::{Bell, Content, ReadAhead, archive, decode, limits};
 use crate::parse::{json, profiler, pt2};
 use crate::text::{byte_size, needs_cleaning};
 
+/// This much of a longer log is scanned in small pieces, so that its first graph can be shown as soon as it ends.
+const START_BYTES: u64 = 256 << 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Advance {
     /// Call again.
@@ -234,10 +237,14 @@ impl FileScan {
             return Ok(Advance::More);
         }
         self.read_ahead = None;
+        let is_at_start = scanner.offset < START_BYTES && START_BYTES < len;
+        self.reader.set_small_pieces(is_at_start);
         match self.reader.piece(content, scanner.offset, len)? {
             Piece::Lines(lines) => {
                 scanner.feed(lines, needs_cleaning(lines), &mut self.catalog);
-                self.read_ahead = ReadAhead::start(content, scanner.offset, len);
+                if !is_at_start {
+                    self.read_ahead = ReadAhead::start(content, scanner.offset, len);
+                }
             }
             Piece::Rest(_) => return Ok(Advance::CaughtUp),
             Piece::TooLong => {

@@ -6,6 +6,7 @@ use super::{Content, limits};
 
 /// Small enough to stay in the processor's cache between the read and the scan.
 const PIECE: usize = 256 << 10;
+const SMALL_PIECE: usize = 16 << 10;
 
 pub enum Piece<'a> {
     /// Whole lines, each with its newline.
@@ -30,6 +31,10 @@ impl Default for LineReader {
 impl LineReader {
     pub fn in_pieces_of(piece_bytes: usize) -> Self {
         Self { buffer: Vec::new(), piece_bytes }
+    }
+
+    pub fn set_small_pieces(&mut self, are_small: bool) {
+        self.piece_bytes = if are_small { SMALL_PIECE } else { PIECE };
     }
 
     /// The next piece of `offset..end`.

@@ -24,7 +24,8 @@ pub struct EventLoop<'a> {
     next_key: Sender<()>,
     /// Present while the keyboard waits to be told to go on.
     key_waits_until: Option<Instant>,
-    theme: &'a dyn Fn(Option<bool>) -> Result<Theme>,
+    /// Gives the theme for a background that is light, or not.
+    theme_for: &'a dyn Fn(bool) -> Result<Theme>,
 }
 
 impl<'a> EventLoop<'a> {
@@ -32,15 +33,16 @@ impl<'a> EventLoop<'a> {
         app: &'a mut App,
         screen: Screen,
         next_key: Sender<()>,
-        theme: &'a dyn Fn(Option<bool>) -> Result<Theme>,
+        theme_for: &'a dyn Fn(bool) -> Result<Theme>,
     ) -> Self {
-        Self { app, screen, next_key, key_waits_until: None, theme }
+        Self { app, screen, next_key, key_waits_until: None, theme_for }
     }
 
     pub(super) fn run(mut self, messages: &Receiver<Message>) -> Result<Exit> {
         self.fit_screen()?;
         loop {
             self.screen.draw(|frame| self.app.draw(frame))?;
+            self.app.frame_drawn();
             let mut next = self.wait_for_message(messages);
             let draw_by = Instant::now() + LONGEST_FRAME_WAIT;
             while let Some(message) = next {
@@ -89,7 +91,7 @@ impl<'a> EventLoop<'a> {
                 self.key_waits_until = Some(Instant::now() + LONGEST_KEY_WAIT);
                 self.app.handle(&event);
             }
-            Message::Background { is_light } => self.app.set_theme((self.theme)(Some(is_light))?),
+            Message::Background { is_light } => self.app.set_theme((self.theme_for)(is_light)?),
             Message::HungUp => return Ok(Some(Exit::Signalled(129))),
             Message::Signal(Signal::Terminate(status)) => return Ok(Some(Exit::Signalled(status))),
             Message::Signal(Signal::Interrupt) => return Ok(Some(Exit::Signalled(130))),

@@ -51,7 +51,7 @@ impl Highlights {
         self.asked = Some((file.clone(), lines.clone()));
         let file = file.clone();
         let colours = scene.theme.syntax.clone();
-        self.task.start_unawaited(&scene.jobs, move |ticket| {
+        self.task.start_after_frame(&scene.jobs, move |ticket| {
             let texts = lines.clone().filter_map(|line| file.line(line));
             let inks = colours.highlight(texts).take_while(|_| !ticket.is_stale()).collect();
             Ok(Highlighted { file, first_line: lines.start, inks })

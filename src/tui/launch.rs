@@ -100,7 +100,7 @@ pub(super) fn show(
     watch::start(inputs, bell, session.locator.clone(), settings.watching, move |change| {
         drop(changes.send(Message::Change(change)))
     });
-    viewer.run(settings, &|is_light| session.load_theme(is_light))
+    viewer.run(settings, session.theme.clone(), &|is_light| session.load_theme(Some(is_light)))
 }
 
 pub fn is_wanted(session: &Session) -> bool {

@@ -69,8 +69,8 @@ impl Viewer {
         self.sender.clone()
     }
 
-    /// Shows the screen until the user quits. `theme` gives the theme for a light, dark or unknown background.
-    fn run(&self, settings: Settings, theme: &dyn Fn(Option<bool>) -> Result<Theme>) -> Result<Exit> {
+    /// Shows the screen until the user quits. `theme` holds until the terminal has told whether it is light.
+    fn run(&self, settings: Settings, theme: Theme, theme_for: &dyn Fn(bool) -> Result<Theme>) -> Result<Exit> {
         let signals = self.sender();
         os::on_signals(move |signal| match signal {
             // An editor has the terminal, or the viewer has quit and only passes a program's output on.
@@ -80,12 +80,12 @@ impl Viewer {
         })?;
         let finished = self.sender();
         let jobs = Jobs::new(move |ticket| drop(finished.send(Message::JobDone(ticket))));
-        let mut app = App::new(settings, theme(None)?, Rc::new(jobs));
+        let mut app = App::new(settings, theme, Rc::new(jobs));
         let screen = Screen::take().context("cannot use the terminal")?;
         if Theme::has_256_colours() {
             terminal::send(keyboard::ASK_FOR_BACKGROUND)?;
         }
-        let exit = EventLoop::new(&mut app, screen, keyboard::start(self.sender()), theme).run(&self.messages);
+        let exit = EventLoop::new(&mut app, screen, keyboard::start(self.sender()), theme_for).run(&self.messages);
         // Freeing a million nodes would only delay the prompt.
         std::mem::forget(app);
         exit

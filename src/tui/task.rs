@@ -1,9 +1,9 @@
 //! Work that a frame must not wait for. Whoever needs a result owns a [`Task`], and only its newest job counts.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 
@@ -25,16 +25,22 @@ impl Ticket {
 pub struct Jobs {
     wake: Arc<dyn Fn(Ticket) + Send + Sync>,
     awaited: RefCell<Vec<Ticket>>,
+    postponed: RefCell<Vec<(Worker, Job)>>,
 }
 
 impl Jobs {
     /// `wake` gets the ticket of each finished job. Its receiver expires the ticket, and has the tasks polled.
     pub fn new(wake: impl Fn(Ticket) + Send + Sync + 'static) -> Self {
-        Self { wake: Arc::new(wake), awaited: RefCell::default() }
+        Self { wake: Arc::new(wake), awaited: RefCell::default(), postponed: RefCell::default() }
     }
 
     pub fn is_busy(&self) -> bool {
         self.awaited.borrow().iter().any(|ticket| !ticket.is_stale())
+    }
+
+    /// Starts the jobs that were to wait for a frame.
+    pub fn frame_drawn(&self) {
+        self.postponed.take().into_iter().for_each(|(worker, job)| worker.run(job));
     }
 
     fn await_job(&self, ticket: Ticket) {
@@ -45,6 +51,25 @@ impl Jobs {
 }
 
 type Job = Box<dyn FnOnce() + Send>;
+
+/// A thread that starts with its first job, and does one after the other.
+#[derive(Clone)]
+struct Worker(Arc<LazyLock<Sender<Job>>>);
+
+impl Worker {
+    fn new() -> Self {
+        Self(Arc::new(LazyLock::new(|| {
+            let (sender, queue) = channel::<Job>();
+            std::thread::spawn(move || queue.into_iter().for_each(|job| job()));
+            sender
+        })))
+    }
+
+    fn run(&self, job: Job) {
+        // The thread ends only with its task, or with the program.
+        let _ = self.0.send(job);
+    }
+}
 
 struct PendingJob<T> {
     ticket: Ticket,
@@ -62,28 +87,30 @@ pub struct Task<T> {
     /// It stays here until its result is taken.
     pending: Option<PendingJob<T>>,
     /// A task has one thread, so that holding a key down never parses many graphs at once.
-    worker: Option<Sender<Job>>,
+    worker: Worker,
 }
 
 impl<T> Default for Task<T> {
     fn default() -> Self {
-        Self { pending: None, worker: None }
+        Self { pending: None, worker: Worker::new() }
     }
 }
 
 impl<T: Send + 'static> Task<T> {
     /// Replaces the task's job. The next key waits a moment for it, so that typing ahead has one outcome.
     pub fn start(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) {
-        let ticket = self.submit(jobs, work);
+        let (ticket, job) = self.replace_job(jobs, work);
         jobs.await_job(ticket);
+        self.worker.run(job);
     }
 
-    /// Like [`Self::start`], for work that changes the meaning of no key, such as highlighting.
-    pub fn start_unawaited(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) {
-        self.submit(jobs, work);
+    /// For work that changes the meaning of no key, such as highlighting. It leaves the cores to the next frame.
+    pub fn start_after_frame(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) {
+        let (_, job) = self.replace_job(jobs, work);
+        jobs.postponed.borrow_mut().push((self.worker.clone(), job));
     }
 
-    fn submit(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) -> Ticket {
+    fn replace_job(&mut self, jobs: &Jobs, work: impl FnOnce(&Ticket) -> Result<T> + Send + 'static) -> (Ticket, Job) {
         let ticket = Ticket::default();
         let (sender, result) = channel();
         self.pending = Some(PendingJob { ticket: ticket.clone(), result });
@@ -95,9 +122,7 @@ impl<T: Send + 'static> Task<T> {
                 wake(own_ticket);
             }
         };
-        // The thread ends only with its task, or with the program.
-        let _ = self.worker.get_or_insert_with(start_worker).send(Box::new(job));
-        ticket
+        (ticket, Box::new(job))
     }
 
     /// Forgets the job or its result.
@@ -115,16 +140,6 @@ impl<T: Send + 'static> Task<T> {
     pub fn is_pending(&self) -> bool {
         self.pending.is_some()
     }
-}
-
-fn start_worker() -> Sender<Job> {
-    let (sender, queue) = channel::<Job>();
-    std::thread::spawn(move || {
-        for job in queue {
-            job();
-        }
-    });
-    sender
 }
 
 #[cfg(test)]
@@ -172,7 +187,7 @@ mod tests {
 
         // The worker is held up, so that the second job is replaced before it starts.
         let (release, released) = channel::<()>();
-        task.worker.as_ref().unwrap().send(Box::new(move || released.recv().unwrap())).unwrap();
+        task.worker.run(Box::new(move || released.recv().unwrap()));
         task.start(&jobs, move |_| Ok(report.send("second").map(|()| 2)?));
         task.start(&jobs, |_| Ok(3));
         release.send(()).unwrap();
@@ -183,14 +198,26 @@ mod tests {
     }
 
     #[test]
-    fn no_key_waits_for_a_job_that_is_cancelled_dropped_or_unawaited() {
+    fn a_postponed_job_starts_once_a_frame_is_drawn() {
+        let (jobs, _waiter) = Waiter::with_jobs();
+        let (report, reports) = channel();
+        let mut task = Task::default();
+        let of_job = report.clone();
+        task.start_after_frame(&jobs, move |_| Ok(of_job.send("job")?));
+        task.worker.run(Box::new(move || report.send("before the frame").unwrap()));
+        jobs.frame_drawn();
+        assert_eq!(Vec::from_iter(reports.iter().take(2)), ["before the frame", "job"]);
+    }
+
+    #[test]
+    fn no_key_waits_for_a_job_that_is_cancelled_dropped_or_postponed() {
         let (jobs, _waiter) = Waiter::with_jobs();
         let mut task = Task::default();
         task.start(&jobs, |_| Ok(()));
         task.cancel();
         assert!(!jobs.is_busy() && task.take().is_none());
 
-        task.start_unawaited(&jobs, |_| Ok(()));
+        task.start_after_frame(&jobs, |_| Ok(()));
         assert!(!jobs.is_busy());
 
         task.start(&jobs, |_| Ok(()));

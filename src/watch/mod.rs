@@ -20,6 +20,10 @@ use crate::store::{Dump, Input};
 /// File events are only hints: NFS and recreated folders raise none.
 const LOOK_ANYWAY: Duration = Duration::from_secs(1);
 const BETWEEN_UPDATES_IN_A_SCAN: Duration = Duration::from_millis(80);
+/// Leaves the cores to the work for the first frame.
+const PAUSE_FOR_FIRST_FRAME: Duration = Duration::from_millis(3);
+/// With no more bytes left than this, the scan goes on instead, so that the first frame shows all.
+const SCANNED_BY_FIRST_FRAME: u64 = 128 << 10;
 /// Lets a burst of small writes add up.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
@@ -130,9 +134,10 @@ impl<F: Fn(Change)> Follower<F> {
         for input in 0..self.files.len() {
             for file in 0..self.files[input].len() {
                 while self.files[input][file].advance() {
-                    let has_first_graph = !self.reported_a_graph && self.files[input][file].has_graphs();
-                    if has_first_graph || self.reported.elapsed() > BETWEEN_UPDATES_IN_A_SCAN {
-                        self.reported_a_graph |= has_first_graph;
+                    let tracked = &self.files[input][file];
+                    if !self.reported_a_graph && tracked.has_graphs() {
+                        self.report_first_graph(tracked.progress());
+                    } else if self.reported.elapsed() > BETWEEN_UPDATES_IN_A_SCAN {
                         self.report();
                     }
                 }
@@ -141,6 +146,14 @@ impl<F: Fn(Change)> Follower<F> {
         }
         if changed {
             self.report();
+        }
+    }
+
+    fn report_first_graph(&mut self, (scanned, total): (u64, u64)) {
+        self.reported_a_graph = true;
+        self.report();
+        if total - scanned > SCANNED_BY_FIRST_FRAME {
+            std::thread::sleep(PAUSE_FOR_FIRST_FRAME);
         }
     }
 

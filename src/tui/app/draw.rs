@@ -17,7 +17,8 @@ impl App {
             return;
         }
         let mut painter = Painter { buffer: frame.buffer_mut(), theme: &self.scene.theme, layout };
-        painter.lines(screen, &header::rows(&self.scene));
+        let header = header::rows(&self.scene);
+        painter.lines(Rect { height: screen.height.min(header.len() as u16), ..screen }, &header);
         for &(slot, area) in &layout.areas {
             painter.panel(area, &self.panel_in(slot), slot == self.focus && self.overlays.is_empty());
         }

@@ -110,6 +110,10 @@ impl App {
         self.scene.jobs.is_busy() && self.scene.selection.is_small()
     }
 
+    pub fn frame_drawn(&self) {
+        self.scene.jobs.frame_drawn();
+    }
+
     /// Brings all that follows from the last change up to date, and hands over what must be done for it.
     pub fn settle(&mut self) -> Vec<Effect> {
         self.take_end_of_saving();

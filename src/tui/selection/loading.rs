@@ -78,7 +78,7 @@ impl Selection {
     pub fn free_retired(&mut self) {
         if !self.loading.retired.is_empty() {
             let retired = std::mem::take(&mut self.loading.retired);
-            self.loading.freeing.start_unawaited(&self.jobs, move |_| {
+            self.loading.freeing.start_after_frame(&self.jobs, move |_| {
                 drop(retired);
                 Ok(())
             });
