@@ -12,7 +12,7 @@ use crate::text::{counted, nearest};
 /// The graphs that `wanted` means, or all of them. [`NotFound`] if it means none.
 pub fn graphs(dump: &Dump, wanted: Option<&str>) -> Result<Vec<GraphId>> {
     let Some(wanted) = wanted else { return Ok(dump.graph_ids().collect()) };
-    if !wanted.is_empty() && wanted.bytes().all(|byte| byte.is_ascii_digit()) {
+    if is_number(wanted) {
         return Ok(vec![by_number(dump, wanted)?]);
     }
     let mut found = matching(dump, |info| wanted.split(':').all(|word| is_stage(info, word)));
@@ -23,6 +23,11 @@ pub fn graphs(dump: &Dump, wanted: Option<&str>) -> Result<Vec<GraphId>> {
         bail!(NotFound(format!("no graph matches `{wanted}`{}", advice(dump, wanted))));
     }
     Ok(found)
+}
+
+/// Whether `wanted` means one graph, however many more the input has.
+pub fn is_number(wanted: &str) -> bool {
+    !wanted.is_empty() && wanted.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn by_number(dump: &Dump, digits: &str) -> Result<GraphId> {

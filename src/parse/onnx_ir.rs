@@ -16,8 +16,10 @@ use crate::text::python;
 /// Without the selector that follows it, which pasting may drop.
 const ARROW: &str = "\u{2b05}";
 
-pub static FORMAT: Format =
-    Format::new(Kind::Onnx, &["graph(", "def pkg.", " \u{2b05}"], starts, follows, || Box::new(OnnxIr::default()));
+/// The arrow alone is too short for an anchor. Behind it stands its selector, a space of either kind, or a colour code.
+const ANCHORS: &[&str] = &["graph(", "def pkg.", "\u{2b05}\u{fe0f}", "\u{2b05} ", "\u{2b05}\u{a0}", "\u{2b05}\x1b"];
+
+pub static FORMAT: Format = Format::new(Kind::Onnx, ANCHORS, starts, follows, || Box::new(OnnxIr::default()));
 
 static HEADER: LazyLock<Regex> = crate::text::pattern!(r"(?-u)\b(?:graph|def (pkg\.[\w.]+::[\w.:]+))\(\s*$");
 

@@ -18,10 +18,10 @@ impl Styled {
     }
 
     pub fn push(&mut self, role: Role, text: impl AsRef<str>) {
-        self.push_safe(role, &safe(text.as_ref()));
+        self.push_already_safe(role, &safe(text.as_ref()));
     }
 
-    fn push_safe(&mut self, role: Role, text: &str) {
+    fn push_already_safe(&mut self, role: Role, text: &str) {
         self.text.push_str(text);
         match self.ends.last_mut() {
             Some((last, end)) if *last == role => *end = self.text.len(),
@@ -36,7 +36,7 @@ impl Styled {
     }
 
     pub fn append(&mut self, other: &Self) {
-        other.pieces().for_each(|(role, text)| self.push_safe(role, text));
+        other.pieces().for_each(|(role, text)| self.push_already_safe(role, text));
     }
 
     #[must_use]
@@ -49,7 +49,7 @@ impl Styled {
     #[must_use]
     pub fn padded(mut self, columns: usize) -> Self {
         let missing = columns.saturating_sub(self.width());
-        self.push_safe(Role::Plain, &" ".repeat(missing));
+        self.push_already_safe(Role::Plain, &" ".repeat(missing));
         self
     }
 

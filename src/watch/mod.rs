@@ -22,7 +22,7 @@ const LOOK_ANYWAY: Duration = Duration::from_secs(1);
 const BETWEEN_UPDATES_IN_A_SCAN: Duration = Duration::from_millis(80);
 /// Leaves the cores to the work for the first frame.
 const PAUSE_FOR_FIRST_FRAME: Duration = Duration::from_millis(3);
-/// With no more bytes left than this, the scan goes on instead, so that the first frame shows all.
+/// With no more bytes left than this, the scan goes on instead, as it will likely end before that frame.
 const SCANNED_BY_FIRST_FRAME: u64 = 128 << 10;
 /// Lets a burst of small writes add up.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);

@@ -282,4 +282,7 @@ fn a_line_of_settings_starts_no_graph_and_hides_none() {
     let graphs = pipe(log, &["list", "--json"]).json()["graphs"].take();
     assert_eq!(each(&graphs, "input_line"), [2]);
     assert_eq!(each(&graphs, "nodes"), [3]);
+
+    let unended = format!("{prefix} aot_config id: 0, fw_metadata=Meta(why='Graph break in user code at m.py:3')");
+    assert_eq!(pipe(unended, &["list", "--json"]).json()["events"], json!([]));
 }

@@ -147,3 +147,17 @@ fn an_attribute_is_not_the_value_of_that_number() {
     let compared = pipe(concat("1") + &concat("2"), &["diff", "-", "-g", "1", "--against", "2"]);
     assert_eq!(compared.status, 0, "{}", compared.stdout);
 }
+
+#[test]
+fn an_excerpt_of_an_onnx_model_is_found_however_its_arrows_were_pasted() {
+    let whole = text("prints/onnx-ir.txt");
+    let excerpt: String = whole.split_inclusive('\n').filter(|line| line.contains('⬅')).take(3).collect();
+    let bare = excerpt.replace('\u{fe0f}', "");
+    let pastes =
+        [excerpt.replace(' ', "\u{a0}"), excerpt.replace('⬅', "\x1b[1m⬅\x1b[0m"), bare.replace(' ', "\u{a0}"), bare];
+    let nodes = |paste: &str| each(&pipe(paste, &["list", "--json"]).json()["graphs"], "nodes");
+    assert_eq!(nodes(&excerpt).len(), 1);
+    for paste in pastes {
+        assert_eq!(nodes(&paste), nodes(&excerpt), "{paste}");
+    }
+}

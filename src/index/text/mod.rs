@@ -195,8 +195,8 @@ impl TextScanner {
     fn unclaimed_line(&mut self, line: &[u8], at: Position, refusals: Refusals, catalog: &mut Catalog) {
         let bystander = refusals.bystander;
         let quoting = bystander.and_then(|id| self.open.get(id)).is_some_and(Block::may_quote_graphs);
-        // While nothing is open, only lines with an anchor come here.
-        let may_open = self.open.is_empty() || anchors::any_in(line);
+        // While nothing is open, `feed` has chosen the line. It never sees one that lacks its newline.
+        let may_open = (self.open.is_empty() && at.terminated) || anchors::any_in(line);
         let mut opened = may_open.then(|| self.opening(line, at, quoting, catalog)).flatten();
         if let Some(block) = bystander.and_then(|id| self.open.get_mut(id)) {
             if let (Some(Opening::Block(Block::Graph(inner))), Block::Graph(outer)) = (&mut opened, &*block) {

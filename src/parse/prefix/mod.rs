@@ -191,6 +191,8 @@ mod tests {
             assert_eq!(prefix.strip(format!("{after} gpu-02: x").as_bytes()), None, "{before}");
         }
         assert_eq!(Prefix::new(b"gpu-01-02 10:00:00").strip(b"gpu-01-03 10:00:00 x"), None);
+        assert_eq!(Prefix::new(b"[W0001] 12:00:01.123").strip(b"[W0002] 12:00:01.123 x"), None);
+        assert_eq!(Prefix::new(b"gpu-E1001 12:00:01.123").strip(b"gpu-E1002 12:00:01.123 x"), None);
     }
 
     #[test]

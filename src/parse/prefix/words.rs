@@ -75,15 +75,21 @@ pub fn time_words(text: &[u8]) -> u128 {
     dated.fold(clocks, |all, word| all | word)
 }
 
-/// Spares the search for a date if the only clock follows one like `I0131`, as in most prefixes. Only torch writes
-/// `V0131`, and keeps it the same on each line of a message.
+/// The words of the date that vary, if the only clock follows a date like `I0131`. That spares most prefixes the search.
 fn lone_glog_date(text: &[u8], clocks: u128) -> Option<u128> {
     /// Hours, minutes, seconds and their fraction.
     const ONE_CLOCK: u32 = 4;
     let index = (clocks.trailing_zeros() as usize).checked_sub(1).filter(|_| clocks.count_ones() == ONE_CLOCK)?;
-    match &text[words(text).nth(index)?] {
+    let word = words(text).nth(index)?;
+    // `[W0001]` and `gpu-E1001` name a worker or a host.
+    let stands_alone =
+        !matches!(text[..word.start], [.., b'-' | b'.' | b'_']) && matches!(text[word.end..], [b' ', b'0'..=b'9', ..]);
+    match &text[word] {
+        // Only torch writes this level, and it keeps the date the same on each line of a message.
         [b'V', _, _, _, _] => Some(0),
-        [b'I' | b'W' | b'E' | b'F', day @ ..] if day.len() == 4 && day.iter().all(u8::is_ascii_digit) => {
+        [b'I' | b'W' | b'E' | b'F', day @ ..]
+            if stands_alone && day.len() == 4 && day.iter().all(u8::is_ascii_digit) =>
+        {
             Some(bit(index))
         }
         _ => None,

@@ -43,7 +43,7 @@ impl App {
 
     /// Opens the diff of `--graph` and `--against`, once all graphs have their numbers.
     fn compare_if_asked(&mut self) {
-        if self.scene.is_scanning() || self.scene.is_fed() {
+        if self.scene.is_being_read() {
             return;
         }
         let Some(against) = self.scene.settings.against.take() else { return };
@@ -61,14 +61,15 @@ impl App {
         let scene = &self.scene;
         let workspace = scene.selection.workspace();
         let graph = scene.settings.graph.as_deref();
-        let can_look_for_node = scene.settings.node.is_some() && !scene.is_scanning();
-        if workspace.is_empty() || scene.selection.is_chosen() || (graph.is_none() && !can_look_for_node) {
+        let may_be_in_later_graph = scene.is_scanning() && !graph.is_some_and(select::is_number);
+        let can_start = if scene.settings.node.is_some() { !may_be_in_later_graph } else { graph.is_some() };
+        if workspace.is_empty() || scene.selection.is_chosen() || !can_start {
             return;
         }
         let graphs = match select::graphs(workspace, graph) {
             Ok(graphs) if graphs.is_empty() => return,
             Ok(graphs) => graphs,
-            Err(_) if scene.is_scanning() || scene.is_fed() => return,
+            Err(_) if scene.is_being_read() => return,
             Err(error) => {
                 self.scene.settings.graph = None;
                 return self.warn(error.to_string());

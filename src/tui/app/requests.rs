@@ -43,8 +43,8 @@ impl App {
             Request::TakeKeys | Request::ReturnKeys => self.focus = Slot::Main,
             Request::Measure(wanted) => selection.measures = wanted,
             Request::HideViews(hides) => selection.hide_views(hides),
-            Request::Ask(question) if self.scene.is_scanning() => {
-                self.asking.start(question.asked_amid_scan(), &self.scene.jobs);
+            Request::Ask(question) if self.scene.is_being_read() => {
+                self.asking.start(question.of_partial_input(), &self.scene.jobs);
             }
             Request::Ask(question) => self.asking.start(question, &self.scene.jobs),
             Request::Save(question) => self.saving.start(question, &self.scene.jobs),

@@ -72,14 +72,31 @@ fn a_question_takes_the_place_of_the_one_before() {
 
 #[test]
 fn a_question_that_fails_amid_a_scan_says_that_more_may_come() {
-    const NOTE: &str = "the input is still being scanned; so far: graph 1 has no one pair";
+    const NOTE: &str = "TORCH_LOGS=aot_graphs prints them; the input is still being read";
     let mut driver = Driver::open("crashes/interpreter.log", 200, 24);
     let screen = driver.keys("s").screen();
-    assert!(screen.contains("has no one pair") && !screen.contains("being scanned"), "{screen}");
+    assert!(screen.contains("has no one pair") && !screen.contains("being read"), "{screen}");
 
     driver.app.scene.inputs.status.as_mut().unwrap().scanning = Some((1, 2));
     let screen = driver.keys("s").screen();
     assert!(screen.contains(NOTE), "{screen}");
+}
+
+#[test]
+fn a_wanted_node_is_looked_for_once_all_graphs_of_its_kind_are_known() {
+    let (jobs, waiter) = Waiter::with_jobs();
+    let (settings, whole) = testing::read("torch-2.16/train.log");
+    let (_, mut part) = testing::read("crashes/interpreter.log");
+    part.status.scanning = Some((1, 2));
+    let settings = Settings { graph: Some("dynamo".into()), node: Some("s27".into()), ..settings };
+    let mut driver = Driver { app: App::new(settings, Theme::default(), Rc::new(jobs)), waiter };
+    driver.app.resize(80, 24);
+    for update in [part, whole] {
+        driver.app.inputs_changed(update);
+        driver.settle();
+    }
+    let screen = driver.screen();
+    assert!(screen.contains("5/8") && screen.contains("▶ s27"), "{screen}");
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl Freshness {
         // A graph that is being read is cut off only for the moment, and the node list's title speaks for its own.
         let is_only_of_shown =
             gaps.flaws.iter().all(|(id, _)| scene.selection.graph().is_some_and(|shown| shown.id == id));
-        if is_only_of_shown || scene.is_scanning() || scene.is_fed() {
+        if is_only_of_shown || scene.is_being_read() {
             gaps.flaws = Default::default();
         }
         let reasons = gaps.reasons().collect::<Vec<_>>().join("; ");

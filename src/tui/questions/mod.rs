@@ -14,7 +14,7 @@ pub mod source_diff;
 mod time;
 pub mod trace;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 
 use super::action::Action;
 use super::scene::{Request, Scene};
@@ -50,9 +50,10 @@ impl Question {
         Self { doing, work: Box::new(work) }
     }
 
-    /// What the question misses may lie in the part of the input that is yet to be scanned.
-    pub fn asked_amid_scan(self) -> Self {
-        Self::new(self.doing, |ticket| (self.work)(ticket).context("the input is still being scanned; so far"))
+    /// What the question misses may be in the part that is yet to come, so its error says that there is one.
+    pub fn of_partial_input(self) -> Self {
+        let with_note = |error| anyhow!("{error:#}; the input is still being read");
+        Self::new(self.doing, move |ticket| (self.work)(ticket).map_err(with_note))
     }
 }
 

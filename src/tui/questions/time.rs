@@ -16,7 +16,7 @@ use crate::tui::selection::Target;
 pub fn ask(scene: &Scene) -> Question {
     let workspace = scene.selection.workspace().clone();
     let width = scene.layout.inside(scene.layout.body).width.into();
-    let is_reading = scene.is_scanning() || scene.is_fed();
+    let is_reading = scene.is_being_read();
     Question::new("adding up the time", move |_| {
         if workspace.recordings()?.is_empty() {
             bail!(if is_reading { "no measured time has come yet" } else { Gap::NoTime.reason() });
