@@ -49,6 +49,11 @@ impl Definitions {
         let mut open: Vec<usize> = Vec::new();
         for number in 1..=file.line_count() {
             let line = file.line(number).unwrap_or_default();
+            if file.starts_in_string(number) {
+                open.iter().for_each(|&at| list[at].last_line = number);
+                around.push(open.last().copied());
+                continue;
+            }
             let indent = indent(line);
             if is_structural(line) {
                 open.truncate(open.partition_point(|&at| list[at].indent < indent));

@@ -1,10 +1,12 @@
 //! A Python file's lines, and the function around one of them.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::definitions::{Definitions, Function};
+use super::strings;
 use crate::input::limits;
 use crate::os;
 
@@ -14,13 +16,14 @@ pub struct SourceFile {
     pub text: Arc<str>,
     line_starts: Vec<usize>,
     definitions: OnceLock<Definitions>,
+    triple_quoted: OnceLock<Vec<Range<usize>>>,
 }
 
 impl SourceFile {
     pub fn new(path: Option<PathBuf>, text: &Arc<str>) -> Self {
         let after_newlines = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(after_newlines).filter(|&at| at < text.len()).collect();
-        Self { path, text: text.clone(), line_starts, definitions: OnceLock::new() }
+        Self { path, text: text.clone(), line_starts, definitions: OnceLock::new(), triple_quoted: OnceLock::new() }
     }
 
     /// Opens only a regular file under the size limit: a dump may name any path.
@@ -42,6 +45,17 @@ impl SourceFile {
         let start = *self.line_starts.get((number as usize).checked_sub(1)?)?;
         let end = self.line_starts.get(number as usize).copied().unwrap_or(self.text.len());
         Some(self.text[start..end].trim_end_matches(['\n', '\r']))
+    }
+
+    /// Whether line `number` goes on with a string that began above it.
+    pub fn starts_in_string(&self, number: u32) -> bool {
+        let Some(start) = (number as usize).checked_sub(1).and_then(|index| self.line_starts.get(index)) else {
+            return false;
+        };
+        let strings = self.triple_quoted.get_or_init(|| strings::triple_quoted(&self.text));
+        strings[..strings.partition_point(|string| string.start < *start)]
+            .last()
+            .is_some_and(|last| last.contains(start))
     }
 
     /// The innermost function that holds line `number`.

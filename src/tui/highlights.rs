@@ -59,12 +59,36 @@ impl Highlights {
     }
 }
 
-/// The nearest definition at or above `line`. That lies outside any string, so the grammar can start there.
+/// Where the grammar can start: at the nearest definition at or above `line`, and in any case outside a string.
 fn safe_start(file: &SourceFile, line: u32) -> u32 {
-    let is_definition = |&line: &u32| {
+    let is_definition = |line: u32| {
         let text = file.line(line).unwrap_or_default().trim_start();
         text.starts_with("def ") || text.starts_with("class ")
     };
-    let earliest = line.saturating_sub(LINES_TO_DEFINITION).max(1);
-    (earliest..=line).rev().find(is_definition).unwrap_or(earliest)
+    let is_far_enough = |above: u32| is_definition(above) || line - above >= LINES_TO_DEFINITION;
+    (1..=line).rev().find(|&above| is_far_enough(above) && !file.starts_in_string(above)).unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_example_in_a_docstring_is_no_definition() {
+        let text = "import os
+def outer():
+    '''Use:
+    def example():
+        pass
+at the margin
+    '''
+    return 1
+";
+        let file = SourceFile::new(None, &text.into());
+        assert_eq!([5, 8].map(|line| safe_start(&file, line)), [2, 2]);
+        for line in [5, 8] {
+            let function = file.function_at(line).unwrap();
+            assert_eq!((function.name.as_str(), function.lines), ("outer", 2..=8));
+        }
+    }
 }
