@@ -6,6 +6,7 @@ PYTHON must have torch. Needs zstd. The paths of this machine are replaced by ne
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,8 @@ def main() -> None:
         text = capture.read_text()
     for own, other in neutral.items():
         text = text.replace(own, other)
+    # In its comments, torch cuts a path's start.
+    text = re.sub(r"# \S*/train\.py:", "# /demo/train.py:", text)
     subprocess.run(["zstd", "-19", "-q", "-f", "-o", DEMO / "run.json.zst"], input=text.encode(), check=True)
 
 
