@@ -64,7 +64,7 @@ pub fn run(args: &Args, session: &mut Session) -> Result<Outcome> {
 
 fn lines(workspace: &Workspace, memory: &Memory, args: &Args, width: usize) -> Vec<Styled> {
     let step = &memory.step;
-    let places = Places::new(workspace);
+    let places = Places::short(workspace);
     let display_place = |graph: GraphId, frame: &Frame| places.display(workspace.file_of(graph), frame);
     let (moment, name, heading) = match &memory.failure {
         Some(failure) => (failure.moment, "out of memory", "Alive then, with that request"),

@@ -21,7 +21,8 @@ use crate::present::table::WIDEST_COLUMN;
 use crate::present::{self, flaws, node};
 use crate::style::Styled;
 
-const NO_MODULES: &str = "the graph states no modules, and none can be inferred; `graphview run` records them";
+const NO_MODULES: &str =
+    "the graph states no modules, and none can be inferred; if it calls any, `graphview run` records them";
 
 /// Print the module tree with node counts, parameter bytes and bytes saved for backward
 ///
@@ -192,7 +193,7 @@ fn print_saved(
 }
 
 fn print_tensors(workspace: &Workspace, found: &SavedTensors, session: &mut Session) -> Result<()> {
-    let places = Places::new(workspace);
+    let places = Places::short(workspace);
     session.out.lines(present::saved::rows(found, |graph, frame| places.display(workspace.file_of(graph), frame)))?;
     Ok(session.out.lines([Styled::default(), present::saved::summary(found)])?)
 }

@@ -2,9 +2,9 @@
 
 use super::brief::below;
 use super::node::{self, INFERRED};
-use crate::analysis::modules::{ModuleId, placed, placed_path};
+use crate::analysis::modules::{ModuleId, placed, placed_call};
 use crate::analysis::outline::{Heading, Outline, Section};
-use crate::model::{Graph, ModuleCall, Node, NodeId, Unparsed};
+use crate::model::{Graph, ModuleCall, NodeId, Unparsed};
 use crate::style::{Role, Styled};
 
 const NO_MODULE: &str = "(root, or not known)";
@@ -42,20 +42,12 @@ pub fn rows(graph: &Graph, shown: impl Iterator<Item = NodeId>) -> Vec<OutlineRo
 
 pub fn heading(graph: &Graph, id: NodeId) -> Styled {
     let line = Styled::new(Role::Dim, "▾ ");
-    match graph.nodes()[id].modules.last() {
-        Some(module) => line.and(&placed_module(&graph.nodes()[id], module)),
+    match placed_call(&graph.nodes()[id]) {
+        Some(module) => line.and(&node::module(&module, 0)),
         None if graph.nodes()[id].op == Some(crate::model::Op::Output) => {
             line.and(&node::module(&ModuleCall::default(), 0))
         }
         None => line.with(Role::Dim, NO_MODULE),
-    }
-}
-
-/// The node's innermost `module`. A global's calls are counted through the whole model, so its number is left out.
-pub fn placed_module(node: &Node, module: &ModuleCall) -> Styled {
-    match placed_path(node) {
-        path if *path == *module.path => node::module(module, 0),
-        path => node::module(&ModuleCall { path: path.into(), call: 0, ..module.clone() }, 0),
     }
 }
 

@@ -25,7 +25,7 @@ impl<'a> Places<'a> {
         Self { dump: workspace, locator: &workspace.locator, shortens_all: false, known: Mutex::default() }
     }
 
-    /// For the viewer, where a path is read and never opened: an installed package's is short even if it is here.
+    /// For the viewer and for wide tables, where a path is only read: an installed package's is short even if it is here.
     pub fn short(workspace: &'a Workspace) -> Self {
         Self { shortens_all: true, ..Self::new(workspace) }
     }

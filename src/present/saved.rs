@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::table::Table;
 use super::{figure, flaws, node};
 use crate::analysis::memory::Size;
+use crate::analysis::modules::placed_call;
 use crate::answer::saved::{Kept, SavedTensors};
 use crate::measure::Unit;
 use crate::model::{Frame, GraphId, ModuleCall};
@@ -55,7 +56,7 @@ fn table(
             Styled::new(Role::Node, &tensor.name),
             node::coloured_value(&node::value(tensor)),
             Styled::new(Role::Place, place.as_deref().unwrap_or_default()),
-            tensor.modules.last().map(&module).unwrap_or_default(),
+            placed_call(tensor).as_ref().map(&module).unwrap_or_default(),
             Styled::new(Role::Plain, tensor.frame().and_then(|frame| frame.code.as_deref()).unwrap_or_default()),
         ]);
     }

@@ -336,3 +336,20 @@ fn a_log_that_is_cut_off_says_so_beside_its_figures() {
     assert_eq!(pipe(cut, &["memory", "--json"]).json()["complete"], false);
     assert!(pipe(cut, &["memory"]).stdout.contains("is cut off, so this may be wrong"));
 }
+
+#[test]
+fn a_global_holds_memory_under_each_caller_and_a_packages_path_is_short() {
+    let in_layer = |layer: usize, input: &str, size: usize| {
+        let mut node = call(&format!("sin_{layer}"), "sin", input, json!([size]));
+        node["nn_module_stack"] = json!([{"path": format!("layers.{layer}")}, {"path": "rope"}]);
+        node["stack"] = json!([{"file": "/venv/lib/site-packages/models/llama.py", "line": 7}]);
+        node
+    };
+    let dump = graph(&[in_layer(0, "x", 20), in_layer(1, "sin_0", 10)]);
+    let answer = pipe(&dump, &["memory", "--by", "module", "--json"]).json();
+    assert_eq!(each(&answer["rows"], "name"), ["layers.0.rope", "layers.1.rope"], "{answer}");
+    assert_eq!(each(&answer["rows"], "bytes"), [80, 40]);
+    assert_eq!(each(&answer["live"], "module"), ["rope", "rope"]);
+    let printed = pipe(&dump, &["memory"]).stdout;
+    assert!(printed.contains("layers.0.rope  …/models/llama.py:7"), "{printed}");
+}

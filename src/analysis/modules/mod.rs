@@ -6,7 +6,7 @@ mod rows;
 mod tree;
 
 pub use paths::{DEEPEST, ModuleId, Paths, ROOT, owner};
-pub use placing::{placed, placed_path};
+pub use placing::{placed, placed_call, placed_path};
 pub use rows::{ModuleRow, rows};
 pub use tree::Tree;
 

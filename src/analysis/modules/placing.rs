@@ -30,6 +30,13 @@ pub fn placed_path(node: &Node) -> Cow<'_, str> {
     placed(&node.modules).last().map(|(path, _)| path).unwrap_or_default()
 }
 
+/// The node's innermost module, with its path in the tree. A global's calls are counted through the whole model, so
+/// its number is left out.
+pub fn placed_call(node: &Node) -> Option<ModuleCall> {
+    let (path, call) = placed(&node.modules).last()?;
+    Some(if *path == *call.path { call.clone() } else { ModuleCall { path: path.into(), call: 0, ..call.clone() } })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,7 +55,7 @@ pub fn by_module(scopes: &[Scope<'_>; 2], layers: Layers) -> Result<Option<Vec<M
     let peak = [old, new].map(|step| (step.unsized_blocks() == 0).then(|| step.alive_at(step.timeline.peak)));
     let mut paths = Paths::default();
     for tensor in saved.iter().chain(&peak).flatten().flatten() {
-        paths.add(&layers.path(tensor.module().0));
+        paths.add(&layers.path(&tensor.placed_path()));
     }
     let sums_of =
         |runs: &[Option<Vec<Tensor<'_>>>; 2]| runs.each_ref().map(|tensors| sums(&paths, tensors.as_deref(), layers));
@@ -83,7 +83,7 @@ pub fn by_module(scopes: &[Scope<'_>; 2], layers: Layers) -> Result<Option<Vec<M
 fn sums(paths: &Paths, tensors: Option<&[Tensor<'_>]>, layers: Layers) -> Vec<Option<u64>> {
     let mut sums = vec![tensors.map(|_| 0u64); paths.count()];
     for tensor in tensors.unwrap_or_default() {
-        let own = paths.find(&layers.path(tensor.module().0)).unwrap_or(ROOT);
+        let own = paths.find(&layers.path(&tensor.placed_path())).unwrap_or(ROOT);
         for id in paths.upward(own).chain([ROOT]) {
             sums[id] = sums[id].zip(tensor.block.bytes).and_then(|(sum, bytes)| sum.checked_add(bytes));
         }

@@ -1,10 +1,11 @@
 //! A block of memory in the user's terms: its node, module and line.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{PlannedPass, Step};
 use crate::analysis::memory::{Block, Size, Storage};
-use crate::analysis::modules::owner;
+use crate::analysis::modules::{owner, placed_path};
 use crate::model::{Certainty, Frame, Graph, GraphId, Name, Node, NodeId, State};
 
 #[derive(Clone, Copy)]
@@ -66,6 +67,12 @@ impl<'a> Tensor<'a> {
             (None, Some(call)) => (&call.path, call.certainty),
             (None, None) => ("", Certainty::Stated),
         }
+    }
+
+    /// The path of [`Self::module`] in the tree, where a global stands under its caller.
+    pub fn placed_path(&self) -> Cow<'a, str> {
+        let holder = self.holder().map(|(graph, id)| &graph.nodes()[id]);
+        holder.filter(|node| node.details().state.is_none()).map_or(self.module().0.into(), placed_path)
     }
 
     pub fn frame(&self) -> Option<&'a Frame> {

@@ -103,7 +103,7 @@ fn row(group: &Group<'_>, by: By) -> Json {
             "name": frame.map(|frame| frame.short_place()),
             "file": frame.map(|frame| &frame.file), "line": frame.map(|frame| frame.line),
         }),
-        _ => json!({"name": first.module().0}),
+        _ => json!({"name": first.placed_path()}),
     };
     row["bytes"] = json!(group.bytes());
     row["tensors"] = json!(group.tensors.len());

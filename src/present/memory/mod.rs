@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::curve::Curve;
 use super::node::INFERRED;
 use crate::analysis::memory::{Purpose, TurnKind};
+use crate::analysis::modules::placed_path;
 use crate::answer::memory::Memory;
 use crate::answer::memory::groups::Group;
 use crate::compile::Workspace;
@@ -55,7 +56,7 @@ pub fn source(instant: &Instant<'_>, display_place: DisplayPlace<'_>) -> Option<
     let mut line = Styled::new(Role::Plain, "  ").with(Role::Place, &*display_place(instant.pass.graph_id()?, frame));
     if let Some(call) = node.modules.last().filter(|call| !call.path.is_empty()) {
         line.push(Role::Dim, if call.certainty.is_inferred() { format!("  {INFERRED}") } else { "  ".to_owned() });
-        line.push(Role::Module, &call.path);
+        line.push(Role::Module, placed_path(node));
     }
     Some(line.with(Role::Plain, "  ").with(Role::Plain, frame.code.as_deref().unwrap_or_default()))
 }

@@ -10,7 +10,9 @@ use crate::model::Frame;
 use crate::present::node::{self, INFERRED};
 use crate::present::table::Table;
 use crate::style::{Role, Styled};
-use crate::text::{counted, grouped};
+use crate::text::{clip_start, counted, grouped};
+
+const LEAST_CELL_WIDTH: usize = 14;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum By {
@@ -23,7 +25,7 @@ impl By {
     pub fn groups<'a>(self, alive: &[Tensor<'a>]) -> Vec<Group<'a>> {
         match self {
             Self::Tensor => alive.iter().map(|tensor| Group { tensors: vec![*tensor] }).collect(),
-            Self::Module => groups::by(alive, |tensor| tensor.module().0),
+            Self::Module => groups::by(alive, Tensor::placed_path),
             Self::Line => groups::by(alive, |tensor| tensor.frame().map(|frame| (&frame.file, frame.line))),
         }
     }
@@ -56,10 +58,10 @@ pub fn alive(tensors: &[Tensor<'_>], by: By, most: usize, display_place: Display
         let mut cells = vec![Styled::new(Role::Plain, size(group.bytes()))];
         match by {
             By::Tensor => {
-                cells.extend(tensor_cells(first));
+                cells.extend(tensor_cells(first, usize::MAX));
                 cells.push(Styled::new(Role::Place, place.as_deref().unwrap_or_default()));
             }
-            By::Module => cells.extend(sum_cells(group).chain([module(first, "(root)")])),
+            By::Module => cells.extend(sum_cells(group).chain([module(first, "(root)", usize::MAX)])),
             By::Line => {
                 let place = Styled::new(Role::Place, place.as_deref().unwrap_or("(no line)"));
                 cells.extend(sum_cells(group).chain([place, Styled::new(Role::Plain, code)]));
@@ -80,14 +82,19 @@ pub fn alive(tensors: &[Tensor<'_>], by: By, most: usize, display_place: Display
 
 /// The headings and a line for each tensor, without the columns that would not fit into `width`.
 pub fn brief(tensors: &[Tensor<'_>], width: usize) -> Vec<Styled> {
+    /// Of a size, a mark for what is inferred, and the gaps between three columns.
+    const OTHER_WIDTH: usize = 14;
+    // The place and the module say whose a tensor is, so they are cut until both fit.
+    let cell_width = (width.saturating_sub(OTHER_WIDTH) / 2).max(LEAST_CELL_WIDTH);
     let mut table =
         Table::default().figures(["size"]).text("kind").text("tensor").text("place").text("module").text("value");
     for tensor in tensors {
-        let [kind, name, value, module] = tensor_cells(tensor);
-        let place = Styled::new(Role::Place, tensor.frame().map(Frame::short_place).unwrap_or_default());
+        let [kind, name, value, module] = tensor_cells(tensor, cell_width);
+        let place = tensor.frame().map(Frame::short_place).unwrap_or_default();
+        let place = Styled::new(Role::Place, clip_start(&place, cell_width));
         table.push([Styled::new(Role::Plain, size(tensor.block.bytes)), kind, name, place, module, value]);
     }
-    for spare in ["value", "module", "tensor"] {
+    for spare in ["value", "tensor", "kind", "module"] {
         if table.lines().into_iter().any(|line| line.trimmed().width() > width) {
             table.remove(spare);
         }
@@ -95,22 +102,23 @@ pub fn brief(tensors: &[Tensor<'_>], width: usize) -> Vec<Styled> {
     table.lines().into_iter().map(Styled::trimmed).collect()
 }
 
-fn tensor_cells(tensor: &Tensor<'_>) -> [Styled; 4] {
+fn tensor_cells(tensor: &Tensor<'_>, module_width: usize) -> [Styled; 4] {
     [
         Styled::new(Role::Plain, tensor.block.purpose.name()),
         Styled::new(Role::Node, tensor.name()),
         Styled::new(Role::Tensor, tensor.node.map(node::value).unwrap_or_default()),
-        module(tensor, ""),
+        module(tensor, "", module_width),
     ]
 }
 
-fn module(tensor: &Tensor<'_>, root: &str) -> Styled {
-    match tensor.module() {
-        ("", _) => Styled::new(Role::Module, root),
-        (path, certainty) => {
-            Styled::new(Role::Dim, if certainty.is_inferred() { INFERRED } else { "" }).with(Role::Module, path)
-        }
+fn module(tensor: &Tensor<'_>, root: &str, width: usize) -> Styled {
+    let path = tensor.placed_path();
+    if path.is_empty() {
+        return Styled::new(Role::Module, root);
     }
+    let (_, certainty) = tensor.module();
+    Styled::new(Role::Dim, if certainty.is_inferred() { INFERRED } else { "" })
+        .with(Role::Module, clip_start(&path, width))
 }
 
 fn sum_cells(group: &Group<'_>) -> impl Iterator<Item = Styled> {

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::{Result, bail};
 
 use super::Question;
+use crate::analysis::modules::placed_call;
 use crate::answer::find::{Matches, Search};
 use crate::answer::select;
 use crate::compile::Workspace;
@@ -56,7 +57,7 @@ fn rows_of(Matches { id, graph, nodes }: &Matches) -> Lines {
     let columns = Columns::fitting(nodes.iter().map(|&node| &graph.nodes()[node]), Columns { name: 24, value: 20 });
     let row = |&node: &NodeId| {
         let place = graph.nodes()[node].frame().map(|frame| frame.short_place()).unwrap_or_default();
-        let module = graph.nodes()[node].modules.last().map(|call| node::module(call, 0)).unwrap_or_default();
+        let module = placed_call(&graph.nodes()[node]).map(|call| node::module(&call, 0)).unwrap_or_default();
         let line = Styled::new(Role::Place, format!("  {place}  "))
             .padded(16)
             .and(&node::row(graph, node, columns, 40, SUMMARY_BYTES))

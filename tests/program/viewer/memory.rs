@@ -23,9 +23,9 @@ fn a_node_of_another_stage_stands_for_the_one_that_runs() {
 #[test]
 fn a_column_that_does_not_fit_is_left_out_whole() {
     let mut terminal = Terminal::open(WIDE, &["memory/plain.aot_eager.log.zst"]);
-    terminal.sees("▶").keys("p").sees("place module");
+    terminal.sees("▶").keys("p").sees("tensor place module");
     let mut terminal = Terminal::open(NARROW, &["memory/plain.aot_eager.log.zst"]);
-    terminal.sees("▶").keys("p").sees("tensor place").loses("place module");
+    terminal.sees("▶").keys("p").sees("kind place module").loses("tensor place");
 }
 
 #[test]

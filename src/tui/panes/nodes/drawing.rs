@@ -2,6 +2,7 @@
 
 use super::columns::{Starts, Widths};
 use super::{Nodes, fault_path};
+use crate::analysis::modules::placed_call;
 use crate::analysis::outline::{Entry, Outline};
 use crate::measure::Measured;
 use crate::model::NodeId;
@@ -194,8 +195,8 @@ fn corner(shown: &GraphView, room: usize) -> Styled {
     let position = Styled::new(Role::Plain, format!("{number}/{count}"));
     let node = &shown.graph.nodes()[id];
     let room = room.saturating_sub(position.width() + 2);
-    let Some(module) = node.modules.last().filter(|_| room >= LEAST_PATH_WIDTH) else { return position };
-    let module = outline::placed_module(node, module);
+    let Some(module) = placed_call(node).filter(|_| room >= LEAST_PATH_WIDTH) else { return position };
+    let module = node::module(&module, 0);
     let path = module.text().split("  ").next().unwrap_or_default();
     let module =
         if module.width() <= room { module.clone() } else { Styled::new(Role::Module, clip_start(path, room)) };
