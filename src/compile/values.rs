@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::{Compiled, lock};
+use super::{Compiled, Workspace, lock};
 use crate::model::{GraphId, Kind, Name, Statistics};
 
 const FACT: &str = "values";
@@ -27,6 +27,13 @@ impl RecordedCall {
     /// A failing call says more than the first one.
     pub fn most_telling(calls: &[Self]) -> Option<&Self> {
         calls.iter().find(|call| call.failing).or(calls.first())
+    }
+}
+
+impl Workspace {
+    /// Whether a run has recorded times or values of any graph.
+    pub fn has_measurements(&self) -> bool {
+        self.has_recordings() || self.facts_of_kind(FACT).next().is_some()
     }
 }
 

@@ -14,6 +14,7 @@ use crate::style::Theme;
 use crate::watch::Change;
 
 /// On a graph of ordinary size the next key waits for the work of the last, so that typing ahead has one outcome.
+/// In an input of ordinary size the first key waits for the scan.
 const LONGEST_KEY_WAIT: Duration = Duration::from_millis(250);
 /// A frame waits this long for work that is nearly done, rather than flicker.
 const LONGEST_FRAME_WAIT: Duration = Duration::from_millis(4);
@@ -24,6 +25,7 @@ pub struct EventLoop<'a> {
     next_key: Sender<()>,
     /// Present while the keyboard waits to be told to go on.
     key_waits_until: Option<Instant>,
+    is_before_first_key: bool,
     /// Gives the theme for a background that is light, or not.
     theme_for: &'a dyn Fn(bool) -> Result<Theme>,
 }
@@ -35,7 +37,8 @@ impl<'a> EventLoop<'a> {
         next_key: Sender<()>,
         theme_for: &'a dyn Fn(bool) -> Result<Theme>,
     ) -> Self {
-        Self { app, screen, next_key, key_waits_until: None, theme_for }
+        let key_waits_until = Some(Instant::now() + LONGEST_KEY_WAIT);
+        Self { app, screen, next_key, key_waits_until, is_before_first_key: true, theme_for }
     }
 
     pub(super) fn run(mut self, messages: &Receiver<Message>) -> Result<Exit> {
@@ -71,7 +74,9 @@ impl<'a> EventLoop<'a> {
     }
 
     fn release_keyboard(&mut self) {
-        if self.key_waits_until.is_some_and(|until| !self.app.will_change_soon() || Instant::now() >= until) {
+        let is_busy = self.app.will_change_soon() || (self.is_before_first_key && self.app.is_being_read());
+        if self.key_waits_until.is_some_and(|until| !is_busy || Instant::now() >= until) {
+            self.is_before_first_key = false;
             self.key_waits_until = None;
             let _ = self.next_key.send(());
         }

@@ -10,17 +10,21 @@ use super::Message;
 
 pub const ASK_FOR_BACKGROUND: &str = "\x1b]11;?\x07";
 
-/// Each event is sent only once the last has been answered through the result, so that an editor that a key
-/// starts has the keyboard to itself.
+/// After each event it waits for an answer through the result, so that an editor that a key starts has the keyboard
+/// to itself. The first event waits for one too, before it is sent.
 pub(super) fn start(messages: Sender<Message>) -> Sender<()> {
     let (go_on, answered) = channel();
     std::thread::spawn(move || {
+        let mut has_started = false;
         while let Ok(event) = event::read() {
             if matches!(event, Event::Key(key) if key == KeyEvent::new(KeyCode::Char(']'), KeyModifiers::ALT)) {
                 if let Some(is_light) = is_light(&read_answer()) {
                     let _ = messages.send(Message::Background { is_light });
                 }
-            } else if messages.send(Message::Event(event)).is_err() || answered.recv().is_err() {
+                continue;
+            }
+            has_started = has_started || answered.recv().is_ok();
+            if messages.send(Message::Event(event)).is_err() || answered.recv().is_err() {
                 return;
             }
         }

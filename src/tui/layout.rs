@@ -13,6 +13,10 @@ const LEAST_SHARED_WIDTH: u16 = 98;
 /// Beside a wide sidebar they need this width, or else they stack if there are [`ROWS_TO_STACK`].
 const ROOMY_WIDTH: u16 = 140;
 const ROWS_TO_STACK: u16 = 30;
+/// With measurements in their margins they need this width, or else the nodes stand above the rest if there are
+/// [`ROWS_FOR_TWO_TIERS`].
+const MEASURED_WIDTH: u16 = 180;
+const ROWS_FOR_TWO_TIERS: u16 = 38;
 const SIDEBAR_WIDTHS: (usize, usize) = (10, 30);
 const WIDE_SIDEBAR_WIDTH: u16 = 58;
 const ROWS_BELOW_SOURCE: u16 = 4;
@@ -31,7 +35,7 @@ pub enum Slot {
     BelowMain,
     /// Beside the main slot, or on a narrow screen under it.
     Source,
-    /// Only where the source stands beside the main slot.
+    /// Only on a wide screen.
     BelowSource,
     /// Across the whole width.
     Bottom,
@@ -47,6 +51,7 @@ pub struct Needs<'a> {
     pub slots: &'a [Slot],
     pub focus: Slot,
     pub is_zoomed: bool,
+    pub has_measurements: bool,
     pub rows_below_main: usize,
     /// Or 0 for its usual share of the screen.
     pub source_rows: usize,
@@ -80,8 +85,8 @@ fn take_left(area: &mut Rect, columns: u16) -> Rect {
     taken
 }
 
-fn percent(rows: u16, share: u32) -> u16 {
-    (u32::from(rows) * share / 100) as u16
+fn percent(whole: u16, share: u32) -> u16 {
+    (u32::from(whole) * share / 100) as u16
 }
 
 impl Layout {
@@ -134,7 +139,12 @@ impl Layout {
 
         let is_crowded =
             needs.slots.contains(&Slot::WideSidebar) && rest.width < ROOMY_WIDTH && rest.height >= ROWS_TO_STACK;
-        if has_source && self.is_framed && rest.width >= LEAST_SHARED_WIDTH && !is_crowded && needs.source_rows == 0 {
+        let has_two_columns =
+            has_source && self.is_framed && rest.width >= LEAST_SHARED_WIDTH && !is_crowded && needs.source_rows == 0;
+        let wants_two_tiers = needs.has_measurements && below_main > 0 && rest.width < MEASURED_WIDTH;
+        if has_two_columns && wants_two_tiers && rest.height >= ROWS_FOR_TWO_TIERS {
+            self.place_in_two_tiers(rest, below_main, needs);
+        } else if has_two_columns {
             let columns = self.main_width(rest.width, needs);
             let mut left = take_left(&mut rest, columns);
             let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
@@ -156,6 +166,19 @@ impl Layout {
             self.areas.push((Slot::BelowMain, take_bottom(&mut rest, below_main)));
             self.areas.push((Slot::Main, rest));
         }
+    }
+
+    /// The main slot has the whole width. Below it, the small panes stand beside the source.
+    fn place_in_two_tiers(&mut self, mut rest: Rect, below_main: u16, needs: &Needs<'_>) {
+        let rows = percent(rest.height, 45);
+        let mut source = take_bottom(&mut rest, rows);
+        let columns = percent(source.width, 45);
+        let mut left = take_left(&mut source, columns);
+        let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
+        if needs.slots.contains(&Slot::BelowSource) && below_main + below_source <= left.height {
+            self.areas.push((Slot::BelowSource, take_bottom(&mut left, below_source)));
+        }
+        self.areas.extend([(Slot::BelowMain, left), (Slot::Main, rest), (Slot::Source, source)]);
     }
 
     /// The main slot's part of the `shared` width. While the source has the keys, it is the one that is read.

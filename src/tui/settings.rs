@@ -20,7 +20,7 @@ pub struct Settings {
     /// The output of the program under `run`.
     pub program: Option<Arc<Content>>,
     pub(super) capture: Option<CaptureHandle>,
-    /// Where to start, until that has been found.
+    /// Where to start.
     pub graph: Option<String>,
     pub node: Option<String>,
     pub against: Option<WantedDiff>,
@@ -33,6 +33,10 @@ pub struct WantedDiff {
 }
 
 impl Settings {
+    pub fn names_start(&self) -> bool {
+        self.graph.is_some() || self.node.is_some()
+    }
+
     /// Whether the input comes from a program, and not from files.
     pub fn is_live(&self) -> bool {
         self.piped || self.program.is_some()

@@ -9,7 +9,7 @@ use crate::tui::action::Action;
 use crate::tui::questions::{self, fault};
 use crate::tui::scene::Request;
 use crate::tui::selection::{Bookmark, Item};
-use crate::tui::settings::Ending;
+use crate::tui::settings::{Ending, Settings};
 use crate::watch::Update;
 
 impl App {
@@ -56,36 +56,40 @@ impl App {
         self.grant_requests(None);
     }
 
-    /// Goes to `--graph` and `--node` once they can be found, unless the user has gone elsewhere by then.
+    /// Looks for `--graph` and `--node` in each state of the inputs, until they or the user have chosen a place.
     fn start_where_asked(&mut self) {
         let scene = &self.scene;
+        let Settings { graph, node, .. } = &scene.settings;
         let workspace = scene.selection.workspace();
-        let graph = scene.settings.graph.as_deref();
-        let may_be_in_later_graph = scene.is_scanning() && !graph.is_some_and(select::is_number);
-        let can_start = if scene.settings.node.is_some() { !may_be_in_later_graph } else { graph.is_some() };
-        if workspace.is_empty() || scene.selection.is_chosen() || !can_start {
+        if workspace.is_empty() || scene.selection.is_chosen() || !scene.settings.names_start() {
             return;
         }
-        let graphs = match select::graphs(workspace, graph) {
+        // What the last look has said is outdated.
+        if std::mem::replace(&mut self.has_looked_for_start, true) && !self.user_has_acted {
+            self.message = None;
+        }
+        let graphs = match select::graphs(workspace, graph.as_deref()) {
             Ok(graphs) if graphs.is_empty() => return,
             Ok(graphs) => graphs,
             Err(_) if scene.is_being_read() => return,
-            Err(error) => {
-                self.scene.settings.graph = None;
-                return self.warn(error.to_string());
-            }
+            Err(error) => return self.warn(error.to_string()),
         };
-        let request = match scene.settings.node.clone() {
-            Some(name) if graphs.len() > 1 => Request::Ask(questions::find::first_node(workspace, graphs, name)),
+        let is_only_graph =
+            graphs.len() == 1 && (graph.as_deref().is_some_and(select::is_number) || !scene.is_being_read());
+        let request = match node.clone() {
+            Some(name) if !is_only_graph || !workspace.info(graphs[0]).complete => {
+                // The search must not take the place of a question of the user's, time after time.
+                if self.user_has_acted && self.asking.doing().is_some() {
+                    return;
+                }
+                Request::Ask(questions::find::first_node(workspace, graphs, name))
+            }
             name => {
                 let mut place = Bookmark::of(workspace, Item::Graph(graphs[0]));
                 place.node = name.map(|name| (name.into(), Default::default()));
                 Request::Open(place)
             }
         };
-        self.scene.settings.graph = None;
-        self.scene.settings.node = None;
-        self.user_has_acted = true;
         self.grant(request);
     }
 
@@ -103,7 +107,7 @@ impl App {
             return;
         }
         self.known_fault = fault;
-        if self.user_has_acted || self.scene.settings.graph.is_some() || self.scene.settings.node.is_some() {
+        if self.user_has_acted || self.scene.settings.names_start() {
             let advice = format!(" ({} goes there)", self.scene.key(Action::Crash));
             self.message = Some(listing::event(event, None).with(Role::Dim, advice));
         } else {
@@ -112,6 +116,7 @@ impl App {
     }
 
     fn starts_on_lack_of_memory(&self) -> bool {
-        !self.user_has_acted && !self.scene.is_scanning() && failure::ends_the_input(self.scene.selection.workspace())
+        let is_free = !self.user_has_acted && !self.scene.settings.names_start();
+        is_free && !self.scene.is_scanning() && failure::ends_the_input(self.scene.selection.workspace())
     }
 }

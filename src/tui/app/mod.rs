@@ -66,6 +66,7 @@ pub struct App {
     quit_question: Option<QuitQuestion>,
     /// Until then, the viewer may go to a crash by itself.
     user_has_acted: bool,
+    has_looked_for_start: bool,
     /// The kind and reason of the last fault that the user was told of.
     known_fault: Option<(EventKind, Option<Arc<str>>)>,
     effects: Vec<Effect>,
@@ -87,6 +88,7 @@ impl App {
             message: None,
             quit_question: None,
             user_has_acted: false,
+            has_looked_for_start: false,
             known_fault: None,
             effects: Vec::new(),
         }
@@ -108,6 +110,10 @@ impl App {
     /// Whether work is under way that is short enough for a key or a frame to wait for.
     pub fn will_change_soon(&self) -> bool {
         self.scene.jobs.is_busy() && self.scene.selection.is_small()
+    }
+
+    pub fn is_being_read(&self) -> bool {
+        self.scene.is_being_read()
     }
 
     pub fn frame_drawn(&self) {
@@ -178,6 +184,7 @@ impl App {
             slots: &slots,
             focus: self.focus,
             is_zoomed: self.is_zoomed,
+            has_measurements: self.scene.selection.has_measurements(),
             rows_below_main: rows_in(Slot::BelowMain),
             source_rows: rows_in(Slot::Source),
             notice_rows: header::notices(&self.scene).len(),

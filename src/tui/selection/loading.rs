@@ -53,6 +53,7 @@ impl Selection {
         self.workspace = self.workspace.with(dump);
         self.loading.workspace_version += 1;
         self.items = Item::all(&self.workspace);
+        self.has_measurements = self.workspace.has_measurements();
         self.event_counts.clear();
         for id in self.workspace.events() {
             *self.event_counts.entry(self.workspace.event(id).1.event.kind).or_default() += 1;

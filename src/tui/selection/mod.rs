@@ -40,6 +40,7 @@ pub struct Selection {
     workspace: Workspace,
     items: Vec<Item>,
     event_counts: BTreeMap<EventKind, usize>,
+    has_measurements: bool,
     /// Of the selected item.
     position: usize,
     /// What the user last chose. It outlasts a reload in which that is missing.
@@ -68,6 +69,7 @@ impl Selection {
             filtering: Filtering::default(),
             telling_apart: TellingApart::default(),
             event_counts: BTreeMap::new(),
+            has_measurements: false,
             measures: Wanted::default(),
             history: History::default(),
             siblings: None,
@@ -117,6 +119,11 @@ impl Selection {
     /// Whether the user has chosen anything, rather than been shown the first graph.
     pub fn is_chosen(&self) -> bool {
         self.wanted.is_some()
+    }
+
+    /// It holds for the inputs as a whole, so that the layout stays the same from graph to graph.
+    pub fn has_measurements(&self) -> bool {
+        self.has_measurements
     }
 
     pub fn is_small(&self) -> bool {

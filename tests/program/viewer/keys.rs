@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::terminal::{NARROW, Terminal, WIDE, eventually};
+use super::terminal::{NARROW, Terminal, WIDE, eventually, graph};
 use crate::support::{PROGRAM, data};
 
 const BACK: &str = "\x0f";
@@ -158,4 +158,15 @@ fn the_config_file_sets_keys_and_context_and_a_mistake_names_its_line() {
         2
     );
     assert_eq!(start("\ncontxt = 5\n").sees("config.toml:2: unknown field `contxt`").status(), 2);
+}
+
+#[test]
+fn keys_typed_before_the_first_frame_act_on_the_input() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("dump.txt"), graph("one", &["a"]) + &graph("two", &["b", "c"])).unwrap();
+    let script = "stty raw -echo; echo ready; until [ -e go ]; do sleep 0.02; done; exec $GV dump.txt";
+    let mut terminal = Terminal::shell(folder.path(), script);
+    terminal.sees("ready").keys(":2\rj");
+    fs::write(folder.path().join("go"), "").unwrap();
+    terminal.sees("2/2").sees("▶ c");
 }

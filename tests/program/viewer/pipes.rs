@@ -113,3 +113,15 @@ fn an_input_that_is_still_arriving_is_not_said_to_have_no_event() {
     allow(&folder, 1);
     terminal.sees("pipe closed").keys("x").sees("the input has no error");
 }
+
+#[test]
+fn a_node_that_is_asked_for_may_come_later() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("one"), graph("one", &["a"])).unwrap();
+    fs::write(folder.path().join("two"), graph("two", &["b", "c"])).unwrap();
+    let script = "(cat one; until [ -e go ]; do sleep 0.02; done; cat two) | $GV --node c";
+    let mut terminal = Terminal::shell(folder.path(), script);
+    terminal.sees("the input is still being read");
+    fs::write(folder.path().join("go"), "").unwrap();
+    terminal.sees("2/2").sees("▶ c").loses("still being read");
+}

@@ -22,6 +22,13 @@ fn hardly_a_row_of_a_backward_graph_is_clipped_on_a_wide_screen() {
 }
 
 #[test]
+fn nodes_with_measurements_get_the_whole_width_of_a_tall_screen() {
+    let mut terminal = Terminal::open((170, 45), &["--demo"]);
+    let screen = terminal.sees("NaN is made here").sees("time min max nan").sees("self.variance.sqrt()").settled_text();
+    assert!(!screen.contains("…┃") && screen.contains("Module stack"), "{screen}");
+}
+
+#[test]
 fn f32_and_half_types_differ_in_colour() {
     let mut terminal = Terminal::open(NARROW, &["torch-2.16/train.log"]);
     terminal.sees("▶ x");

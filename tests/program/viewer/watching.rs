@@ -145,3 +145,19 @@ fn no_watch_needs_the_file_to_be_there() {
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(watch(&folder, &["--no-watch", "none.log"]).sees("none.log: No such file").status(), 2);
 }
+
+#[test]
+fn a_graph_and_a_node_that_are_asked_for_may_come_later() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("dump.txt");
+    fs::write(&path, graph("one", &["a"])).unwrap();
+    let mut terminal = watch(&folder, &["dump.txt", "-g", "2", "--node", "d"]);
+    let mut file = fs::OpenOptions::new().append(true).open(&path).unwrap();
+    let second = graph("two", &["b", "c", "d"]);
+    let (start, rest) = second.split_at(second.find("        c:").unwrap());
+    terminal.sees("there is no graph 2");
+    file.write_all(start.as_bytes()).unwrap();
+    terminal.loses("there is no graph 2").sees("no node");
+    file.write_all(rest.as_bytes()).unwrap();
+    terminal.sees("2/2").sees("▶ d").loses("no node");
+}
