@@ -141,9 +141,10 @@ impl Layout {
             needs.slots.contains(&Slot::WideSidebar) && rest.width < ROOMY_WIDTH && rest.height >= ROWS_TO_STACK;
         let has_two_columns =
             has_source && self.is_framed && rest.width >= LEAST_SHARED_WIDTH && !is_crowded && needs.source_rows == 0;
-        let wants_two_tiers = needs.has_measurements && below_main > 0 && rest.width < MEASURED_WIDTH;
+        let wants_two_tiers =
+            needs.has_measurements && needs.slots.contains(&Slot::BelowSource) && rest.width < MEASURED_WIDTH;
         if has_two_columns && wants_two_tiers && rest.height >= ROWS_FOR_TWO_TIERS {
-            self.place_in_two_tiers(rest, below_main, needs);
+            self.place_in_two_tiers(rest, below_main > 0);
         } else if has_two_columns {
             let columns = self.main_width(rest.width, needs);
             let mut left = take_left(&mut rest, columns);
@@ -169,16 +170,19 @@ impl Layout {
     }
 
     /// The main slot has the whole width. Below it, the small panes stand beside the source.
-    fn place_in_two_tiers(&mut self, mut rest: Rect, below_main: u16, needs: &Needs<'_>) {
+    fn place_in_two_tiers(&mut self, mut rest: Rect, has_below_main: bool) {
         let rows = percent(rest.height, 45);
         let mut source = take_bottom(&mut rest, rows);
-        let columns = percent(source.width, 45);
-        let mut left = take_left(&mut source, columns);
-        let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
-        if needs.slots.contains(&Slot::BelowSource) && below_main + below_source <= left.height {
-            self.areas.push((Slot::BelowSource, take_bottom(&mut left, below_source)));
+        if has_below_main {
+            let columns = percent(source.width, 45);
+            let mut left = take_left(&mut source, columns);
+            let below_source = ROWS_BELOW_SOURCE + self.frame_rows();
+            if below_source <= left.height / 3 {
+                self.areas.push((Slot::BelowSource, take_bottom(&mut left, below_source)));
+            }
+            self.areas.push((Slot::BelowMain, left));
         }
-        self.areas.extend([(Slot::BelowMain, left), (Slot::Main, rest), (Slot::Source, source)]);
+        self.areas.extend([(Slot::Main, rest), (Slot::Source, source)]);
     }
 
     /// The main slot's part of the `shared` width. While the source has the keys, it is the one that is read.

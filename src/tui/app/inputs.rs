@@ -1,4 +1,4 @@
-//! What the app does when its inputs change: it starts where it was asked to, and notices a fault.
+//! What the app does when its inputs change: it opens the diff that was asked for, and notices a fault.
 
 use super::App;
 use crate::answer::memory::failure;
@@ -7,9 +7,7 @@ use crate::present::listing;
 use crate::style::Role;
 use crate::tui::action::Action;
 use crate::tui::questions::{self, fault};
-use crate::tui::scene::Request;
-use crate::tui::selection::{Bookmark, Item};
-use crate::tui::settings::{Ending, Settings};
+use crate::tui::settings::Ending;
 use crate::watch::Update;
 
 impl App {
@@ -21,7 +19,7 @@ impl App {
         self.scene.selection.set_dump(update.dump);
         self.output_grew();
         self.compare_if_asked();
-        self.start_where_asked();
+        self.look_for_start();
         self.notice_fault();
     }
 
@@ -56,43 +54,6 @@ impl App {
         self.grant_requests(None);
     }
 
-    /// Looks for `--graph` and `--node` in each state of the inputs, until they or the user have chosen a place.
-    fn start_where_asked(&mut self) {
-        let scene = &self.scene;
-        let Settings { graph, node, .. } = &scene.settings;
-        let workspace = scene.selection.workspace();
-        if workspace.is_empty() || scene.selection.is_chosen() || !scene.settings.names_start() {
-            return;
-        }
-        // What the last look has said is outdated.
-        if std::mem::replace(&mut self.has_looked_for_start, true) && !self.user_has_acted {
-            self.message = None;
-        }
-        let graphs = match select::graphs(workspace, graph.as_deref()) {
-            Ok(graphs) if graphs.is_empty() => return,
-            Ok(graphs) => graphs,
-            Err(_) if scene.is_being_read() => return,
-            Err(error) => return self.warn(error.to_string()),
-        };
-        let is_only_graph =
-            graphs.len() == 1 && (graph.as_deref().is_some_and(select::is_number) || !scene.is_being_read());
-        let request = match node.clone() {
-            Some(name) if !is_only_graph || !workspace.info(graphs[0]).complete => {
-                // The search must not take the place of a question of the user's, time after time.
-                if self.user_has_acted && self.asking.doing().is_some() {
-                    return;
-                }
-                Request::Ask(questions::find::first_node(workspace, graphs, name))
-            }
-            name => {
-                let mut place = Bookmark::of(workspace, Item::Graph(graphs[0]));
-                place.node = name.map(|name| (name.into(), Default::default()));
-                Request::Open(place)
-            }
-        };
-        self.grant(request);
-    }
-
     /// The viewer goes to a wrong value, and to a running program's crash, unless the user is looking at something.
     /// It also opens a file on the allocation at which the program ran out of memory.
     fn notice_fault(&mut self) {
@@ -103,7 +64,8 @@ impl App {
             return;
         }
         let fault = Some((event.kind, event.reason.clone()));
-        if self.known_fault == fault {
+        // The message may be that there is no such start.
+        if self.known_fault == fault || self.is_looking_for_start() {
             return;
         }
         self.known_fault = fault;

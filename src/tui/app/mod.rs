@@ -12,6 +12,7 @@ mod paint;
 mod prompt;
 mod quitting;
 mod requests;
+mod start;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ use ratatui::layout::Rect;
 
 use self::prompt::Prompt;
 use self::quitting::QuitQuestion;
+use self::start::Start;
 use super::layout::{Layout, Needs, Slot};
 use super::list::Motion;
 use super::overlay::Overlay;
@@ -64,9 +66,9 @@ pub struct App {
     /// Stands in the footer until the next key.
     message: Option<Styled>,
     quit_question: Option<QuitQuestion>,
+    start: Start,
     /// Until then, the viewer may go to a crash by itself.
     user_has_acted: bool,
-    has_looked_for_start: bool,
     /// The kind and reason of the last fault that the user was told of.
     known_fault: Option<(EventKind, Option<Arc<str>>)>,
     effects: Vec<Effect>,
@@ -87,8 +89,8 @@ impl App {
             prompt: None,
             message: None,
             quit_question: None,
+            start: Start::default(),
             user_has_acted: false,
-            has_looked_for_start: false,
             known_fault: None,
             effects: Vec::new(),
         }
@@ -129,6 +131,7 @@ impl App {
             Some(Err(error)) => self.say(format!("{error:#}")),
             None => {}
         }
+        self.look_for_start();
         for _ in 0..MOST_ROUNDS {
             if let Some(note) = self.scene.selection.poll() {
                 self.message = Some(note);

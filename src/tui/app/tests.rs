@@ -91,12 +91,11 @@ fn a_wanted_node_is_looked_for_once_all_graphs_of_its_kind_are_known() {
     let settings = Settings { graph: Some("dynamo".into()), node: Some("s27".into()), ..settings };
     let mut driver = Driver { app: App::new(settings, Theme::default(), Rc::new(jobs)), waiter };
     driver.app.resize(80, 24);
-    for update in [part, whole] {
-        driver.app.inputs_changed(update);
-        driver.settle();
-    }
-    let screen = driver.screen();
-    assert!(screen.contains("5/8") && screen.contains("▶ s27"), "{screen}");
+    driver.app.inputs_changed(part);
+    // The search of the part has not been answered yet.
+    driver.type_ahead("+").app.inputs_changed(whole);
+    let screen = driver.settle().screen();
+    assert!(screen.contains("5/8") && screen.contains("▶ s27") && !screen.contains("no node"), "{screen}");
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub fn ask(scene: &Scene) -> Question {
     let is_reading = scene.is_being_read();
     Question::new("adding up the time", move |_| {
         if workspace.recordings()?.is_empty() {
-            bail!(if is_reading { "no measured time has come yet" } else { Gap::NoTime.reason() });
+            bail!(if is_reading { "no measured time so far" } else { Gap::NoTime.reason() });
         }
         let rows = rows(&workspace, width)?;
         Ok(Overlay::results(Styled::new(Role::Title, "Time"), workspace, rows).into())

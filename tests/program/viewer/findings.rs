@@ -56,3 +56,10 @@ fn opens_on_a_finding_that_states_no_reason() {
     std::fs::write(&dump, format!(r#"{{"graphview": 1, "graphs": {graphs}, "events": {events}}}"#)).unwrap();
     Terminal::open(NARROW, &[dump.to_str().unwrap()]).sees("NaN is made here").sees("quotient");
 }
+
+#[test]
+fn a_finding_does_not_hide_that_a_wanted_graph_is_missing() {
+    let mut terminal = Terminal::open(NARROW, &["--demo", "-g", "99"]);
+    let screen = terminal.sees("1 NaN").sees("there is no graph 99").settled_text();
+    assert!(screen.contains("there is no graph 99"), "{screen}");
+}

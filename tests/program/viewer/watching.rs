@@ -152,12 +152,20 @@ fn a_graph_and_a_node_that_are_asked_for_may_come_later() {
     let path = folder.path().join("dump.txt");
     fs::write(&path, graph("one", &["a"])).unwrap();
     let mut terminal = watch(&folder, &["dump.txt", "-g", "2", "--node", "d"]);
-    let mut file = fs::OpenOptions::new().append(true).open(&path).unwrap();
-    let second = graph("two", &["b", "c", "d"]);
-    let (start, rest) = second.split_at(second.find("        c:").unwrap());
     terminal.sees("there is no graph 2");
-    file.write_all(start.as_bytes()).unwrap();
-    terminal.loses("there is no graph 2").sees("no node");
-    file.write_all(rest.as_bytes()).unwrap();
-    terminal.sees("2/2").sees("▶ d").loses("no node");
+    let mut file = fs::OpenOptions::new().append(true).open(&path).unwrap();
+    file.write_all(graph("two", &["b", "c", "d"]).as_bytes()).unwrap();
+    terminal.sees("2/2").sees("▶ d").loses("there is no graph 2");
+}
+
+#[test]
+fn a_graph_that_is_cut_off_opens_though_it_lacks_the_node() {
+    let folder = tempfile::tempdir().unwrap();
+    let cut = graph("two", &["b", "c"]).replace(
+        "        return (c,)
+",
+        "",
+    );
+    fs::write(folder.path().join("dump.txt"), graph("one", &["a"]) + &cut).unwrap();
+    watch(&folder, &["dump.txt", "-g", "2", "--node", "d"]).sees("2/2").sees("this graph has no node `d`");
 }
