@@ -142,7 +142,8 @@ class Benchmarks:
                     pressed = terminal.type(b"k" if step % 10 else b"b")
                     # Only a frame in which the selection has moved draws in that style.
                     times.append(terminal.wait_for(SELECTED, FRAME_END) - pressed)
-                yield f"key to frame in that graph{name}, 99th percentile", milliseconds(percentile_99(times)), "", ""
+                figures = f"{milliseconds(percentile_99(times))}; slowest {milliseconds(max(times))}"
+                yield f"key to frame in that graph{name}, 99th percentile", figures, "", ""
 
     def folds(self) -> Iterator[Row]:
         with Terminal(self.viewer(self.million_nodes())) as terminal:

@@ -19,7 +19,9 @@ use crate::store::{Dump, Input};
 
 /// File events are only hints: NFS and recreated folders raise none.
 const LOOK_ANYWAY: Duration = Duration::from_secs(1);
-const BETWEEN_UPDATES_IN_A_SCAN: Duration = Duration::from_millis(80);
+/// An update costs the scan and the viewer time for every graph, so updates get rarer as they get longer.
+const BETWEEN_UPDATES_IN_A_SCAN: (Duration, Duration) = (Duration::from_millis(80), Duration::from_secs(1));
+const SCANNING_PER_UPDATING: u32 = 50;
 /// Leaves the cores to the work for the first frame.
 const PAUSE_FOR_FIRST_FRAME: Duration = Duration::from_millis(3);
 /// With no more bytes left than this, the scan goes on instead, as it will likely end before that frame.
@@ -67,7 +69,7 @@ struct Follower<F> {
     files: Vec<Vec<Tracked>>,
     bell: Bell,
     report: F,
-    reported: Instant,
+    next_report: Instant,
     reported_a_graph: bool,
 }
 
@@ -82,8 +84,8 @@ pub fn start(
 ) {
     std::thread::spawn(move || {
         let files = inputs.iter().map(|input| Vec::from_iter(Tracked::of_input(input, &bell))).collect();
-        let mut follower =
-            Follower { inputs, files, bell: bell.clone(), report, reported: Instant::now(), reported_a_graph: false };
+        let next_report = Instant::now() + BETWEEN_UPDATES_IN_A_SCAN.0;
+        let mut follower = Follower { inputs, files, bell: bell.clone(), report, next_report, reported_a_graph: false };
         follower.look();
         follower.scan(true);
         let mut hints = watching.then(|| Hints::new(bell));
@@ -137,7 +139,7 @@ impl<F: Fn(Change)> Follower<F> {
                     let tracked = &self.files[input][file];
                     if !self.reported_a_graph && tracked.has_graphs() {
                         self.report_first_graph(tracked.progress());
-                    } else if self.reported.elapsed() > BETWEEN_UPDATES_IN_A_SCAN {
+                    } else if Instant::now() > self.next_report {
                         self.report();
                     }
                 }
@@ -158,6 +160,7 @@ impl<F: Fn(Change)> Follower<F> {
     }
 
     fn report(&mut self) {
+        let started = Instant::now();
         let mut status = Status::default();
         let (mut files, mut scanned, mut total) = (Vec::new(), 0, 0);
         for file in self.files.iter_mut().flatten() {
@@ -170,6 +173,7 @@ impl<F: Fn(Change)> Follower<F> {
         }
         status.scanning = (scanned < total).then_some((scanned, total));
         (self.report)(Change::Dump(Box::new(Update { dump: Dump::new(files), status })));
-        self.reported = Instant::now();
+        let (shortest, longest) = BETWEEN_UPDATES_IN_A_SCAN;
+        self.next_report = Instant::now() + (started.elapsed() * SCANNING_PER_UPDATING).clamp(shortest, longest);
     }
 }

@@ -24,7 +24,7 @@ pub struct Loading {
     subject_version: u64,
     subject_cause: Cause,
     workspace_version: u64,
-    retired: Vec<Subject>,
+    retired: Vec<Box<dyn Send>>,
     freeing: Task<()>,
 }
 
@@ -50,7 +50,8 @@ impl Selection {
 
     /// Stays on what was chosen, or on the nearest thing to it.
     pub fn set_dump(&mut self, dump: Dump) {
-        self.workspace = self.workspace.with(dump);
+        let workspace = self.workspace.with(dump);
+        self.loading.retired.push(Box::new(std::mem::replace(&mut self.workspace, workspace)));
         self.loading.workspace_version += 1;
         self.items = Item::all(&self.workspace);
         self.has_measurements = self.workspace.has_measurements();
@@ -74,7 +75,7 @@ impl Selection {
         }
     }
 
-    /// Frees replaced subjects on another thread, which for a large graph takes many frames.
+    /// Frees replaced subjects and inputs on another thread, which for large ones takes many frames.
     /// The panes must have let go of them, or the last of them would pay.
     pub fn free_retired(&mut self) {
         if !self.loading.retired.is_empty() {
@@ -148,7 +149,7 @@ impl Selection {
     }
 
     fn replace_subject(&mut self, subject: Subject) {
-        self.loading.retired.push(std::mem::replace(&mut self.subject, subject));
+        self.loading.retired.push(Box::new(std::mem::replace(&mut self.subject, subject)));
         self.loading.subject_version += 1;
     }
 }
