@@ -48,7 +48,9 @@ impl Output {
             rows_left: rows.into(),
             columns: columns.into(),
         });
-        Self { sink: BufWriter::with_capacity(1 << 16, Box::new(io::stdout())), held, pager: None, theme }
+        // A terminal is too slow to gain from a large buffer, whose fresh memory would only delay the viewer.
+        let buffer_bytes = if io::stdout().is_terminal() { 4 << 10 } else { 64 << 10 };
+        Self { sink: BufWriter::with_capacity(buffer_bytes, Box::new(io::stdout())), held, pager: None, theme }
     }
 
     /// The terminal's width, if the output goes to one.

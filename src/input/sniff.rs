@@ -97,6 +97,8 @@ fn starts_json(text: &[u8]) -> bool {
 
 /// The number of the first line on which the JSON of a dump seems to start.
 pub fn line_of_json_dump(head: &[u8]) -> Option<usize> {
+    // Spares an empty input the time to compile the pattern.
+    memchr::memchr(b'"', head)?;
     let start = JSON_DUMP.find(head)?.start();
     Some(memchr::memchr_iter(b'\n', &head[..start]).count() + 1)
 }

@@ -21,7 +21,7 @@ use crate::store::{Dump, Input};
 const LOOK_ANYWAY: Duration = Duration::from_secs(1);
 /// An update costs the scan and the viewer time for every graph, so updates get rarer as they get longer.
 const BETWEEN_UPDATES_IN_A_SCAN: (Duration, Duration) = (Duration::from_millis(80), Duration::from_secs(1));
-const SCANNING_PER_UPDATING: u32 = 50;
+const SCANNING_PER_UPDATING: u32 = 250;
 /// Leaves the cores to the work for the first frame.
 const PAUSE_FOR_FIRST_FRAME: Duration = Duration::from_millis(3);
 /// With no more bytes left than this, the scan goes on instead, as it will likely end before that frame.
