@@ -28,12 +28,12 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:.1f} ms"
 
 
-def first_frame(argv: Argv, *words: bytes) -> float:
+def first_frame(argv: Argv, *words: bytes, runs: int = 15) -> float:
     def once() -> float:
         with Terminal(argv) as terminal:
             return terminal.wait_for(*words) - terminal.started
 
-    return statistics.median(once() for _ in range(15))
+    return statistics.median(once() for _ in range(runs))
 
 
 def percentile_99(times: list[float]) -> float:
